@@ -1,0 +1,85 @@
+package files
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Write replaces the file at path atomically, and makes the folders above it.
+// Under sudo, what it makes belongs to the user who called sudo.
+func Write(path string, data []byte) error {
+	dir := filepath.Dir(path)
+	if err := MakeDir(dir); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(dir, ".throughline-*")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	err = errors.Join(err, f.Chmod(0o644), f.Close(), giveToCaller(f.Name()))
+	if err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name())
+	}
+	return err
+}
+
+// WriteJSON writes v indented, or compact and compressed if path ends in ".gz".
+func WriteJSON(path string, v any) error {
+	var buf bytes.Buffer
+	if strings.HasSuffix(path, ".gz") {
+		z, _ := gzip.NewWriterLevel(&buf, gzip.BestSpeed) // the level is valid
+		if err := errors.Join(json.NewEncoder(z).Encode(v), z.Close()); err != nil {
+			return err
+		}
+		return Write(path, buf.Bytes())
+	}
+	enc := json.NewEncoder(&buf)
+	enc.SetIndent("", "  ")
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(v); err != nil {
+		return err
+	}
+	return Write(path, buf.Bytes())
+}
+
+// MakeDir is os.MkdirAll with Write's rule of ownership.
+func MakeDir(dir string) error {
+	if info, err := os.Stat(dir); err == nil && info.IsDir() {
+		return nil
+	}
+	if parent := filepath.Dir(dir); parent != dir {
+		if err := MakeDir(parent); err != nil {
+			return err
+		}
+	}
+	err := os.Mkdir(dir, 0o755)
+	if errors.Is(err, fs.ErrExist) {
+		if info, statErr := os.Stat(dir); statErr == nil && info.IsDir() {
+			return nil // a parallel writer made it
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return giveToCaller(dir)
+}
+
+func giveToCaller(path string) error {
+	uid, uidErr := strconv.Atoi(os.Getenv("SUDO_UID"))
+	gid, gidErr := strconv.Atoi(os.Getenv("SUDO_GID"))
+	if os.Geteuid() == 0 && uidErr == nil && gidErr == nil {
+		return os.Lchown(path, uid, gid)
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+// Package reports is the report format, with its renderings, its comparison
+// against a baseline, and merging.
+package reports
+
+import (
+	"time"
+
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+// Schema is the version of the format that this release writes.
+const Schema = 1
+
+// Report is the outcome of one run, or of several merged. It is stored as report.json.
+type Report struct {
+	Schema int `json:"schema"`
+	// Run is absent from a baseline that was written by hand.
+	Run     *Run     `json:"run,omitempty"`
+	Targets []Target `json:"targets,omitempty"`
+	// Results are sorted by scenario, tier and target.
+	Results []Result `json:"results"`
+	// Deselected names the scenarios that exist but that the run's selection left out.
+	Deselected []string `json:"deselected,omitempty"`
+}
+
+// Run records where and how a run was made.
+type Run struct {
+	// Throughline is the version of the testbed.
+	Throughline string    `json:"throughline"`
+	Kernel      string    `json:"kernel"`
+	Started     time.Time `json:"started"`
+	Seconds     float64   `json:"seconds"`
+	Seed        uint64    `json:"seed"`
+	Focus       string    `json:"focus,omitempty"`
+	Label       string    `json:"label,omitempty"`
+	// Shard is "I/N".
+	Shard string `json:"shard,omitempty"`
+	// Only marks a run of given timelines or manifests, which deselects the whole catalog.
+	Only bool `json:"only,omitempty"`
+	// Partial marks a run that was interrupted. Unfinished names what it did not get to.
+	Partial    bool     `json:"partial,omitempty"`
+	Unfinished []string `json:"unfinished,omitempty"`
+}
+
+// Target describes what was tested.
+type Target struct {
+	// Name is the value of Result.Target. It holds no path and no digest.
+	Name string `json:"name"`
+	// Builds has one entry, or the old build and the new.
+	Builds []Build `json:"builds"`
+	// Features are those that the builds share.
+	Features []timeline.Feature `json:"features,omitempty"`
+}
+
+// Build is one version of a target.
+type Build struct {
+	Name    string `json:"name"`
+	Version string `json:"version,omitempty"`
+	// Digest is "sha256:" and the hash of the executable.
+	Digest string `json:"digest,omitempty"`
+	// Settings are the command line and configuration in effect.
+	Settings []string `json:"settings,omitempty"`
+}
+
+// Verdict is the judgement of one scenario.
+type Verdict string
+
+// The verdicts.
+const (
+	Pass Verdict = "pass"
+	// Fail means that the target broke a promise.
+	Fail Verdict = "fail"
+	// Unsupported means that the scenario was not run, because the target or tier lacks something.
+	Unsupported Verdict = "unsupported"
+	// Error means that the testbed could not tell.
+	Error Verdict = "error"
+)
+
+// Result is one scenario on one target and tier.
+type Result struct {
+	Scenario   string      `json:"scenario"`
+	Target     string      `json:"target"`
+	Tier       string      `json:"tier"`
+	Verdict    Verdict     `json:"verdict"`
+	Seconds    float64     `json:"seconds"`
+	Probes     Probes      `json:"probes"`
+	Violations []Violation `json:"violations"`
+	// Reason explains an unsupported or error verdict. In a baseline, it explains a known failure.
+	Reason string `json:"reason,omitempty"`
+
+	Description string `json:"description,omitempty"`
+	// Reports names the public bug reports that the scenario comes from.
+	Reports []string `json:"reports,omitempty"`
+	// Needs lists the features that the scenario needs.
+	Needs []timeline.Feature `json:"needs,omitempty"`
+	// Runs and FailedRuns count repeats. The rest of the result describes the worst of them.
+	Runs       int `json:"runs,omitempty"`
+	FailedRuns int `json:"failedRuns,omitempty"`
+	// Waivers lists those that excused something.
+	Waivers []Waiver `json:"waivers,omitempty"`
+	// Unserved lists the target's API requests that the testbed could not serve.
+	Unserved []string `json:"unserved,omitempty"`
+	// CustomChecks names the scenario's own checks, which only its Go code can run.
+	CustomChecks []string `json:"customChecks,omitempty"`
+	// Files are the run's saved files, by slash-separated paths from the report's folder.
+	Files Files `json:"files,omitzero"`
+	// Repeat is a command that runs the scenario again.
+	Repeat string `json:"repeat,omitempty"`
+}
+
+// Probes counts the requests that the scenario's flows sent, and those that were answered.
+type Probes struct {
+	Sent     int `json:"sent"`
+	Answered int `json:"answered"`
+}
+
+// Violation is one promise broken during one step, told by its first case.
+type Violation struct {
+	Promise timeline.Promise `json:"promise"`
+	Message string           `json:"message"`
+	// Seconds is the time of the first case, from the start of the scenario.
+	Seconds float64 `json:"seconds,omitempty"`
+	// Step is the last one that began before it.
+	Step *Step `json:"step,omitempty"`
+	// Flow and Packet are set if the violation was seen in traffic.
+	Flow   string  `json:"flow,omitempty"`
+	Packet *Packet `json:"packet,omitempty"`
+	// Flows and Count are the numbers of flows and probes that broke the promise during the step.
+	Flows int `json:"flows,omitempty"`
+	Count int `json:"count,omitempty"`
+	// Origin is set where a run swaps two builds.
+	Origin Origin `json:"origin,omitempty"`
+}
+
+// Origin tells which part of a swap of builds a failure belongs to.
+type Origin string
+
+// The origins.
+const (
+	OriginUpgrade  Origin = "upgrade"
+	OriginRollback Origin = "rollback"
+	// OriginExisting was already there on the old build.
+	OriginExisting Origin = "existing"
+)
+
+// Step locates a step of a scenario. Step 0 is the target's first start.
+type Step struct {
+	Index  int    `json:"index"`
+	Text   string `json:"text"`
+	Source string `json:"source,omitempty"`
+}
+
+// Packet is the first bad probe of a violation.
+type Packet struct {
+	Seq      int               `json:"seq"`
+	Protocol timeline.Protocol `json:"protocol"`
+	From     string            `json:"from"`
+	To       string            `json:"to"`
+	// Outcome is answered, refused, reset, lost or pending.
+	Outcome string `json:"outcome"`
+	// Reached is the pod that it arrived at, with the address, if any.
+	Reached string `json:"reached,omitempty"`
+}
+
+// Waiver is a waiver of the scenario that excused at least one probe.
+type Waiver struct {
+	Step    Step             `json:"step"`
+	Promise timeline.Promise `json:"promise"`
+	// Unless is the feature whose lack allowed it. It is empty for damage that the scenario did.
+	Unless timeline.Feature `json:"unless,omitempty"`
+	Count  int              `json:"count"`
+}
+
+// Files are what a scenario's run left beside the report.
+type Files struct {
+	Timeline string `json:"timeline,omitempty"`
+	History  string `json:"history,omitempty"`
+	// Evidence lists the target's logs and, for a failure, its state and a packet capture.
+	Evidence []string `json:"evidence,omitempty"`
+}

@@ -1,0 +1,102 @@
+package timeline
+
+import "encoding/json"
+
+// Action is one thing that a step does. Exactly one field is set.
+type Action struct {
+	AddPod *Pod `json:"addPod,omitempty"`
+	// ClosePod closes a pod's listeners, so that it refuses what reaches it.
+	ClosePod string `json:"closePod,omitempty"`
+	// DeletePod deletes a pod's API object. The pod still listens, so that traffic left over is seen.
+	DeletePod string `json:"deletePod,omitempty"`
+	// KillPod resets a pod's connections and destroys it, with its API object. Slices do not change.
+	KillPod string `json:"killPod,omitempty"`
+
+	PutService    *Service `json:"putService,omitempty"`
+	DeleteService string   `json:"deleteService,omitempty"`
+	PutSlice      *Slice   `json:"putSlice,omitempty"`
+	DeleteSlice   string   `json:"deleteSlice,omitempty"`
+	// Apply creates or replaces any Kubernetes object, and Delete deletes one.
+	Apply  json.RawMessage `json:"apply,omitempty"`
+	Delete *ObjectRef      `json:"delete,omitempty"`
+
+	StartFlows []Flow   `json:"startFlows,omitempty"`
+	StopFlows  []string `json:"stopFlows,omitempty"`
+
+	Stop  *Stop  `json:"stop,omitempty"`
+	Start *Start `json:"start,omitempty"`
+
+	// HoldEvents keeps changes from a node until ReleaseEvents delivers them,
+	// in the order of its Names, or Relist drops them and breaks the watch.
+	HoldEvents    *Events `json:"holdEvents,omitempty"`
+	ReleaseEvents *Events `json:"releaseEvents,omitempty"`
+	Relist        *Events `json:"relist,omitempty"`
+	// Outage cuts a node off from the API, and Partition from every other host.
+	Outage    *Switch `json:"outage,omitempty"`
+	Partition *Switch `json:"partition,omitempty"`
+	// RemoveNode destroys a node with its pods, and deletes their API objects.
+	RemoveNode string `json:"removeNode,omitempty"`
+
+	// Wait lets time pass, for behaviour that depends on time.
+	Wait    Duration `json:"wait,omitempty"`
+	Inspect *Inspect `json:"inspect,omitempty"`
+}
+
+// ObjectRef names a Kubernetes object.
+type ObjectRef struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+}
+
+// Stop ends the target on one node.
+type Stop struct {
+	Node string `json:"node"`
+	// Kill uses SIGKILL, so that the target cannot tidy up.
+	Kill bool `json:"kill,omitempty"`
+}
+
+// Start starts the target on a node where it is stopped.
+type Start struct {
+	Node string `json:"node"`
+	// Build is From, To, a pinned native build, or empty for the one that ran last.
+	Build string `json:"build,omitempty"`
+}
+
+// The two builds of a run, as values of Start.Build.
+const (
+	From = "from"
+	To   = "to"
+)
+
+// Events selects one node's view of one API resource.
+type Events struct {
+	Node string `json:"node"`
+	// Resource is plural, such as "endpointslices".
+	Resource string `json:"resource"`
+	// Names narrows the selection to objects, each "namespace/name".
+	Names []string `json:"names,omitempty"`
+}
+
+// Switch turns a fault on or off for one node.
+type Switch struct {
+	Node string `json:"node"`
+	On   bool   `json:"on"`
+}
+
+// Inspect asks the target on one node about itself, and records the answer. With
+// a condition, it asks until that holds; Promise is broken if it never does.
+type Inspect struct {
+	// Name lets a later inspection refer to this one.
+	Name string `json:"name"`
+	Node string `json:"node"`
+	// Query names one of the target's inspection hooks, such as "usage".
+	Query string `json:"query"`
+	// Matches and Lacks are regular expressions that the answer must and must not match.
+	Matches string `json:"matches,omitempty"`
+	Lacks   string `json:"lacks,omitempty"`
+	// SameAs names an earlier inspection, whose answer this one must equal.
+	SameAs  string  `json:"sameAs,omitempty"`
+	Promise Promise `json:"promise,omitempty"`
+}

@@ -1,0 +1,151 @@
+package timeline
+
+import (
+	"maps"
+	"slices"
+)
+
+// Feature is behaviour beyond the core, which is IPv4 ClusterIP and NodePort
+// over TCP and UDP. A target declares the features that it has.
+type Feature string
+
+// The features. About describes each.
+const (
+	FeatureAffinity          Feature = "affinity"
+	FeatureAffinityTimeout   Feature = "affinity-timeout"
+	FeatureExternalIPs       Feature = "external-ips"
+	FeatureExternalPolicy    Feature = "external-policy"
+	FeatureFragments         Feature = "fragments"
+	FeatureHairpin           Feature = "hairpin"
+	FeatureHealthCheck       Feature = "health-check"
+	FeatureHostNetwork       Feature = "host-network"
+	FeatureHostPort          Feature = "host-port"
+	FeatureICMPErrors        Feature = "icmp-errors"
+	FeatureInspect           Feature = "inspect"
+	FeatureInternalPolicy    Feature = "internal-policy"
+	FeatureIPOptions         Feature = "ip-options"
+	FeatureIPv6              Feature = "ipv6"
+	FeatureLoadBalancer      Feature = "load-balancer"
+	FeatureNodeClients       Feature = "node-clients"
+	FeatureNodePortLoopback  Feature = "nodeport-loopback"
+	FeatureNodePortSecondary Feature = "nodeport-secondary"
+	FeaturePodSource         Feature = "pod-source"
+	FeatureProtocolDowngrade Feature = "protocol-downgrade"
+	FeatureReject            Feature = "reject"
+	FeatureSCTP              Feature = "sctp"
+	FeatureSourceRanges      Feature = "source-ranges"
+	FeatureTCPDrain          Feature = "tcp-drain"
+	FeatureTerminating       Feature = "terminating"
+)
+
+type featureInfo struct {
+	about    string
+	optional bool
+}
+
+var features = map[Feature]featureInfo{
+	FeatureAffinity:          {about: "ClientIP session affinity."},
+	FeatureAffinityTimeout:   {about: "Affinity ends once a client has been idle for the Service's timeout.", optional: true},
+	FeatureExternalIPs:       {about: "A Service's external IPs."},
+	FeatureExternalPolicy:    {about: "externalTrafficPolicy: Local, which keeps the client's address."},
+	FeatureFragments:         {about: "Fragmented datagrams, in both directions."},
+	FeatureHairpin:           {about: "A backend reaches itself through its Service."},
+	FeatureHealthCheck:       {about: "The health-check node port of a Local LoadBalancer."},
+	FeatureHostNetwork:       {about: "Backends in a node's own namespace."},
+	FeatureHostPort:          {about: "Pods' host ports, which in many clusters are the CNI plugin's job.", optional: true},
+	FeatureICMPErrors:        {about: "ICMP errors from behind the Service reach the client, as path MTU discovery needs."},
+	FeatureInspect:           {about: "Inspection hooks, for leak and capacity checks.", optional: true},
+	FeatureInternalPolicy:    {about: "internalTrafficPolicy: Local."},
+	FeatureIPOptions:         {about: "IPv4 options and IPv6 extension headers.", optional: true},
+	FeatureIPv6:              {about: "IPv6 and dual-stack Services."},
+	FeatureLoadBalancer:      {about: "The ingress addresses of a LoadBalancer."},
+	FeatureNodeClients:       {about: "Clients in a node's own namespace."},
+	FeatureNodePortLoopback:  {about: "Node ports answer on 127.0.0.1.", optional: true},
+	FeatureNodePortSecondary: {about: "Node ports answer on addresses that the Node object does not list.", optional: true},
+	FeaturePodSource:         {about: "A backend sees the address of a pod that used its ClusterIP, hairpin aside.", optional: true},
+	FeatureProtocolDowngrade: {about: "A Service made on the newer build keeps working after a downgrade.", optional: true},
+	FeatureReject:            {about: "A Service with no backend refuses connections instead of dropping them.", optional: true},
+	FeatureSCTP:              {about: "SCTP.", optional: true},
+	FeatureSourceRanges:      {about: "loadBalancerSourceRanges."},
+	FeatureTCPDrain:          {about: "A held connection outlives its backend's removal from the Service.", optional: true},
+	FeatureTerminating:       {about: "Serving, terminating endpoints take new connections when none is ready."},
+}
+
+// Features lists every feature, sorted.
+func Features() []Feature { return slices.Sorted(maps.Keys(features)) }
+
+// About describes the feature. It is empty for an unknown one.
+func (f Feature) About() string { return features[f].about }
+
+// Optional reports whether Kubernetes leaves the feature to the implementation.
+func (f Feature) Optional() bool { return features[f].optional }
+
+// unfragmented is the largest UDP payload that fits a 1500-byte packet in both families.
+const unfragmented = 1452
+
+// Needs lists, sorted, the features without which the timeline cannot be judged.
+func (t *Timeline) Needs() []Feature {
+	n := needs{set: map[Feature]bool{}, backends: map[[2]string]bool{}}
+	for _, f := range t.Requires {
+		n.set[f] = true
+	}
+	for a := range t.Actions() {
+		n.action(a)
+	}
+	for a := range t.Actions() {
+		for _, f := range a.StartFlows {
+			n.flow(f)
+			n.when(slices.Contains(t.Nodes, f.From), FeatureNodeClients)
+		}
+	}
+	return slices.Sorted(maps.Keys(n.set))
+}
+
+type needs struct {
+	set      map[Feature]bool
+	backends map[[2]string]bool // Service and pod
+}
+
+func (n needs) when(condition bool, f Feature) {
+	if condition {
+		n.set[f] = true
+	}
+}
+
+func (n needs) action(a Action) {
+	n.when(a.ClosePod != "", FeatureICMPErrors)
+	n.when(a.Inspect != nil, FeatureInspect)
+	if p := a.AddPod; p != nil {
+		n.when(p.HostNetwork, FeatureHostNetwork)
+		n.when(len(p.HostPorts) > 0, FeatureHostPort)
+		n.when(p.MTU > 0, FeatureICMPErrors)
+		n.when(slices.ContainsFunc(p.HostPorts, func(h HostPort) bool { return h.Family == IPv6 }), FeatureIPv6)
+	}
+	if s := a.PutService; s != nil {
+		n.when(slices.Contains(s.Families, IPv6), FeatureIPv6)
+		n.when(s.Affinity > 0, FeatureAffinity)
+		n.when(s.InternalLocal, FeatureInternalPolicy)
+		n.when(s.ExternalLocal, FeatureExternalPolicy)
+		n.when(len(s.SourceRanges) > 0, FeatureSourceRanges)
+	}
+	if s := a.PutSlice; s != nil {
+		n.when(s.Family == IPv6, FeatureIPv6)
+		for _, e := range s.Endpoints {
+			n.backends[[2]string{s.Service, e.Pod}] = true
+			n.when(e.State == Terminating, FeatureTerminating)
+		}
+	}
+}
+
+func (n needs) flow(f Flow) {
+	n.when(f.To.Family == IPv6, FeatureIPv6)
+	n.when(f.To.Protocol == SCTP, FeatureSCTP)
+	n.when(f.To.Via == LoadBalancer, FeatureLoadBalancer)
+	n.when(f.To.Via == ExternalIP, FeatureExternalIPs)
+	n.when(f.To.Via == HealthCheck, FeatureHealthCheck)
+	n.when(f.To.Via == NodePort && f.To.Address == Loopback, FeatureNodePortLoopback)
+	n.when(f.To.Via == NodePort && f.To.Address == Secondary, FeatureNodePortSecondary)
+	n.when(f.Options, FeatureIPOptions)
+	n.when(f.To.Protocol == UDP && len(f.Sizes) > 0 && slices.Max(f.Sizes) > unfragmented, FeatureFragments)
+	n.when(n.backends[[2]string{f.To.Service, f.From}], FeatureHairpin)
+}

@@ -1,0 +1,86 @@
+package timeline
+
+import "fmt"
+
+// Flow is a stream of numbered probes from one host to one address.
+type Flow struct {
+	Name string `json:"name"`
+	// From names a pod, a node or an outside host.
+	From string      `json:"from"`
+	To   Destination `json:"to"`
+	Mode Mode        `json:"mode"`
+	// Sizes are payload sizes, used in turn. Empty means MinSize.
+	Sizes []int `json:"sizes,omitempty"`
+	// SourcePort fixes the client's port. Zero gives each socket one that the host has not used.
+	SourcePort uint16 `json:"sourcePort,omitempty"`
+	// NoChecksum sends IPv4 UDP with a zero checksum.
+	NoChecksum bool `json:"noChecksum,omitempty"`
+	// Options adds IPv4 options, or IPv6 hop-by-hop and destination options.
+	Options bool `json:"options,omitempty"`
+}
+
+// The bounds of a probe's payload, in bytes.
+const (
+	MinSize = 48
+	MaxSize = 60000
+)
+
+// Mode is how a flow uses sockets.
+type Mode string
+
+// The modes. The last three are for UDP only.
+const (
+	// Held keeps one connection, or one connected UDP socket, and opens another if it breaks.
+	Held Mode = "held"
+	// New opens a connection for every probe.
+	New Mode = "new"
+	// Unconnected keeps one socket, and checks where answers come from.
+	Unconnected Mode = "unconnected"
+	// OneWay keeps one socket and asks for no answers. It is judged at the backend.
+	OneWay Mode = "one-way"
+	// Malformed sends truncated and inconsistent packets among sound ones, one way.
+	Malformed Mode = "malformed"
+)
+
+// Destination is an address and port, named by what it belongs to.
+type Destination struct {
+	Via Exposure `json:"via"`
+	// Service is empty for a host port.
+	Service string `json:"service,omitempty"`
+	// Node and Address pick the address of a node port, a health check or a host port.
+	Node    string      `json:"node,omitempty"`
+	Address NodeAddress `json:"address,omitempty"`
+
+	Family   Family   `json:"family"`
+	Protocol Protocol `json:"protocol"`
+	// Port is the Service's port, also where its node port is meant. The
+	// Service need not declare it under Protocol.
+	Port uint16 `json:"port,omitempty"`
+}
+
+// String names the destination for people, as in "dns:53/UDP@NodePort(a)".
+func (d Destination) String() string {
+	text := fmt.Sprintf("%s:%d/%s", d.Service, d.Port, d.Protocol)
+	if d.Via == HealthCheck {
+		text = d.Service
+	}
+	if d.Family == IPv6 {
+		text += "6"
+	}
+	if d.Via != ClusterIP {
+		text += "@" + string(d.Via)
+	}
+	switch {
+	case d.Address != "" && d.Address != Primary:
+		text += "(" + d.Node + " " + string(d.Address) + ")"
+	case d.Node != "":
+		text += "(" + d.Node + ")"
+	}
+	return text
+}
+
+// Fresh reports whether every probe of the flow is a new connection.
+func (f Flow) Fresh() bool { return f.Mode == New || f.Mode == Malformed }
+
+// Answered reports whether the flow's probes ask for answers.
+func (f Flow) Answered() bool { return f.Mode != OneWay && f.Mode != Malformed }

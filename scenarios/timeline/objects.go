@@ -1,0 +1,127 @@
+package timeline
+
+// Namespace holds the pods, Services and slices that a timeline names.
+const Namespace = "default"
+
+// Protocol is a transport protocol, spelled as Kubernetes does.
+type Protocol string
+
+// The protocols.
+const (
+	TCP  Protocol = "TCP"
+	UDP  Protocol = "UDP"
+	SCTP Protocol = "SCTP"
+)
+
+// Family is an address family, spelled as Kubernetes does.
+type Family string
+
+// The families.
+const (
+	IPv4 Family = "IPv4"
+	IPv6 Family = "IPv6"
+)
+
+// Pod is a client, a backend or both. It listens on every protocol of every
+// port that its timeline mentions, so that misdelivery is seen.
+type Pod struct {
+	Name string `json:"name"`
+	Node string `json:"node"`
+	// AddressOf names a killed pod of the same node, whose addresses this one takes.
+	AddressOf string `json:"addressOf,omitempty"`
+	// HostNetwork puts the pod in its node's namespace, where it listens only
+	// on the ports of the slices that list it.
+	HostNetwork bool       `json:"hostNetwork,omitempty"`
+	HostPorts   []HostPort `json:"hostPorts,omitempty"`
+	// MTU narrows the last hop to the pod. Zero leaves it at 1500.
+	MTU int `json:"mtu,omitempty"`
+}
+
+// HostPort publishes a pod's port on its node.
+type HostPort struct {
+	Protocol   Protocol `json:"protocol"`
+	Port       uint16   `json:"port"`
+	TargetPort uint16   `json:"targetPort"`
+	// Address is the host IP. Empty means all of the node's.
+	Address NodeAddress `json:"address,omitempty"`
+	Family  Family      `json:"family,omitempty"`
+}
+
+// NodeAddress picks one of a node's addresses.
+type NodeAddress string
+
+// A node's addresses. Only the primary one is in its Node object.
+const (
+	Primary   NodeAddress = "primary"
+	Secondary NodeAddress = "secondary"
+	Loopback  NodeAddress = "loopback"
+)
+
+// Exposure is a way to reach backends. The first three are also the types of a Service.
+type Exposure string
+
+// The exposures.
+const (
+	ClusterIP    Exposure = "ClusterIP"
+	NodePort     Exposure = "NodePort"
+	LoadBalancer Exposure = "LoadBalancer"
+	ExternalIP   Exposure = "ExternalIP"
+	HealthCheck  Exposure = "HealthCheck"
+	OnHost       Exposure = "HostPort"
+)
+
+// Service is a Kubernetes Service without a selector. Its addresses and node
+// ports go with its name, so that they are the same after it is recreated.
+type Service struct {
+	Name     string   `json:"name"`
+	Type     Exposure `json:"type"`
+	Families []Family `json:"families"`
+	Ports    []Port   `json:"ports"`
+	// AddressOf names a deleted Service, whose addresses this one takes.
+	AddressOf  string `json:"addressOf,omitempty"`
+	ExternalIP bool   `json:"externalIP,omitempty"`
+	// SourceRanges names the hosts that may use the load balancer's address. Empty allows all.
+	SourceRanges  []string `json:"sourceRanges,omitempty"`
+	InternalLocal bool     `json:"internalLocal,omitempty"`
+	ExternalLocal bool     `json:"externalLocal,omitempty"`
+	// Affinity is the timeout of ClientIP affinity, in whole seconds. Zero turns it off.
+	Affinity Duration          `json:"affinity,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
+}
+
+// Port is a port of a Service or of a slice. The two are paired by name and protocol.
+type Port struct {
+	Name     string   `json:"name,omitempty"`
+	Protocol Protocol `json:"protocol"`
+	Port     uint16   `json:"port"`
+}
+
+// Slice is an EndpointSlice.
+type Slice struct {
+	Name      string     `json:"name"`
+	Service   string     `json:"service"`
+	Family    Family     `json:"family"`
+	Ports     []Port     `json:"ports"`
+	Endpoints []Endpoint `json:"endpoints,omitempty"`
+}
+
+// Endpoint is a pod in a slice.
+type Endpoint struct {
+	Pod   string `json:"pod"`
+	State State  `json:"state"`
+}
+
+// State stands for an endpoint's three conditions.
+type State string
+
+// The states.
+const (
+	Ready   State = "ready"
+	Unready State = "unready"
+	// Terminating is not ready, but still serving.
+	Terminating State = "terminating"
+	// Stopping is terminating, and no longer serving.
+	Stopping State = "stopping"
+	// Unstated leaves the conditions out, which Kubernetes reads as ready.
+	Unstated State = "unstated"
+)

@@ -1,0 +1,93 @@
+package timeline
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+func (v *validator) changeFlows(a Action) error {
+	for _, f := range a.StartFlows {
+		if err := v.flow(f); err != nil {
+			return within("flow "+f.Name, err)
+		}
+		v.flows[f.Name] = &flowState{Flow: f}
+	}
+	for _, name := range a.StopFlows {
+		f := v.flows[name]
+		if f == nil || f.stopped {
+			return fmt.Errorf("there is no running flow named %q", name)
+		}
+		f.stopped = true
+	}
+	return nil
+}
+
+func (v *validator) flow(f Flow) error {
+	from, err := v.host(f.From, "")
+	if err := first(err, oneOf("mode", f.Mode, Held, New, Unconnected, OneWay, Malformed), v.destination(f.To)); err != nil {
+		return err
+	}
+	udp := f.To.Protocol == UDP
+	switch {
+	case f.Name == "" || v.flows[f.Name] != nil:
+		return errors.New("every flow needs a name of its own")
+	case !udp && f.Mode != Held && f.Mode != New:
+		return fmt.Errorf("mode %s is for UDP", f.Mode)
+	case f.NoChecksum && (!udp || f.To.Family != IPv4):
+		return errors.New("only IPv4 UDP can do without a checksum")
+	case f.To.Protocol == SCTP && (f.Options || len(f.Sizes) > 0):
+		return errors.New("SCTP flows take no options and no sizes")
+	case f.To.Via == HealthCheck && (f.Mode != New || f.To.Protocol != TCP):
+		return errors.New("a health check opens new TCP connections")
+	case from.kind == outsideHost && f.To.Via == ClusterIP:
+		return errors.New("a ClusterIP is not promised to hosts outside the cluster: use a node port")
+	case f.To.Address == Loopback && f.From != f.To.Node:
+		return fmt.Errorf("only node %s can reach its own loopback address", f.To.Node)
+	case from.pod.HostNetwork:
+		return errors.New("send from the node, not from a pod on its network")
+	case f.Mode == Malformed && from.kind == nodeHost:
+		return errors.New("malformed packets are sent from pods and outside hosts")
+	}
+	for _, size := range f.Sizes {
+		if size < MinSize || size > MaxSize {
+			return fmt.Errorf("a size of %d is not between %d and %d", size, MinSize, MaxSize)
+		}
+	}
+	return nil
+}
+
+func (v *validator) destination(d Destination) error {
+	err := first(oneOf("exposure", d.Via, ClusterIP, NodePort, LoadBalancer, ExternalIP, HealthCheck, OnHost),
+		oneOf("family", d.Family, IPv4, IPv6), checkAddress(d.Address))
+	if err == nil && d.Via != HealthCheck {
+		err = checkPort(d.Protocol, d.Port)
+	}
+	if err == nil && (d.Via == NodePort || d.Via == HealthCheck || d.Via == OnHost) {
+		_, err = v.host(d.Node, nodeHost)
+	}
+	state := v.services[d.Service]
+	switch {
+	case err != nil:
+		return err
+	case d.Address == Loopback && d.Family == IPv6:
+		return errors.New("ports are not published on the IPv6 loopback address")
+	case d.Via == OnHost || state == nil && v.applies:
+		return nil
+	case state == nil:
+		return fmt.Errorf("there is no Service named %q", d.Service)
+	}
+	switch s := state.last; {
+	case !slices.Contains(s.Families, d.Family):
+		return fmt.Errorf("the Service %s has no %s address", s.Name, d.Family)
+	case d.Via == NodePort && (s.Type == ClusterIP || !slices.ContainsFunc(s.Ports, func(p Port) bool { return p.Port == d.Port })):
+		return fmt.Errorf("the Service %s has no node port for port %d", s.Name, d.Port)
+	case d.Via == LoadBalancer && s.Type != LoadBalancer:
+		return fmt.Errorf("the Service %s is not a LoadBalancer", s.Name)
+	case d.Via == ExternalIP && !s.ExternalIP:
+		return fmt.Errorf("the Service %s has no external IP", s.Name)
+	case d.Via == HealthCheck && (s.Type != LoadBalancer || !s.ExternalLocal):
+		return fmt.Errorf("the Service %s has no health check, which needs a LoadBalancer with the Local policy", s.Name)
+	}
+	return nil
+}
