@@ -14,12 +14,24 @@ const Schema = 1
 // Report is the outcome of one run, or of several merged. It is stored as report.json.
 type Report struct {
 	Schema int `json:"schema"`
-	// Run is absent from a baseline that was written by hand.
+	// Generator is set by Write. Only a report.json that has it is ever replaced.
+	Generator string `json:"generator,omitempty"`
+	// Run is absent from a baseline that was written by hand. In a merged report it sums up the parts.
 	Run     *Run     `json:"run,omitempty"`
 	Targets []Target `json:"targets,omitempty"`
 	// Results are sorted by scenario, tier and target.
 	Results []Result `json:"results"`
 	// Deselected names the scenarios that exist but that the run's selection left out.
+	Deselected []string `json:"deselected,omitempty"`
+	// Parts are the runs that a merged report was made from.
+	Parts []Part `json:"parts,omitempty"`
+}
+
+// Part is one of the runs in a merged report, with what it selected.
+type Part struct {
+	Run        *Run     `json:"run,omitempty"`
+	Targets    []string `json:"targets,omitempty"`
+	Tiers      []string `json:"tiers,omitempty"`
 	Deselected []string `json:"deselected,omitempty"`
 }
 
@@ -37,7 +49,8 @@ type Run struct {
 	Shard string `json:"shard,omitempty"`
 	// Only marks a run of given timelines or manifests, which deselects the whole catalog.
 	Only bool `json:"only,omitempty"`
-	// Partial marks a run that was interrupted. Unfinished names what it did not get to.
+	// Partial marks a run that was interrupted, or a merge that lacks a shard.
+	// Unfinished names what an interrupted run did not get to.
 	Partial    bool     `json:"partial,omitempty"`
 	Unfinished []string `json:"unfinished,omitempty"`
 }
@@ -102,10 +115,24 @@ type Result struct {
 	Unserved []string `json:"unserved,omitempty"`
 	// CustomChecks names the scenario's own checks, which only its Go code can run.
 	CustomChecks []string `json:"customChecks,omitempty"`
+	// Notes qualify the verdict, such as which parts of a user's Service were invented or ignored.
+	Notes []string `json:"notes,omitempty"`
+	// Fixed lists, where a run has two builds, the promises that the old one breaks here and the new one keeps.
+	Fixed []timeline.Promise `json:"fixed,omitempty"`
+	// Figures are measurements that are reported but not judged.
+	Figures []Figure `json:"figures,omitempty"`
 	// Files are the run's saved files, by slash-separated paths from the report's folder.
 	Files Files `json:"files,omitzero"`
 	// Repeat is a command that runs the scenario again.
 	Repeat string `json:"repeat,omitempty"`
+}
+
+// Figure is one measurement. Those of one name and unit are shown side by side,
+// across targets and across the scenarios of a group.
+type Figure struct {
+	Name  string  `json:"name"`
+	Unit  string  `json:"unit,omitempty"`
+	Value float64 `json:"value"`
 }
 
 // Probes counts the requests that the scenario's flows sent, and those that were answered.

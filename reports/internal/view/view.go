@@ -1,0 +1,169 @@
+// Package view is a report as people read it: judged against its baseline,
+// grouped and put into words once, so that every rendering says the same.
+//
+// Its strings may come from users and targets. A renderer passes each through
+// [Line] or [Lines], and escapes it for its own format.
+package view
+
+import "time"
+
+// Marker is near the start of every rendering that is a file. Only a file that has it is ever replaced.
+const Marker = "Written by Throughline, and replaced by its next run."
+
+// Status is a verdict in the light of the baseline.
+type Status string
+
+// The statuses.
+const (
+	Passed  Status = "pass"
+	Failed  Status = "fail"
+	Known   Status = "known"
+	Errored Status = "error"
+	Skipped Status = "skipped"
+	// Missing passed in the baseline, and has no result now.
+	Missing Status = "missing"
+)
+
+// Report is a whole report.
+type Report struct {
+	// Status is Failed, Errored or Passed, as the exit status is, and Headline says why.
+	Status   Status
+	Headline string
+	// Warnings say why the report is partial.
+	Warnings []string
+	// Tally counts all the results, and each of the Standings a part of them.
+	Tally     Tally
+	Standings []Standing
+
+	Started time.Time
+	// Facts describe the run.
+	Facts   []Fact
+	Targets []Target
+	// Columns name the pairs of target and tier that have results.
+	Columns []string
+	// Results are sorted by scenario.
+	Results []Result
+	// Unfinished and Deselected name scenarios that have no result.
+	Unfinished, Deselected []string
+	Figures                []Table
+}
+
+// Fact is a labelled value.
+type Fact struct{ Label, Text string }
+
+// Target is what was tested.
+type Target struct {
+	Name   string
+	Builds []Build
+	// Features is a list in words.
+	Features string
+}
+
+// Build is one version of a target. Role is "from" or "to" if there are two.
+type Build struct {
+	Role, Name, Version, Digest string
+	Settings                    []string
+}
+
+// Standing counts one column's results, either for what Kubernetes requires or for optional features.
+type Standing struct {
+	Title  string
+	Column string
+	Tally  Tally
+}
+
+// Result is one scenario in one column.
+type Result struct {
+	Scenario string
+	Column   string
+	// Title is the scenario, with the column if there are several.
+	Title       string
+	Description string
+	Status      Status
+	Seconds     float64
+	// Optional lists the features beyond Kubernetes' requirements that the scenario needs.
+	Optional []string
+
+	// Regression is set only against a baseline. Change says how the result differs from it.
+	Regression bool
+	Change     string
+	// Fixes say what is mended since the baseline, or since the old build.
+	Fixes []string
+	// Reason says why the result is an error, was skipped, or is a known failure.
+	Reason string
+	// Promises are those broken, each once.
+	Promises   []string
+	Violations []Violation
+
+	// Traffic counts the probes, and Repeats the runs, in words.
+	Traffic, Repeats string
+	Waivers, Notes   []string
+	// Reports names the public bug reports that the scenario comes from.
+	Reports []string
+	// Files are slash-separated paths within the report's folder. History is one of them.
+	Files   []string
+	History string
+	Repeat  string
+}
+
+// Violation is one promise broken during one step.
+type Violation struct {
+	Promise, Message string
+	// Origin says, in words, which part of a swap of builds brought it.
+	Origin string
+	// Facts give the flow, the packet and the step.
+	Facts []Fact
+	// Flow and Seconds place it on the timeline.
+	Flow    string
+	Seconds float64
+}
+
+// Table sets the figures of one group of scenarios side by side.
+type Table struct {
+	Title string
+	// Header and each row begin with Labels cells that are not numbers.
+	Labels int
+	Header []string
+	Rows   [][]string
+}
+
+// Alarming reports whether the result needs someone's attention.
+func (r *Result) Alarming() bool { return r.Regression || r.Status == Failed || r.Status == Errored }
+
+// Where returns the results that keep accepts.
+func (r *Report) Where(keep func(*Result) bool) []*Result {
+	var results []*Result
+	for i := range r.Results {
+		if keep(&r.Results[i]) {
+			results = append(results, &r.Results[i])
+		}
+	}
+	return results
+}
+
+// Omission is one reason for which scenarios were not run.
+type Omission struct {
+	Why       string
+	Scenarios []string
+}
+
+// NotRun groups by reason the scenarios that were skipped, not reached or deselected.
+func (r *Report) NotRun() []Omission {
+	var all []Omission
+	index := map[string]int{}
+	for _, result := range r.Where(func(r *Result) bool { return r.Status == Skipped }) {
+		i, ok := index[result.Reason]
+		if !ok {
+			i, index[result.Reason] = len(all), len(all)
+			all = append(all, Omission{Why: result.Reason})
+		}
+		all[i].Scenarios = append(all[i].Scenarios, result.Title)
+	}
+	if len(r.Unfinished) > 0 {
+		all = append(all, Omission{"the run was interrupted", r.Unfinished})
+	}
+	if len(r.Deselected) > 0 {
+		all = append(all, Omission{"not selected", r.Deselected})
+	}
+	return all
+}

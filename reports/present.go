@@ -1,0 +1,170 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/throughline/throughline/reports/internal/view"
+)
+
+// present judges the report against the baseline, which may be nil, and puts it into words.
+func (r *Report) present(baseline *Report) *view.Report {
+	v := &view.Report{Tally: view.Tally{}, Deselected: sortedSet(r.Deselected)}
+	changes := Diff(cmp.Or(baseline, &Report{}), r)
+	column := r.columnNamer()
+	for _, c := range changes {
+		if c.New == nil && !c.Regression() {
+			continue
+		}
+		result := presentResult(c, baseline != nil)
+		result.Column = column(c.subject())
+		if c.New == nil && r.partial() {
+			result.Change += " from a partial report"
+		}
+		v.Results = append(v.Results, result)
+		v.Columns = append(v.Columns, result.Column)
+		v.Tally[result.Status]++
+	}
+	v.Columns = sortedSet(v.Columns)
+	for i := range v.Results {
+		if result := &v.Results[i]; len(v.Columns) > 1 {
+			result.Title += " on " + result.Column
+		}
+	}
+	v.Standings = standings(v)
+	v.Figures = figureTables(r, column)
+	r.presentRun(v)
+	v.Status, v.Headline = r.headline(v, baseline)
+	return v
+}
+
+// columnNamer names a result's target, with its tier if the report has several.
+// Where the report has one target, a baseline's result counts as that target's.
+func (r *Report) columnNamer() func(*Result) string {
+	targets, tiers := r.targetNames(), r.tiers()
+	return func(result *Result) string {
+		name := result.Target
+		if len(targets) == 1 && len(r.Parts) == 0 {
+			name = targets[0]
+		}
+		name = cmp.Or(name, "the target")
+		if len(tiers) > 1 || !admits(tiers, result.Tier) {
+			name += " (" + result.Tier + ")"
+		}
+		return name
+	}
+}
+
+func standings(v *view.Report) []view.Standing {
+	var all []view.Standing
+	for _, column := range v.Columns {
+		required, optional := view.Tally{}, view.Tally{}
+		for i := range v.Results {
+			switch result := &v.Results[i]; {
+			case result.Column != column || result.Status == view.Missing:
+			case len(result.Optional) > 0:
+				optional[result.Status]++
+			default:
+				required[result.Status]++
+			}
+		}
+		if len(required) > 0 {
+			all = append(all, view.Standing{Title: "Kubernetes requirements", Column: column, Tally: required})
+		}
+		if len(optional) > 0 {
+			all = append(all, view.Standing{Title: "Optional features", Column: column, Tally: optional})
+		}
+	}
+	return all
+}
+
+func (r *Report) headline(v *view.Report, baseline *Report) (view.Status, string) {
+	code := r.ExitCode(baseline)
+	regressions := v.Where(func(r *view.Result) bool { return r.Regression })
+	switch {
+	case code == 1 && baseline != nil:
+		return view.Failed, view.Count(len(regressions), "regression") + " against the baseline"
+	case code == 1:
+		return view.Failed, view.Count(v.Tally[view.Failed], "scenario") + " failed"
+	case v.Tally[view.Errored] > 0:
+		return view.Errored, "The testbed could not judge " + view.Count(v.Tally[view.Errored], "scenario")
+	case r.partial():
+		return view.Errored, "The run is incomplete"
+	case code != 0:
+		return view.Errored, "No scenario ran"
+	case baseline != nil:
+		return view.Passed, "No regressions against the baseline"
+	}
+	return view.Passed, "Every scenario that ran passed"
+}
+
+func (r *Report) presentRun(v *view.Report) {
+	for _, t := range r.Targets {
+		target := view.Target{Name: t.Name, Features: strings.Join(asStrings(t.Features), ", ")}
+		for i, b := range t.Builds {
+			build := view.Build{Name: b.Name, Version: b.Version, Digest: b.Digest, Settings: b.Settings}
+			if len(t.Builds) == 2 {
+				build.Role = [...]string{"from", "to"}[i]
+			}
+			target.Builds = append(target.Builds, build)
+		}
+		v.Targets = append(v.Targets, target)
+	}
+	run := r.Run
+	if run == nil {
+		return
+	}
+	v.Started, v.Unfinished = run.Started, sortedSet(run.Unfinished)
+	var seeds []string
+	interrupted := false
+	for _, p := range r.parts() {
+		if p.Run != nil {
+			seeds = append(seeds, strconv.FormatUint(p.Run.Seed, 10))
+			interrupted = interrupted || p.Run.Partial
+		}
+	}
+	if interrupted {
+		v.Warnings = append(v.Warnings, "This report is partial: the run was interrupted.")
+	}
+	for _, gap := range missingShards(r.Parts) {
+		v.Warnings = append(v.Warnings, "This report is partial: "+gap+".")
+	}
+	var started, merged string
+	if !run.Started.IsZero() {
+		started = run.Started.UTC().Format("2006-01-02 15:04 UTC")
+	}
+	if len(r.Parts) > 0 {
+		merged = view.Count(len(r.Parts), "run")
+	}
+	v.Facts = slices.DeleteFunc([]view.Fact{
+		{Label: "tier", Text: strings.Join(r.tiers(), ", ")},
+		{Label: "kernel", Text: run.Kernel},
+		{Label: "seed", Text: view.Some(sortedSet(seeds), 8)},
+		{Label: "focus", Text: run.Focus},
+		{Label: "label", Text: run.Label},
+		{Label: "shard", Text: run.Shard},
+		{Label: "merged from", Text: merged},
+		{Label: "started", Text: started},
+		{Label: "took", Text: took(run.Seconds)},
+		{Label: "throughline", Text: run.Throughline},
+	}, func(f view.Fact) bool { return f.Text == "" })
+}
+
+func took(seconds float64) string {
+	if seconds < 60 {
+		return fmt.Sprintf("%.1fs", seconds)
+	}
+	return (time.Duration(seconds) * time.Second).String()
+}
+
+func asStrings[T ~string](values []T) []string {
+	texts := make([]string, len(values))
+	for i, v := range values {
+		texts[i] = string(v)
+	}
+	return texts
+}

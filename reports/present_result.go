@@ -1,0 +1,172 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/throughline/throughline/reports/internal/view"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+// presentResult puts one result into words. Without a baseline, the change is one from nothing.
+func presentResult(c Change, hasBaseline bool) view.Result {
+	r := c.subject()
+	v := view.Result{Scenario: r.Scenario, Title: r.Scenario, Description: r.Description, Status: c.status()}
+	for _, f := range r.Needs {
+		if f.Optional() {
+			v.Optional = append(v.Optional, string(f))
+		}
+	}
+	if hasBaseline {
+		v.Regression, v.Change, v.Fixes = c.Regression(), c.sentence(), c.fixes()
+	}
+	if c.New == nil {
+		return v
+	}
+	v.Seconds, v.Reason, v.Reports, v.Repeat = r.Seconds, r.Reason, r.Reports, r.Repeat
+	v.Files, v.History = r.Files.paths(), r.Files.History
+	v.Promises, v.Notes = asStrings(r.broken()), slices.Clone(r.Notes)
+	switch v.Status {
+	case view.Known:
+		v.Reason = cmp.Or(c.Old.Reason, "the baseline gives no reason")
+	case view.Skipped:
+		v.Reason = cmp.Or(r.Reason, "unsupported")
+	default:
+	}
+	for _, violation := range r.Violations {
+		v.Violations = append(v.Violations, violation.present())
+	}
+	if len(r.Fixed) > 0 {
+		v.Fixes = append(v.Fixes, "the new build keeps "+promiseList(r.Fixed)+", which the old build breaks")
+	}
+	if r.Probes.Sent > 0 {
+		v.Traffic = fmt.Sprintf("%s sent, %d answered", view.Count(r.Probes.Sent, "probe"), r.Probes.Answered)
+	}
+	if r.Runs > 1 {
+		v.Repeats = fmt.Sprintf("%d of %d runs failed", r.FailedRuns, r.Runs)
+	}
+	for _, w := range r.Waivers {
+		v.Waivers = append(v.Waivers, w.sentence())
+	}
+	if len(r.Unserved) > 0 {
+		v.Notes = append(v.Notes, "the testbed's API could not serve "+view.Some(r.Unserved, 5))
+	}
+	return v
+}
+
+func (c Change) status() view.Status {
+	switch {
+	case c.New == nil:
+		return view.Missing
+	case c.Kind == KnownFailure:
+		return view.Known
+	case c.New.Verdict == Pass:
+		return view.Passed
+	case c.New.Verdict == Fail:
+		return view.Failed
+	case c.New.Verdict == Unsupported:
+		return view.Skipped
+	}
+	return view.Errored
+}
+
+// sentence says how a result that is not a pass or a known failure differs from the baseline.
+func (c Change) sentence() string {
+	switch {
+	case c.Kind == WorseFailure && len(c.Old.Violations) == 0:
+		return "a known failure that names no promise, and now breaks " + promiseList(c.Promises)
+	case c.Kind == WorseFailure:
+		return fmt.Sprintf("known to break %s, and now also breaks %s", promiseList(c.Old.broken()), promiseList(c.Promises))
+	case c.Kind == NewFailure && c.Old == nil:
+		return "a new failure, which the baseline does not list"
+	case c.Kind == NewFailure:
+		return "a new failure: it " + pastTense(c.Old.Verdict) + " before"
+	case c.Kind != LostPass && c.Kind != Unjudged || c.Old == nil:
+		return ""
+	}
+	now := "missing"
+	if c.New != nil {
+		now = strings.TrimPrefix(pastTense(c.New.Verdict), "was ")
+	}
+	return "it " + pastTense(c.Old.Verdict) + " before, and is now " + now
+}
+
+func pastTense(v Verdict) string {
+	switch v {
+	case Pass:
+		return "passed"
+	case Fail:
+		return "failed"
+	case Unsupported:
+		return "was unsupported"
+	default:
+		return "was in error"
+	}
+}
+
+// fixes says which of the baseline's broken promises now hold.
+func (c Change) fixes() []string {
+	if c.Kind != Fix && c.Kind != KnownFailure && c.Kind != WorseFailure {
+		return nil
+	}
+	still := c.New.broken()
+	kept := slices.DeleteFunc(c.Old.broken(), func(p timeline.Promise) bool { return slices.Contains(still, p) })
+	switch {
+	case len(kept) > 0:
+		return []string{"now keeps " + promiseList(kept) + ", which it breaks in the baseline"}
+	case c.Kind == Fix:
+		return []string{"now passes, but fails in the baseline"}
+	}
+	return nil
+}
+
+var origins = map[Origin]string{
+	OriginUpgrade:  "brought by the upgrade",
+	OriginRollback: "brought by the rollback",
+	OriginExisting: "already there on the old build",
+}
+
+func (v Violation) present() view.Violation {
+	shown := view.Violation{
+		Promise: string(v.Promise), Message: v.Message, Flow: v.Flow, Seconds: v.Seconds,
+		Origin: cmp.Or(origins[v.Origin], string(v.Origin)),
+	}
+	add := func(label, text string) { shown.Facts = append(shown.Facts, view.Fact{Label: label, Text: text}) }
+	if v.Flow != "" {
+		add("flow", v.Flow)
+	}
+	if p := v.Packet; p != nil {
+		text := fmt.Sprintf("#%d at %.3fs, %s %s → %s, %s", p.Seq, v.Seconds, p.Protocol, p.From, p.To, p.Outcome)
+		if p.Reached != "" {
+			text += ", reached " + p.Reached
+		}
+		add("packet", text)
+	}
+	if v.Step != nil {
+		add("after", v.Step.sentence())
+	}
+	if v.Count > 1 {
+		add("extent", view.Count(v.Count, "probe")+" of "+view.Count(max(v.Flows, 1), "flow")+" during this step")
+	}
+	return shown
+}
+
+func (s Step) sentence() string {
+	text := fmt.Sprintf("step %d, %s", s.Index, s.Text)
+	if s.Source != "" {
+		text += " (" + s.Source + ")"
+	}
+	return text
+}
+
+func (w Waiver) sentence() string {
+	why := "the scenario itself does the damage"
+	if w.Unless != "" {
+		why = "the target lacks " + string(w.Unless)
+	}
+	return fmt.Sprintf("%s for %s, as %s: %s", cmp.Or(string(w.Promise), "waived"), view.Count(w.Count, "probe"), why, w.Step.sentence())
+}
+
+func promiseList(promises []timeline.Promise) string { return strings.Join(asStrings(promises), ", ") }
