@@ -95,11 +95,11 @@ func (res *gatedResource) setHeld(held bool, names []string) {
 // it delays only those objects. Changes stored before the call still reach open
 // watches.
 //
-// Watch events for held objects are queued while others pass. A list or get
-// that would include a held object blocks until it is released. A watch-list
-// delivers the other initial events but holds the bookmark that ends them, and
-// no later bookmark passes while events are queued. A watch that would resume
-// past a queued event gets 410 Gone.
+// Watch events for held objects are queued while others pass. A list of a held
+// resource, and a list or get that would include a held object, blocks until
+// the release. A watch-list delivers the other initial events but holds the
+// bookmark that ends them, and no later bookmark passes while events are
+// queued. A watch that would resume past a queued event gets 410 Gone.
 func (g *Gate) Hold(resource string, names ...string) {
 	g.catchUp(resource)
 	g.mu.Lock()

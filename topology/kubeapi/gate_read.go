@@ -58,6 +58,9 @@ func (res *gatedResource) reveals(sel selection, items []identity) bool {
 	if sel.scope.name != "" {
 		return res.holds(sel.scope.String())
 	}
+	if res.all {
+		return true
+	}
 	for _, selections := range res.withheld {
 		if selections.Has(sel) {
 			return true

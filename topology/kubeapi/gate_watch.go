@@ -173,10 +173,10 @@ func (s *stream) arrive(e gatedEvent) {
 			s.res.withheld[e.name] = sets.New[selection]()
 		}
 		s.res.withheld[e.name].Insert(s.selection)
+	case e.endsInitial && (len(s.queued) > 0 || s.res.reveals(s.selection, nil)):
+		s.queued = append(s.queued, e)
 	case len(s.queued) == 0:
 		s.ready = append(s.ready, e.line)
-	case e.endsInitial:
-		s.queued = append(s.queued, e)
 	case e.eventType != watch.Bookmark:
 		s.ready = append(s.ready, e.line)
 		s.reordered()
@@ -209,7 +209,7 @@ func (s *stream) release(names []string) {
 			s.reordered()
 			return true
 		})
-		if len(s.queued) > 0 && s.queued[0].endsInitial {
+		if len(s.queued) > 0 && s.queued[0].endsInitial && !s.res.reveals(s.selection, nil) {
 			s.ready, s.queued = append(s.ready, s.queued[0].line), s.queued[1:]
 		}
 	}
