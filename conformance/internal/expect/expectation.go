@@ -1,0 +1,70 @@
+package expect
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+)
+
+// Set is a set of backends.
+type Set map[netip.AddrPort]bool
+
+// Sorted lists the set.
+func (s Set) Sorted() []netip.AddrPort {
+	return slices.SortedFunc(maps.Keys(s), netip.AddrPort.Compare)
+}
+
+func (s Set) add(other Set) { maps.Copy(s, other) }
+
+// meet returns what both have. A nil set stands for everything.
+func (s Set) meet(other Set) Set {
+	if s == nil {
+		return maps.Clone(other)
+	}
+	maps.DeleteFunc(s, func(b netip.AddrPort, _ bool) bool { return !other[b] })
+	return s
+}
+
+// Expectation is what a flow may see. "May" holds in some mix of the versions in its span, and "must" in all.
+type Expectation struct {
+	// New may take a new connection, and Eligible must be able to.
+	New, Eligible Set
+	// MayStay may keep a UDP flow that it has, and MustStay must keep its flows.
+	MayStay, MustStay Set
+	// Declared means that the address and port may be published under the flow's protocol.
+	Declared bool
+	// MayFail and MustRefuse are about new connections.
+	MayFail, MustRefuse bool
+	// Forbidden means that source ranges shut the client out.
+	Forbidden   bool
+	KeepsSource bool
+	// Affinity is the timeout for which a client must keep its backend. MaySkew means that it may.
+	Affinity time.Duration
+	MaySkew  bool
+	// MayBeHealthy and MayBeUnhealthy are a health check's allowed answers.
+	MayBeHealthy, MayBeUnhealthy bool
+	// Mixed means that something that bears on the flow changed within the span.
+	Mixed bool
+
+	// drains extends MustStay to every backend that is not impaired.
+	drains bool
+	// impaired are addresses that the scenario itself has damaged or cut off.
+	impaired map[netip.Addr]bool
+}
+
+// Protects reports whether a held flow must stay on the backend, unharmed.
+func (e *Expectation) Protects(backend netip.AddrPort) bool {
+	return (e.drains || e.MustStay[backend]) && !e.impaired[backend.Addr()]
+}
+
+// Same reports whether traffic could not tell the two apart.
+func (e *Expectation) Same(o *Expectation) bool {
+	return maps.Equal(e.New, o.New) && maps.Equal(e.Eligible, o.Eligible) && maps.Equal(e.MayStay, o.MayStay) &&
+		e.MayFail == o.MayFail && e.MustRefuse == o.MustRefuse && e.KeepsSource == o.KeepsSource &&
+		e.Affinity == o.Affinity && e.MaySkew == o.MaySkew && e.MayBeHealthy == o.MayBeHealthy && e.MayBeUnhealthy == o.MayBeUnhealthy
+}
+
+// Proof is the number of new connections in a row after which a backend among
+// n that none of them reached is not in use, except once in a billion times.
+func Proof(n int) int { return 21 * n }

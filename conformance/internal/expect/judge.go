@@ -1,0 +1,226 @@
+package expect
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+// Finding is one way in which one probe broke a promise.
+type Finding struct {
+	Promise timeline.Promise
+	Text    string
+	// Loss marks a finding that a packet dropped by the testbed would explain.
+	Loss bool
+}
+
+// Judge follows one flow, probe by probe.
+type Judge struct {
+	model *Model
+	flow  *history.Flow
+
+	// on is the last arrival through the flow's present socket.
+	on history.Arrival
+	// released means that the socket's backend has been invalid, so that it is owed nothing more.
+	released bool
+	// dropped means that the socket has already lost a datagram on leaving its backend.
+	dropped bool
+	// chosen is the backend that affinity picked, and when it was last used.
+	chosen history.Arrival
+
+	findings []Finding
+}
+
+// Judge returns a judge for the flow, which must be shown its probes in order.
+func (m *Model) Judge(f *history.Flow) *Judge { return &Judge{model: m, flow: f} }
+
+// Backend returns the backend that the flow's socket is on, if it has one.
+func (j *Judge) Backend() netip.AddrPort { return j.on.Backend }
+
+// Next judges the flow's next probe against every state in the span. The result is valid until the next call.
+func (j *Judge) Next(p *history.Probe, span Span) []Finding {
+	j.findings = j.findings[:0]
+	e := j.model.Expect(j.flow, span)
+	if p.Fresh || j.flow.Fresh() {
+		j.on, j.released, j.dropped = history.Arrival{}, false, false
+	}
+	if j.stream() && j.on.Backend.IsValid() && !j.model.Expect(j.flow, At(p.Sent)).Protects(j.on.Backend) {
+		j.released = true
+	}
+	switch {
+	case j.flow.To.Via == timeline.HealthCheck:
+		j.health(p, e)
+	case p.Defect != "":
+		for _, a := range p.Arrivals {
+			j.find(timeline.Integrity, "a packet with %s was delivered to %s", p.Defect, name(a))
+		}
+	default:
+		for _, a := range p.Arrivals {
+			j.arrival(p, a, e, span)
+		}
+		j.outcome(p, e)
+		if n := len(p.Arrivals); n > 0 {
+			if j.on.Backend != p.Arrivals[n-1].Backend {
+				j.released = false
+			}
+			j.on, j.dropped = p.Arrivals[n-1], j.dropped && p.Outcome != history.Answered
+		}
+	}
+	return j.findings
+}
+
+func (j *Judge) find(promise timeline.Promise, format string, args ...any) {
+	j.findings = append(j.findings, Finding{Promise: promise, Text: fmt.Sprintf(format, args...)})
+}
+
+func (j *Judge) stream() bool { return j.flow.To.Protocol != timeline.UDP }
+
+func (j *Judge) protected(e *Expectation) bool {
+	return j.on.Backend.IsValid() && !j.released && e.Protects(j.on.Backend)
+}
+
+func name(a history.Arrival) string { return fmt.Sprintf("%s (%s)", a.Pod, a.Backend) }
+
+func (j *Judge) arrival(p *history.Probe, a history.Arrival, e *Expectation, span Span) {
+	stayed := a.Backend == j.on.Backend
+	// To the network, a UDP socket that takes over a port continues the flow of the last one.
+	resumed := !j.stream() && j.flow.SourcePort != 0 && !j.on.Backend.IsValid()
+	switch {
+	case a.Protocol != j.flow.To.Protocol:
+		j.find(timeline.Separation, "%s arrived at %s as %s", j.flow.To.Protocol, name(a), a.Protocol)
+	case stayed && j.stream(), (stayed || resumed) && e.MayStay[a.Backend]:
+	case !e.New[a.Backend]:
+		j.misdelivery(a, stayed, e, span)
+	case stayed:
+	case j.protected(e):
+		j.find(timeline.Continuity, "the flow moved from %s, which was still valid, to %s", name(j.on), name(a))
+	default:
+		j.choice(p, a, e)
+	}
+}
+
+// misdelivery names the promise that an arrival at a backend which is not allowed breaks.
+func (j *Judge) misdelivery(a history.Arrival, stayed bool, e *Expectation, span Span) {
+	own := j.flow.To.Protocol
+	former := j.model.Expect(j.flow, Span{0, span.To}).New[a.Backend]
+	if stayed && former {
+		j.find(timeline.Convergence, "the flow still reaches %s, which is no longer its backend", name(a))
+		return
+	}
+	if e.Forbidden {
+		j.find(timeline.Isolation, "%s is outside the source ranges, yet reached %s", j.flow.Client, name(a))
+		return
+	}
+	for _, other := range []timeline.Protocol{timeline.TCP, timeline.UDP, timeline.SCTP} {
+		switch theirs := j.model.expect(j.flow, other, span); {
+		case other == own:
+		case theirs.MayStay[a.Backend] && !(former && e.Declared):
+			j.find(timeline.Separation, "%s reached %s, which is a backend for %s on this port, not for %s", own, name(a), other, own)
+			return
+		case theirs.Declared && !e.Declared:
+			j.find(timeline.Separation, "%s reached %s, though the port is declared for %s and not for %s", own, name(a), other, own)
+			return
+		}
+	}
+	if former {
+		j.find(timeline.Convergence, "traffic still goes to %s, which should no longer get any", name(a))
+	} else {
+		j.find(timeline.Membership, "%s was reached, but the allowed backends were %v", name(a), e.New.Sorted())
+	}
+}
+
+// choice judges how an allowed backend was picked for a new connection.
+func (j *Judge) choice(p *history.Probe, a history.Arrival, e *Expectation) {
+	hairpin := a.Backend.Addr() == j.flow.Client
+	if e.KeepsSource && p.Fresh && !hairpin && a.Source.Addr() != j.flow.Client {
+		j.find(timeline.Source, "%s saw the source %s instead of the client's %s", name(a), a.Source.Addr(), j.flow.Client)
+	}
+	if !j.flow.Fresh() {
+		return
+	}
+	// Half of the timeout leaves room for a target's coarser clock.
+	if last := j.chosen; e.Eligible[last.Backend] && a.Backend != last.Backend && a.At-last.At < e.Affinity/2 {
+		j.find(timeline.Affinity, "the client's next connection went to %s, though %s was still valid", name(a), name(last))
+	}
+	j.chosen = history.Arrival{}
+	if e.Affinity > 0 {
+		j.chosen = a
+	}
+}
+
+func (j *Judge) outcome(p *history.Probe, e *Expectation) {
+	if p.Corrupt {
+		j.find(timeline.Integrity, "a payload of %d bytes arrived changed", p.Size)
+	}
+	if p.AnswerFrom.IsValid() {
+		j.find(timeline.Source, "the answer came from %s, not from %s", p.AnswerFrom, j.flow.Addr)
+	}
+	what := Failure(p)
+	before := len(j.findings)
+	switch {
+	case what == "":
+	case j.protected(e):
+		j.find(timeline.Continuity, "%s, while the flow's backend %s was still valid", what, name(j.on))
+	case j.on.Backend.IsValid():
+		j.leaving(what, e)
+	case !e.MayFail:
+		j.find(timeline.Availability, "%s, while %d backends were usable", what, len(e.Eligible))
+	case e.MustRefuse && p.Outcome == history.Lost && (j.stream() || j.flow.Mode == timeline.New):
+		j.find(timeline.Availability, "a connection that nothing could serve met silence instead of a refusal")
+	}
+	for i := before; i < len(j.findings); i++ {
+		j.findings[i].Loss = p.Outcome == history.Lost || p.Retransmitted
+	}
+}
+
+// leaving judges a failure of a flow whose backend is no longer owed to it. A
+// stream may simply end. Datagrams may be lost on the way to another backend, but must get there.
+func (j *Judge) leaving(what string, e *Expectation) {
+	switch {
+	case j.stream() || e.Mixed || e.MayFail:
+	case e.MayStay[j.on.Backend] && !j.dropped:
+		j.dropped = true
+	default:
+		j.find(timeline.Convergence, "%s: the flow has left %s, but reaches no other backend", what, name(j.on))
+	}
+}
+
+// Failure says how the probe failed, or is empty if it did not.
+func Failure(p *history.Probe) string {
+	subject := "a probe"
+	if p.Fresh {
+		subject = "a new connection"
+	}
+	switch {
+	case p.Outcome == history.Refused:
+		return subject + " was refused"
+	case p.Outcome == history.Reset:
+		return "the connection was reset"
+	case p.Outcome == history.Lost && len(p.Arrivals) > 0:
+		return subject + " arrived, but its answer was lost"
+	case p.Outcome == history.Lost:
+		return subject + " was lost"
+	case p.Retransmitted:
+		return "a segment was dropped, and TCP had to send it again"
+	}
+	return ""
+}
+
+func (j *Judge) health(p *history.Probe, e *Expectation) {
+	switch healthy := p.Status == http.StatusOK; {
+	case p.Outcome == history.Pending:
+	case p.Outcome != history.Answered && !e.MayFail:
+		j.find(timeline.Availability, "the health check got no answer: %s", Failure(p))
+		j.findings[0].Loss = p.Outcome == history.Lost
+	case p.Outcome != history.Answered:
+	case !e.Declared:
+		j.find(timeline.Convergence, "a health-check port that the Service no longer has answered %d", p.Status)
+	case healthy && !e.MayBeHealthy:
+		j.find(timeline.Membership, "the health check answered 200 on a node with no ready backend")
+	case !healthy && !e.MayBeUnhealthy:
+		j.find(timeline.Availability, "the health check answered %d on a node with a ready backend", p.Status)
+	}
+}

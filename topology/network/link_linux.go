@@ -1,0 +1,90 @@
+package network
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+	"unsafe"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+)
+
+// connect gives h its Device, whose other end is in upper. It runs on the network's thread.
+func (n *Network) connect(h, upper *Host, peerPrefix string) error {
+	n.links++
+	mac := func(end byte) net.HardwareAddr {
+		return net.HardwareAddr{2, 0, 0, end, byte(n.links >> 8), byte(n.links)}
+	}
+	attrs := netlink.NewLinkAttrs()
+	attrs.Name, attrs.HardwareAddr = fmt.Sprintf("%s%d", peerPrefix, n.links), mac(1)
+	attrs.NumTxQueues, attrs.NumRxQueues = 1, 1
+	h.MAC = mac(0)
+	veth := netlink.NewVeth(attrs)
+	veth.PeerName, veth.PeerHardwareAddr, veth.PeerNamespace = Device, h.MAC, netlink.NsFd(h.ns)
+	if err := upper.netlink.LinkAdd(veth); err != nil {
+		return fmt.Errorf("add a veth pair: %w; the kernel needs CONFIG_VETH", err)
+	}
+	own, err := h.netlink.LinkByName(Device)
+	if err != nil {
+		return err
+	}
+	h.Index, h.Peer = own.Attrs().Index, veth
+	if err := errors.Join(h.raise(own), upper.raise(veth)); err != nil {
+		return err
+	}
+	// Until the kernel has noticed the carrier, it drops what is sent.
+	return errors.Join(h.awaitCarrier(own), upper.awaitCarrier(veth))
+}
+
+// raise brings a link up without checksum offload. With it, packets would carry
+// unfinished checksums that no receiver verifies, and a wrong rewrite would pass.
+func (h *Host) raise(link netlink.Link) error {
+	if err := h.Enter(); err != nil {
+		return err
+	}
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return os.NewSyscallError("socket", err)
+	}
+	defer func() { _ = unix.Close(fd) }()
+	request := struct {
+		name  [unix.IFNAMSIZ]byte
+		value *[2]uint32
+		_     [16]byte
+	}{value: &[2]uint32{unix.ETHTOOL_STXCSUM, 0}}
+	copy(request.name[:], link.Attrs().Name)
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCETHTOOL, uintptr(unsafe.Pointer(&request))); errno != 0 {
+		return fmt.Errorf("turn off checksum offload: %w", errno)
+	}
+	return h.netlink.LinkSetUp(link)
+}
+
+func (h *Host) awaitCarrier(link netlink.Link) error {
+	return await("the link "+link.Attrs().Name, func() bool {
+		now, err := h.netlink.LinkByIndex(link.Attrs().Index)
+		return err == nil && now.Attrs().OperState == netlink.OperUp
+	})
+}
+
+func await(what string, ready func() bool) error {
+	for deadline := time.Now().Add(30 * time.Second); !ready(); time.Sleep(200 * time.Microsecond) {
+		if time.Now().After(deadline) {
+			return fmt.Errorf("%s did not come up", what)
+		}
+	}
+	return nil
+}
+
+// plug adds a host to the bridge, which floods nothing to it.
+func (n *Network) plug(h *Host) error {
+	nl := n.core.netlink
+	if err := nl.LinkSetMaster(h.Peer, n.bridge); err != nil {
+		return err
+	}
+	return errors.Join(nl.LinkSetFlood(h.Peer, false), nl.LinkSetLearning(h.Peer, false), nl.NeighSet(&netlink.Neigh{
+		LinkIndex: h.Peer.Attrs().Index, Family: unix.AF_BRIDGE, State: netlink.NUD_NOARP, Flags: netlink.NTF_MASTER, HardwareAddr: h.MAC,
+	}))
+}

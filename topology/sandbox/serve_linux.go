@@ -1,0 +1,100 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// failedStatus is the exit status of a sandbox whose output is one error message.
+	failedStatus = 3
+	answersFD    = 3
+	// urgent is the nice value of the sandbox's own threads. At the default, probes miss short outages on a busy machine.
+	urgent = -20
+)
+
+// Box is a sandbox, seen from inside.
+type Box struct {
+	requests chan json.RawMessage
+	sending  sync.Mutex
+	answers  *json.Encoder
+	cgroups  *cgroups
+	reaper   *reaper
+	ending   sync.Once
+}
+
+// Serve runs body as the sandbox's PID 1, and exits when it returns or when the
+// caller goes away. Call it from an init function, if argv[0] is the role.
+func Serve(body func(*Box) error) {
+	syscall.CloseOnExec(answersFD)
+	b := &Box{requests: make(chan json.RawMessage, 16), answers: json.NewEncoder(os.NewFile(answersFD, "answers"))}
+	if os.Getpid() != 1 {
+		b.end(errors.New("this role is only for the first process of a sandbox"))
+	}
+	// A thread that is starting a process holds on to its processor, and must not stall the rest.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 4))
+	hurry()
+	err := isolateMounts()
+	if err == nil {
+		b.cgroups, err = enterCgroup()
+	}
+	if err != nil {
+		b.end(err)
+	}
+	b.reaper = startReaper()
+	go b.listen()
+	b.end(body(b))
+}
+
+func (b *Box) listen() {
+	for decoder := json.NewDecoder(os.Stdin); ; {
+		var request json.RawMessage
+		if err := decoder.Decode(&request); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			b.end(nil)
+		} else if err != nil {
+			b.end(err)
+		}
+		b.requests <- request
+	}
+}
+
+// Receive waits for the caller's next value.
+func (b *Box) Receive(v any) error { return json.Unmarshal(<-b.requests, v) }
+
+// Send passes a value to the caller.
+func (b *Box) Send(v any) error {
+	b.sending.Lock()
+	defer b.sending.Unlock()
+	return b.answers.Encode(v)
+}
+
+// end never returns. The kernel takes all else away with the namespaces, but not cgroups.
+func (b *Box) end(err error) {
+	b.ending.Do(func() {
+		if b.cgroups != nil {
+			err = errors.Join(err, b.cgroups.leave())
+		}
+		if err != nil {
+			fmt.Fprint(os.Stderr, err)
+			os.Exit(failedStatus)
+		}
+		os.Exit(0)
+	})
+}
+
+// hurry raises the priority of the threads that exist, which later ones inherit.
+// Where that is not allowed, verdicts are as sound, and only the sampling is coarser.
+func hurry() {
+	_ = unix.Setpriority(unix.PRIO_PGRP, 0, urgent)
+	// With scheduler autogroups, a nice value only counts within its session.
+	_ = os.WriteFile("/proc/self/autogroup", []byte(strconv.Itoa(urgent)), 0)
+}
