@@ -1,0 +1,186 @@
+//go:build browser
+
+package reports_test
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/throughline/throughline/internal/files"
+	"github.com/throughline/throughline/reports"
+)
+
+const shownRows = `all("#matrix tr[data-name]").filter((r) => r.checkVisibility()).map((r) => r.dataset.name)`
+
+func TestPageMatrix(t *testing.T) {
+	b := startBrowser(t)
+	dir := sample(t, upgradeHistory(12, 300))
+	b.open(dir, "")
+	b.want(`texts("h1, #tally")`, "3 regressions against the baseline,3 passed, 2 failed, 1 known failure, 1 error, 1 skipped")
+	b.want(`texts(".panel h2")`, "missing service/gone on proxy 1.0 to 1.1")
+
+	b.click(`tr[data-name="protocol/shared-port"] th`)
+	b.want(`texts(".panel .notice")`, "Known failure: the proxy keys Services without their protocol")
+	b.want(`document.activeElement.id`, "s-protocol-shared-port")
+	b.eval(`history.back() ?? await new Promise((done) => addEventListener("hashchange", done))`)
+	b.want(`one(".panel.open").id`, "s-service-gone")
+
+	b.click(`a[href="#tested"]`)
+	wantText(t, b.eval(`one(".panel.open").innerText`), "6.1.0", "sha256:fedcba9876543210fedcba98", "--mode=fast", "seed\n7", "version\n1.1")
+	b.screenshot("tested")
+	b.click(`a[href="#not-run"]`)
+	b.want(`texts(".panel h3, .panel li")`, "1 scenario: the target lacks sctp,packet/sctp,1 scenario: not selected,service/left-out")
+	b.click(`a[href="#figures"]`)
+	b.want(`texts(".figures td")`, "3,12000,1.235")
+	b.screenshot("figures")
+
+	b.click(`input[value="pass"]`)
+	b.click(`input[value="fail"]`)
+	b.want(shownRows, "packet/sctp,protocol/shared-port,service/gone,udp/flood")
+	b.click(`input[value="fail"]`)
+	b.eval(`(one("#scope").value = "optional", one("#scope").dispatchEvent(new Event("input", {bubbles: true})))`)
+	b.want(shownRows, "packet/sctp,service/no-backend")
+	b.write("#search", "Convergence")
+	b.want(shownRows, "service/no-backend")
+	b.want(`texts("#shown, .group th")`, "service,1 of 9 scenarios")
+}
+
+func TestPageOfSeveralTargets(t *testing.T) {
+	b := startBrowser(t)
+	b.open(written(t, run(
+		on("one", result("a/x", reports.Pass)), on("two", result("a/x", reports.Fail, "continuity")), on("two", result("a/y", reports.Pass)),
+	), nil), "")
+	b.want(`texts("#matrix thead th")`, "Scenario,one,two")
+	b.want(`texts("tr[data-name] td")`, "pass,fail,,pass")
+	b.want(`texts(".panel h2")`, "fail a/x on two")
+	b.screenshot("targets")
+	b.eval(`(one("#column").value = "0", one("#column").dispatchEvent(new Event("input", {bubbles: true})))`)
+	b.want(`texts("#matrix thead th, tr[data-name] > *")`, "Scenario,one,x,pass")
+}
+
+func TestPageTimeline(t *testing.T) {
+	b := startBrowser(t)
+	b.open(sample(t, upgradeHistory(12, 300)), "#s-upgrade-rollout")
+	b.screenshot("light")
+	b.want(`texts(".step")`, "0 start traffic,1 upgrade a,2 downgrade a")
+	b.want(`texts(".build, .fault")`, "proxy 1.0,proxy 1.1,proxy 1.0,stopped")
+	b.want(`all(".open .lanes .mark").map((m) => m.closest(".row").ariaPosInSet + " " + m.className + " " + parseInt(m.style.left))`,
+		"2 mark moved 33,3 mark lost 33,4 mark reset 66")
+	b.want(`texts(".flagged .label, .flagged .flag")`, "client>dns:53/UDP held#1,continuity,client>dns:53/UDP held#3,continuity")
+	b.want(`new Set(all(".flagged")[0].querySelectorAll(".bar").values().map((e) => e.style.background)).size`, "2")
+	b.want(`new Set(all(".open .track").map((e) => e.getBoundingClientRect().x + " " + e.clientWidth)).size`, "1")
+
+	b.click(`.open .lanes .row:nth-child(2) .track`)
+	b.press("ArrowDown")
+	wantText(t, b.eval(`one(".open .inspector").innerText`), "held#2", "198.18.1.2 → 198.19.0.10:53", "1.000s to 1.030s\t3 probes from #100\tlost")
+
+	b.drag(".open .tracks .track", 0.3, 0.4)
+	b.want(`texts(".step")`, "0 start traffic,1 upgrade a")
+	b.screenshot("zoomed")
+	b.click(".open .steps li:nth-child(3) button")
+	b.want(`texts(".step")`, "1 upgrade a,2 downgrade a")
+	b.click(".open .zoom button:last-child")
+	b.want(`texts(".step").length`, "3")
+
+	b.click(".open .tools label")
+	b.want(`texts(".lanes .label").map((name) => name.split("#")[1])`, "1,2,3")
+}
+
+func TestPageWithTenThousandFlows(t *testing.T) {
+	b := startBrowser(t)
+	dir, r := t.TempDir(), result("capacity/flows", reports.Fail, "continuity")
+	r.Files.History, r.Violations[0].Flow = "scenarios/history.json.gz", "client>dns:53/UDP held#7000"
+	must(t, files.WriteJSON(filepath.Join(dir, r.Files.History), upgradeHistory(10000, 6)))
+	must(t, run(r).Write(dir, nil))
+	if size := len(read(t, dir, "index.html")); size > 2<<20 {
+		t.Errorf("the page has %d bytes", size)
+	}
+	b.open(dir, "")
+	b.want(`texts(".flagged .label")`, "client>dns:53/UDP held#7000")
+	b.want(`all("*").length < 1000`, "true")
+	b.click(".flagged .label")
+	b.press("End")
+	b.want(`texts("[aria-selected=true] .label")`, "client>dns:53/UDP held#9999")
+	b.write(".tools [type=search]", "#4242")
+	b.want(`texts(".lanes .label, .tools .muted")`, "1 of 10,000 flows. Drag to zoom, click for details.,client>dns:53/UDP held#4242")
+}
+
+func TestPageKeepsTextAsText(t *testing.T) {
+	b := startBrowser(t)
+	dir, h := t.TempDir(), upgradeHistory(4, 30)
+	h.Steps[0].Text, h.Steps[0].Source, h.Flows[0].Name = attack, attack, attack
+	h.Processes[0].Build, h.Processes[0].Exit, h.Flows[0].Probes[0].Arrivals[0].Pod = attack, attack, attack
+	r, baseline := hostile()
+	r.Results[1].Files.History = "scenarios/history.json.gz"
+	must(t, files.WriteJSON(filepath.Join(dir, r.Results[1].Files.History), h))
+	must(t, r.Write(dir, baseline))
+	b.open(dir, "")
+	b.click(".flagged .label")
+	b.want(`all("img").length`, "0")
+	for _, selector := range []string{".open .violation", ".open .inspector", ".open .steps", ".open .legend", ".open .tracks", "#matrix"} {
+		wantText(t, b.eval(`one("`+selector+`").textContent`), "<img src=x onerror=alert(1)>", `\x1b[31m`)
+	}
+	b.want(`all("a").every((a) => a.href.startsWith(new URL(".", location).href))`, "true")
+}
+
+// dimText lists the text on screen whose contrast is below the 4.5 of WCAG AA.
+const dimText = `(() => {
+	const pen = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
+	const light = (colours) => {
+		for (pen.fillStyle of colours) pen.fillRect(0, 0, 1, 1);
+		const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((c) => (c /= 255) <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4);
+		return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+	};
+	const behind = (e) => e ? [...behind(e.parentElement), getComputedStyle(e).backgroundColor, ...(e.style.background.match(/rgb\(.*?\)/) ?? [])] : [];
+	return all("body *").filter((e) => e.checkVisibility() && [...e.childNodes].some((n) => n.nodeType === 3 && n.data.trim())).filter((e) => {
+		const ratio = light([getComputedStyle(e).color]) / light(behind(e));
+		return Math.max(ratio, 1 / ratio) < 4.5;
+	}).map((e) => e.textContent);
+})()`
+
+func TestPageIsAccessible(t *testing.T) {
+	b := startBrowser(t)
+	dir := sample(t, upgradeHistory(12, 300))
+	b.open(dir, "#s-upgrade-rollout")
+	const background = `getComputedStyle(document.body).backgroundColor`
+	b.prefer("light")
+	light := b.eval(background)
+	b.want(dimText, "")
+	b.prefer("dark")
+	b.want(background+` === "`+light+`"`, "false")
+	b.want(dimText, "")
+	b.screenshot("dark")
+	b.click("#theme")
+	b.want(background, light)
+
+	var tree struct {
+		Nodes []struct{ Role, Name struct{ Value string } }
+	}
+	b.call("Accessibility.getFullAXTree", object{}, &tree)
+	controls := map[string]int{"button": 0, "link": 0, "checkbox": 0, "searchbox": 0, "combobox": 0, "listbox": 0, "option": 0}
+	for _, node := range tree.Nodes {
+		if _, ok := controls[node.Role.Value]; ok {
+			if controls[node.Role.Value]++; node.Name.Value == "" {
+				t.Errorf("a %s has no name", node.Role.Value)
+			}
+		}
+	}
+	for role, n := range controls {
+		if n == 0 {
+			t.Errorf("there is no %s", role)
+		}
+	}
+
+	b.resize(400, 1400)
+	b.want(`document.documentElement.scrollWidth <= innerWidth`, "true")
+	b.screenshot("narrow")
+}
+
+func TestPageWithoutScripts(t *testing.T) {
+	b := startBrowser(t)
+	b.call("Emulation.setScriptExecutionDisabled", object{"value": true}, nil)
+	b.open(sample(t, upgradeHistory(4, 30)), "")
+	b.call("Emulation.setScriptExecutionDisabled", object{"value": false}, nil)
+	b.want(`texts("#filters, .lanes")`, "")
+	wantText(t, b.eval(`document.body.innerText`), "the flow moved from udp-1 to udp-2", "the testbed dropped 2 packets", "--mode=fast")
+}

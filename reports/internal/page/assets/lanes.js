@@ -1,0 +1,155 @@
+// The states of a run, in the order of chart.State.
+const STATES = [
+  { name: "answered", text: "answered" },
+  { name: "in-flight", text: "in flight at the end" },
+  { name: "refused", text: "refused", sign: "○" },
+  { name: "reset", text: "reset", sign: "■" },
+  { name: "lost", text: "lost", sign: "✕" },
+  { name: "resent", text: "sent again by TCP", sign: "▲" },
+  { name: "corrupt", text: "corrupted", sign: "≠" },
+];
+const MOVED = { name: "moved", text: "changed backend", sign: "◆" };
+
+// ROW is the height of a lane in pixels, as --row is.
+const ROW = 20;
+
+// Red is kept for harm. Dark text is legible on all of these, in either theme.
+const PALETTE = ["#6fb1f2", "#f0c04f", "#62c79c", "#b79af0", "#f2a36b", "#6fd3df", "#e79ac6", "#b3c95e", "#9fb0c8", "#cdb08c"];
+
+function colour(backend) {
+  return PALETTE[backend] ?? `hsl(${35 + ((backend * 177) % 286)} 58% ${62 + (backend % 3) * 7}%)`;
+}
+
+// paint stripes a bar with the colours of its backends.
+function paint(backends) {
+  const height = 100 / backends.length;
+  return `linear-gradient(${backends.map((b, i) => `${colour(b)} ${i * height}% ${(i + 1) * height}%`).join()})`;
+}
+
+function decodeRun([start, length, state, seq, probes, moves, ...backends]) {
+  return { start, end: start + length, state: STATES[state], seq, probes, moves, backends };
+}
+
+function marksOf(run) {
+  return [...(run.state.sign ? [run.state] : []), ...(run.moves ? [MOVED] : [])];
+}
+
+// Lanes is the list of flows. Only the rows in view exist, however many flows there are.
+class Lanes {
+  constructor(chart, axis, id) {
+    Object.assign(this, { chart, axis, id, selected: null });
+    this.all = chart.lanes.map((lane, index) => ({ ...lane, index, runs: lane.runs.map(decodeRun), flags: [] }));
+    for (const flag of chart.flags) this.all[flag.lane]?.flags.push(flag);
+    this.shown = this.all;
+    this.sheet = el("div", { role: "presentation" });
+    this.inspector = el("div", { class: "inspector", role: "status", tabindex: -1 });
+    this.node = el("div", {
+      class: "lanes", role: "listbox", tabindex: 0,
+      "aria-label": "Flows. Up and down pick one, plus and minus zoom, left and right move in time.",
+      scroll: () => this.draw(),
+      keydown: (event) => this.press(event),
+    }, this.sheet);
+    axis.listeners.push(() => this.draw());
+  }
+
+  filter(text, disturbedOnly) {
+    const disturbed = (lane) => lane.flags.length > 0 || lane.runs.some((run) => marksOf(run).length > 0);
+    this.shown = this.all.filter((lane) => lane.name.toLowerCase().includes(text) && (!disturbedOnly || disturbed(lane)));
+    this.node.scrollTop = 0;
+    this.draw();
+  }
+
+  draw() {
+    this.sheet.style.height = `${Math.max(this.shown.length, 1) * ROW}px`;
+    const first = Math.max(Math.floor(this.node.scrollTop / ROW) - 4, 0);
+    const last = Math.ceil((this.node.scrollTop + this.node.clientHeight) / ROW) + 4;
+    this.sheet.replaceChildren(...this.shown.slice(first, last).map((lane, i) => this.row(lane, first + i)));
+  }
+
+  row(lane, position) {
+    const { axis, chart } = this;
+    const track = el("div", { class: "track", "aria-hidden": true });
+    // Harm is drawn last, so that nothing covers it.
+    for (const run of lane.runs.toSorted((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state))) {
+      const bar = el("div", { class: `bar ${run.state.name}`, title: this.describe(run).join("  ") });
+      if (run.state === STATES[0] && run.backends.length > 0) {
+        bar.style.background = paint(run.backends);
+        const wide = Math.min(axis.share(run.end), 1) - Math.max(axis.share(run.start), 0) > 0.09;
+        if (wide && run.backends.length === 1) bar.append(chart.backends[run.backends[0]]);
+      }
+      axis.place(track, bar, run.start, run.end);
+    }
+    for (const step of chart.steps) axis.place(track, el("div", { class: "rule" }), step.start);
+    for (const flag of lane.flags) placeFlag(axis, track, flag);
+    for (const run of lane.runs) {
+      for (const mark of marksOf(run)) {
+        axis.place(track, el("div", { class: `mark ${mark.name}`, title: this.describe(run).join("  ") }, mark.sign), run.start);
+      }
+    }
+    const row = el("div", {
+      id: `${this.id}:${lane.index}`, role: "option",
+      class: `row${lane.flags.length ? " flagged" : ""}${lane.canary ? " canary" : ""}`,
+      "aria-selected": lane === this.selected, "aria-posinset": position + 1, "aria-setsize": this.shown.length,
+      click: () => this.select(lane),
+    }, el("div", { class: "label", title: lane.name }, lane.name), track);
+    row.style.top = `${position * ROW}px`;
+    return row;
+  }
+
+  // describe tells a run in words: when, which probes, what became of them, and where they went.
+  describe(run) {
+    const names = run.backends.map((b) => this.chart.backends[b]);
+    const where = names.slice(0, 12).join(", ") + (names.length > 12 ? ` and ${names.length - 12} more` : "");
+    return [
+      `${seconds(run.start)} to ${seconds(run.end)}`,
+      `${count(run.probes, "probe")} from #${run.seq}`,
+      run.state.text + (run.moves ? `, ${count(run.moves, "change")} of backend` : ""),
+      where,
+    ];
+  }
+
+  reveal(lane) {
+    const top = this.shown.indexOf(lane) * ROW, { node } = this;
+    node.scrollTop = Math.min(Math.max(node.scrollTop, top + 2 * ROW - node.clientHeight), top - ROW);
+    this.draw();
+  }
+
+  select(lane) {
+    this.selected = lane;
+    this.reveal(lane);
+    this.node.setAttribute("aria-activedescendant", `${this.id}:${lane.index}`);
+    this.inspector.tabIndex = 0;
+    const cells = (tag, texts) => el("tr", {}, ...texts.map((text) => el(tag, {}, text)));
+    this.inspector.replaceChildren(
+      el("p", {}, el("strong", {}, lane.name), ` ${lane.route ?? ""}`, lane.canary ? " (the testbed's canary)" : ""),
+      ...lane.flags.map((flag) => el("p", {}, `breaks ${flag.promise} at ${seconds(flag.at)}`)),
+      lane.runs.length === 0 ? "It sent nothing." : el("table", {},
+        cells("th", ["time", "probes", "outcome", "reached"]), ...lane.runs.map((run) => cells("td", this.describe(run)))),
+    );
+  }
+
+  press(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const at = this.shown.indexOf(this.selected), { axis } = this;
+    const pick = (position) => {
+      const lane = this.shown[Math.min(Math.max(position, 0), this.shown.length - 1)];
+      if (lane) this.select(lane);
+    };
+    const action = {
+      ArrowDown: () => pick(at + 1), ArrowUp: () => pick(at - 1),
+      PageDown: () => pick(at + 20), PageUp: () => pick(at - 20),
+      Home: () => pick(0), End: () => pick(Infinity),
+      ArrowLeft: () => axis.pan(-0.2), ArrowRight: () => axis.pan(0.2),
+      "+": () => axis.zoom(2), "=": () => axis.zoom(2), "-": () => axis.zoom(0.5), 0: () => axis.show(...axis.home),
+    }[event.key];
+    if (action) {
+      event.preventDefault();
+      action();
+    }
+  }
+}
+
+function placeFlag(axis, track, flag) {
+  const late = axis.share(flag.at) > 0.88 ? " late" : "";
+  axis.place(track, el("div", { class: `flag${late}`, title: `${flag.promise} at ${seconds(flag.at)}` }, flag.promise), flag.at);
+}

@@ -1,0 +1,71 @@
+const byID = (id) => document.getElementById(id);
+const matrix = byID("matrix");
+
+function filterMatrix() {
+  const form = byID("filters"), words = byID("search").value.toLowerCase().split(/\s+/);
+  const statuses = new FormData(form).getAll("status");
+  const scope = byID("scope").value, column = byID("column")?.value ?? "";
+  const hideColumns = (row) => [...row.cells].slice(1).forEach((cell, i) => { cell.hidden = column !== "" && column !== String(i); });
+  hideColumns(matrix.tHead.rows[0]);
+  let shown = 0, total = 0;
+  for (const group of matrix.tBodies) {
+    const rows = [...group.rows].slice(1);
+    for (const row of rows) {
+      hideColumns(row);
+      const matches = ({ dataset }) => statuses.includes(dataset.status) &&
+        words.every((word) => `${row.dataset.name} ${dataset.promises}`.toLowerCase().includes(word));
+      row.hidden = (scope !== "" && scope !== row.dataset.scope) || ![...row.querySelectorAll("td:not([hidden]) a")].some(matches);
+      shown += row.hidden ? 0 : 1;
+    }
+    total += rows.length;
+    group.hidden = rows.every((row) => row.hidden);
+  }
+  byID("shown").textContent = (shown < total ? `${shown} of ` : "") + count(total, "scenario");
+}
+
+// openPanel shows what the address names or, failing that, what most needs attention.
+function openPanel() {
+  const named = byID(location.hash.slice(1));
+  const first = ["a.alarming", "a.is-known", "a.is-pass"].map((kind) => matrix.querySelector(kind)).find(Boolean);
+  const panel = named?.matches(".panel") ? named : byID(first?.hash.slice(1) ?? "tested");
+  document.querySelector(".panel.open")?.classList.remove("open");
+  matrix.querySelector(".current")?.classList.remove("current");
+  matrix.querySelector("[aria-current]")?.removeAttribute("aria-current");
+  panel.classList.add("open");
+  const link = matrix.querySelector(`a[href="#${panel.id}"]`);
+  link?.setAttribute("aria-current", "true");
+  link?.closest("tr").classList.add("current");
+  const undrawn = panel.querySelector(".timeline:has(script)");
+  if (undrawn) drawTimeline(undrawn, panel.id);
+  return { panel, link };
+}
+
+function followLink() {
+  const { panel } = openPanel();
+  panel.focus({ preventScroll: true });
+  panel.scrollIntoView();
+}
+
+function setUpTheme() {
+  const button = byID("theme"), root = document.documentElement, system = matchMedia("(prefers-color-scheme: dark)");
+  const dark = () => (root.dataset.theme ? root.dataset.theme === "dark" : system.matches);
+  const tell = () => button.setAttribute("aria-pressed", dark());
+  button.addEventListener("click", () => {
+    root.dataset.theme = dark() ? "light" : "dark";
+    tell();
+  });
+  system.addEventListener("change", tell);
+  tell();
+}
+
+document.documentElement.classList.add("js");
+setUpTheme();
+byID("filters").addEventListener("input", filterMatrix);
+byID("filters").addEventListener("submit", (event) => event.preventDefault());
+matrix.addEventListener("click", ({ target }) => {
+  if (!target.closest("a")) (target.closest("td")?.querySelector("a") ?? target.closest("tr")?.querySelector("td:not([hidden]) a"))?.click();
+});
+addEventListener("hashchange", followLink);
+filterMatrix();
+const opened = openPanel().link, scroller = matrix.parentElement;
+if (opened) scroller.scrollTop = opened.getBoundingClientRect().top - scroller.getBoundingClientRect().top - scroller.clientHeight / 2;

@@ -1,0 +1,97 @@
+// drawTimeline replaces a chart's data with its drawing. The element must be on screen.
+function drawTimeline(root, id) {
+  const chart = JSON.parse(root.querySelector("script").textContent);
+  // The view begins shortly before the traffic, because a target may be slow to start.
+  const first = chart.lanes.reduce((at, lane) => Math.min(at, lane.runs[0]?.[0] ?? at), chart.end);
+  const axis = new Axis(first < chart.end ? Math.max(first - (chart.end - first) * 0.03, 0) : 0, chart.end);
+  const lanes = new Lanes(chart, axis, id);
+  const plot = el("div", { class: "plot" }, trackRows(chart, axis), lanes.node);
+  root.replaceChildren(tools(axis, lanes), plot, legend(chart, lanes), lanes.inspector, stepList(chart, axis));
+  dragToZoom(plot, axis);
+  axis.show(...axis.home);
+  const flagged = lanes.all[chart.flags[0]?.lane];
+  if (flagged) lanes.reveal(flagged);
+  new ResizeObserver(() => lanes.draw()).observe(lanes.node);
+}
+
+function trackRows(chart, axis) {
+  const rows = el("div", { class: "tracks", role: "group", "aria-label": "Steps and hosts" });
+  for (const { label, draw, height } of TRACKS.flatMap((make) => make(chart))) {
+    const track = el("div", { class: "track" });
+    const row = el("div", { class: "row" }, el("div", { class: "label", title: label }, label), track);
+    if (height) row.style.height = `${height}px`;
+    rows.append(row);
+    axis.listeners.push(() => {
+      track.replaceChildren();
+      draw(track, axis);
+    });
+  }
+  return rows;
+}
+
+function tools(axis, lanes) {
+  const shown = el("span", { class: "muted", role: "status" });
+  const tell = () => {
+    const some = lanes.shown.length < lanes.all.length ? `${lanes.shown.length.toLocaleString("en")} of ` : "";
+    shown.textContent = `${some}${count(lanes.all.length, "flow")}. Drag to zoom, click for details.`;
+  };
+  const input = () => {
+    lanes.filter(search.value.trim().toLowerCase(), disturbed.checked);
+    tell();
+  };
+  const search = el("input", { type: "search", placeholder: "Flow", "aria-label": "Filter the flows", input });
+  const disturbed = el("input", { type: "checkbox", input });
+  const button = (text, label, click) => el("button", { type: "button", "aria-label": label, click }, text);
+  tell();
+  return el("div", { class: "tools" }, search, el("label", {}, disturbed, "Only disturbed flows"), shown,
+    el("span", { class: "zoom" },
+      button("+", "Zoom in", () => axis.zoom(2)),
+      button("−", "Zoom out", () => axis.zoom(0.5)),
+      button("Fit", "Fit all the traffic", () => axis.show(...axis.home))));
+}
+
+function legend(chart, lanes) {
+  const most = 24;
+  const items = chart.backends.slice(0, most).map((name, i) => {
+    const swatch = el("i");
+    swatch.style.background = colour(i);
+    return el("li", {}, swatch, ` ${name}`);
+  });
+  if (chart.backends.length > most) items.push(el("li", {}, `and ${count(chart.backends.length - most, "more backend")}`));
+  const used = new Set(lanes.all.flatMap((lane) => lane.runs.flatMap(marksOf)));
+  for (const mark of [...STATES, MOVED].filter((m) => used.has(m))) {
+    items.push(el("li", {}, el("span", { class: `mark ${mark.name}`, "aria-hidden": true }, mark.sign), ` ${mark.text}`));
+  }
+  if (chart.flags.length > 0) items.push(el("li", {}, el("span", { class: "flag" }, "promise"), " first broken in a step"));
+  return el("ul", { class: "legend", "aria-label": "Legend" }, ...items);
+}
+
+function stepList(chart, axis) {
+  return el("ol", { class: "steps", start: 0, "aria-label": "Steps. Choose one to zoom to it." }, ...chart.steps.map((step, i) => {
+    const margin = (stepEnd(chart, i) - step.start) / 10;
+    const click = () => axis.show(step.start - margin, stepEnd(chart, i) + margin);
+    return el("li", {}, el("button", { type: "button", click }, step.text), " ", el("span", { class: "muted" }, step.source ?? ""));
+  }));
+}
+
+function dragToZoom(plot, axis) {
+  plot.addEventListener("mousedown", (down) => {
+    const box = down.target.closest(".track")?.getBoundingClientRect();
+    if (!box || down.button !== 0) return;
+    const brush = el("div", { class: "brush" });
+    const span = (event) => [down.clientX, event.clientX].map((x) => Math.min(Math.max(x, box.left), box.right)).sort((a, b) => a - b);
+    const drag = new AbortController(), options = { signal: drag.signal };
+    addEventListener("mousemove", (event) => {
+      const [left, right] = span(event);
+      brush.style.left = `${left - plot.getBoundingClientRect().left}px`;
+      brush.style.width = `${right - left}px`;
+      plot.append(brush);
+    }, options);
+    addEventListener("mouseup", (event) => {
+      drag.abort();
+      brush.remove();
+      const [left, right] = span(event);
+      if (right - left > 5) axis.show(axis.time((left - box.left) / box.width), axis.time((right - box.left) / box.width));
+    }, options);
+  });
+}
