@@ -1,0 +1,168 @@
+// Package manifests turns a cluster's own Services into timelines. It reads
+// Services, EndpointSlices and Nodes as kubectl and helm write them, and rebuilds
+// each Service's shape on test addresses, under traffic, through an upgrade and
+// its rollback.
+//
+// It is part of the testbed's machinery and is not a promised API.
+package manifests
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/throughline/throughline/internal/files"
+)
+
+// limits bounds one call of Load.
+type limits struct {
+	// bytes and files count over all input, and aliased is the number of values that YAML aliases add to it.
+	bytes, files, aliased int
+	// entries counts the fields and list items of one file, all of which may be in memory at once.
+	entries  int
+	depth    int
+	services int
+}
+
+var standardLimits = limits{
+	bytes: files.MaxSize, files: 200_000, aliased: 5_000_000, entries: 12_000_000, depth: 200, services: 100_000,
+}
+
+// Cluster is what a set of manifests says about a cluster's Services.
+type Cluster struct {
+	services map[objectKey]defined[service]
+	slices   map[objectKey]defined[endpointSlice]
+	nodes    map[string]node
+	// nodeAddresses tells the endpoints on a node's own network from pods.
+	nodeAddresses map[netip.Addr]bool
+	// passedOver counts what was not read, by what it is.
+	passedOver map[string]int
+}
+
+// Load reads a file, every YAML and JSON file below a folder, or stdin if path
+// is "-". An error names the file, the place and the cause.
+func Load(path string, stdin io.Reader) (*Cluster, error) {
+	return load(path, stdin, standardLimits)
+}
+
+// loader reads manifests into a Cluster.
+type loader struct {
+	*Cluster
+	limits         limits
+	bytes, aliased int
+	// file is the name of the input that is being read.
+	file string
+}
+
+func load(path string, stdin io.Reader, within limits) (*Cluster, error) {
+	l := &loader{limits: within, Cluster: &Cluster{
+		services: map[objectKey]defined[service]{}, slices: map[objectKey]defined[endpointSlice]{},
+		nodes: map[string]node{}, nodeAddresses: map[netip.Addr]bool{}, passedOver: map[string]int{},
+	}}
+	var err error
+	if path == "-" {
+		path = "standard input"
+		err = l.readStream(path, stdin)
+	} else if info, statErr := os.Stat(path); statErr == nil && info.IsDir() {
+		err = l.readFolder(path)
+	} else {
+		err = l.readFile(path)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case len(l.services) > 0:
+		return l.Cluster, nil
+	case len(l.passedOver)+len(l.slices)+len(l.nodes) == 0:
+		return nil, fmt.Errorf("%s: empty, but Kubernetes Services were expected", path)
+	}
+	return nil, fmt.Errorf("%s: there is no Service in it. %s", path, strings.Join(l.Notes(), " "))
+}
+
+func (l *loader) readStream(name string, r io.Reader) error {
+	if r == nil {
+		return errors.New(name + " is not open")
+	}
+	text, err := files.Text(r)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return l.readText(name, text)
+}
+
+func (l *loader) readFile(path string) error {
+	text, err := files.Read(path)
+	if err != nil {
+		return err
+	}
+	return l.readText(path, text)
+}
+
+func (l *loader) readFolder(root string) error {
+	var paths []string
+	seen := 0
+	// The separator makes the walk follow a root that is a link.
+	root = filepath.Clean(root) + string(filepath.Separator)
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		hidden := err == nil && path != root && strings.HasPrefix(entry.Name(), ".")
+		switch seen++; {
+		case err != nil:
+			return err
+		case seen > l.limits.files:
+			return fmt.Errorf("%s: more than the limit of %d files", root, l.limits.files)
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case hidden || entry.IsDir():
+		case !isManifestName(path):
+			l.passedOver["file without a .yaml, .yml or .json name"]++
+		default:
+			paths = append(paths, path)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		// Opening a named pipe would wait for a writer.
+		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+			return fmt.Errorf("%s: not a regular file", path)
+		}
+		if err := l.readFile(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isManifestName(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")))
+}
+
+func (l *loader) readText(name string, text []byte) error {
+	if l.bytes += len(text); l.bytes > l.limits.bytes {
+		return fmt.Errorf("%s: with this file the manifests are larger than the limit of %d MiB", name, l.limits.bytes>>20)
+	}
+	l.file, text = name, tidy(text)
+	if countEntries(text) > l.limits.entries {
+		return fmt.Errorf("%s: more than the limit of %d fields and list items in one file: save each namespace to a file of its own", name, l.limits.entries)
+	}
+	for root, err := range documents(text, l.limits.depth) {
+		if err == nil {
+			err = l.checkBounds(root)
+		}
+		if err == nil {
+			err = l.readDocument(root)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w%s", name, err, templateHint(text, err))
+		}
+	}
+	return nil
+}
