@@ -1,4 +1,4 @@
-//go:build browser
+//go:build browser && linux
 
 package reports_test
 
@@ -16,7 +16,7 @@ func TestPageMatrix(t *testing.T) {
 	b := startBrowser(t)
 	dir := sample(t, upgradeHistory(12, 300))
 	b.open(dir, "")
-	b.want(`texts("h1, #tally")`, "3 regressions against the baseline,3 passed, 2 failed, 1 known failure, 1 error, 1 skipped")
+	b.want(`texts("h1, #tally")`, "3 regressions against the baseline,3 passed, 2 failed, 1 known failure, 1 error, 1 missing, 1 skipped")
 	b.want(`texts(".panel h2")`, "missing service/gone on proxy 1.0 to 1.1")
 
 	b.click(`tr[data-name="protocol/shared-port"] th`)
@@ -63,7 +63,7 @@ func TestPageTimeline(t *testing.T) {
 	b.open(sample(t, upgradeHistory(12, 300)), "#s-upgrade-rollout")
 	b.screenshot("light")
 	b.want(`texts(".step")`, "0 start traffic,1 upgrade a,2 downgrade a")
-	b.want(`texts(".build, .fault")`, "proxy 1.0,proxy 1.1,proxy 1.0,stopped")
+	b.want(`texts(".bar.build, .bar.fault")`, "proxy 1.0,proxy 1.1,proxy 1.0,stopped")
 	b.want(`all(".open .lanes .mark").map((m) => m.closest(".row").ariaPosInSet + " " + m.className + " " + parseInt(m.style.left))`,
 		"2 mark moved 33,3 mark lost 33,4 mark reset 66")
 	b.want(`texts(".flagged .label, .flagged .flag")`, "client>dns:53/UDP held#1,continuity,client>dns:53/UDP held#3,continuity")
@@ -84,6 +84,22 @@ func TestPageTimeline(t *testing.T) {
 
 	b.click(".open .tools label")
 	b.want(`texts(".lanes .label").map((name) => name.split("#")[1])`, "1,2,3")
+}
+
+func TestPageOfASubset(t *testing.T) {
+	b := startBrowser(t)
+	b.open(sample(t, subsetHistory(9)), "#s-upgrade-rollout")
+	b.screenshot("subset")
+	const plots, nodes = `.open [aria-label="Membership and load"]`, `.open [aria-label="Load by node"]`
+	wantText(t, b.eval(`texts('`+plots+` .label')`), "at most 6, at the end 6\n1 departure", "times the mean")
+	b.want(`all('`+plots+` .zone').map((e) => e.title.split(",")[0])`, "2 of 6 members in zone-a,2 of 6 members in zone-b,2 of 6 members in zone-c,"+
+		"1 of 6 members in zone-a,2 of 6 members in zone-b,3 of 6 members in zone-c")
+	b.want(`texts('`+nodes+` .label').map((text) => text.split(" ")[0])`, "n0,n3,n1,n4,n2,n5,n8")
+	const spans = `all('` + nodes + ` .member').map((e) => parseInt(e.style.left) + "+" + parseInt(e.style.width))`
+	b.want(spans, "0+33,0+100,0+100,0+100,0+100,0+100,33+66")
+	b.want(`all('`+plots+` .busiest').every((e) => e.offsetHeight > e.nextSibling.offsetHeight && e.nextSibling.offsetHeight > 0)`, "true")
+	b.click(".open .steps li:nth-child(3) button")
+	b.want(spans, "0+100,0+100,0+100,0+100,0+100,0+100")
 }
 
 func TestPageWithTenThousandFlows(t *testing.T) {

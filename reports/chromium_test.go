@@ -1,4 +1,4 @@
-//go:build browser
+//go:build browser && linux
 
 package reports_test
 
@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -18,8 +19,8 @@ import (
 type object = map[string]any
 
 // browser drives one tab of a headless Chromium by the DevTools protocol, over
-// pipes, so that it needs no network. An error on the page fails the test, and
-// so does a request for anything but the page itself.
+// pipes, in an empty network namespace. An error on the page fails the test,
+// and so does a request for anything but the page itself.
 type browser struct {
 	t       *testing.T
 	in, out *os.File
@@ -45,14 +46,20 @@ func startBrowser(t *testing.T) *browser {
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
 		"--disable-component-update", "--disable-sync", "--remote-debugging-pipe", "--user-data-dir=" + t.TempDir(),
 	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox")
+	isolation := &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+	if uid, gid := os.Geteuid(), os.Getegid(); uid == 0 {
+		args = append(args, "--no-sandbox") // Chromium does not start as root without it
+	} else {
+		isolation.Cloneflags |= syscall.CLONE_NEWUSER
+		isolation.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
+		isolation.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
 	}
 	commands, in, err := os.Pipe()
 	must(t, err)
 	out, replies, err := os.Pipe()
 	must(t, err)
 	cmd := exec.Command(path, args...)
+	cmd.SysProcAttr = isolation
 	// Every process of the browser holds its error output, so Wait returns when the last has left the profile.
 	var log strings.Builder
 	cmd.ExtraFiles, cmd.Stderr, cmd.WaitDelay = []*os.File{commands, replies}, &log, time.Minute

@@ -1,6 +1,7 @@
 package reports_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
@@ -76,6 +77,18 @@ func summary(r, baseline *reports.Report) string {
 	return out.String()
 }
 
+func decode(t testing.TB, text string, v any) {
+	t.Helper()
+	must(t, json.Unmarshal([]byte(text), v))
+}
+
+func wantEqual[T comparable](t testing.TB, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got:\n%v\nwant:\n%v", got, want)
+	}
+}
+
 func wantText(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
@@ -139,6 +152,43 @@ func upgradeHistory(flows, probes int) *history.History {
 			f.Probes = append(f.Probes, p)
 		}
 		h.Flows = append(h.Flows, f)
+	}
+	return h
+}
+
+// subsetHistory has flows from outside through a balancer, whose members are
+// the first two thirds of the nodes. At the upgrade the first node gives way to the last.
+func subsetHistory(nodes int) *history.History {
+	h := upgradeHistory(4*nodes, 100)
+	h.Steps[1].Text, h.Steps[2].Text = "replace n0", "wait"
+	h.Hosts = []history.Host{{Name: "client", Kind: history.Outside}}
+	addr := func(n int) netip.Addr { return netip.AddrFrom4([4]byte{198, 18, 3, byte(n)}) }
+	for n := range nodes {
+		h.Hosts = append(h.Hosts, history.Host{Name: fmt.Sprint("n", n), Kind: history.Node, Addrs: []netip.Addr{addr(n)}})
+	}
+	member := func(i int, at time.Duration) int {
+		if i %= nodes * 2 / 3; i == 0 && at >= time.Second {
+			return nodes - 1
+		}
+		return i
+	}
+	for _, at := range []time.Duration{0, time.Second} {
+		var groups []string
+		for i := range nodes * 2 / 3 {
+			groups = append(groups, fmt.Sprintf(`{"zone": "zone-%c", "endpoints": [{"node": "n%d"}]}`, 'a'+member(i, at)%3, member(i, at)))
+		}
+		h.Objects = append(h.Objects, history.Object{
+			ObjectRef: timeline.ObjectRef{APIVersion: "cloud.throughline.test/v1", Kind: "Balancer", Name: "dns"},
+			At:        at, Body: []byte(`{"groups": [` + strings.Join(groups, ",") + `]}`),
+		})
+	}
+	for i := range h.Flows {
+		h.Flows[i].From = "client"
+		for _, p := range h.Flows[i].Probes {
+			for j := range p.Arrivals {
+				p.Arrivals[j].Source = netip.AddrPortFrom(addr(member(i*i%37, p.Sent)), 40000)
+			}
+		}
 	}
 	return h
 }

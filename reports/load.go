@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/throughline/throughline/internal/files"
 )
@@ -23,6 +24,10 @@ func Load(path string) (*Report, error) {
 	path = reportFile(path)
 	var r Report
 	if err := format.Load(path, &r); err != nil {
+		// The decoder gives no place for a bad time, but only one field holds any.
+		if _, bad := errors.AsType[*time.ParseError](err); bad || strings.Contains(err.Error(), "Time.UnmarshalJSON") {
+			return nil, fmt.Errorf(`%s: field run.started is not a time such as "2026-01-02T03:04:05Z"`, path)
+		}
 		return nil, err
 	}
 	if err := r.validate(filepath.Dir(path)); err != nil {

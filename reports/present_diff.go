@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/throughline/throughline/reports/internal/terminal"
 	"github.com/throughline/throughline/reports/internal/view"
+	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 // WriteDiff writes changes for a terminal: regressions, fixes, known failures
@@ -80,12 +82,9 @@ func (c Change) details() []string {
 		return append([]string{cmp.Or(strings.Join(v.Promises, ", "), "fails") + ": " + v.Reason}, v.Fixes...)
 	}
 	details := append([]string{v.Change, v.Reason}, v.Fixes...)
-	for _, p := range c.Promises {
-		for _, violation := range v.Violations {
-			if violation.Promise == string(p) {
-				details = append(details, strings.TrimSuffix(violation.Promise+": "+violation.Message, ": "), violation.Origin)
-				break
-			}
+	for _, first := range v.Firsts() {
+		if slices.Contains(c.Promises, timeline.Promise(first.Promise)) {
+			details = append(details, strings.TrimSuffix(first.Name()+": "+first.Message, ": "))
 		}
 	}
 	return details

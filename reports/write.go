@@ -58,7 +58,7 @@ func (r *Report) Write(dir string, baseline *Report) error {
 
 // Summary writes the report for a terminal, with its files named as they are
 // in dir. The baseline may be nil. The last line is "N passed, N failed",
-// followed by whichever of known failures, errors and skipped are not zero.
+// followed by whichever of known failures, errors, missing and skipped are not zero.
 func (r *Report) Summary(w io.Writer, dir string, baseline *Report, color bool) {
 	terminal.Summary(w, r.present(baseline), dir, color)
 }

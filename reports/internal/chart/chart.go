@@ -22,6 +22,7 @@ type Chart struct {
 	Backends []string `json:"backends"`
 	Lanes    []Lane   `json:"lanes"`
 	Flags    []Flag   `json:"flags"`
+	Subset   *Subset  `json:"subset,omitempty"`
 }
 
 // Step lasts until the next one starts.
@@ -58,11 +59,11 @@ func Load(path string, violations []view.Violation) (*Chart, error) {
 	if err != nil {
 		return nil, err
 	}
-	return New(h, violations), nil
+	return New(h, violations)
 }
 
 // New draws a history.
-func New(h *history.History, violations []view.Violation) *Chart {
+func New(h *history.History, violations []view.Violation) (*Chart, error) {
 	end := lastMoment(h)
 	c := &Chart{End: end.Microseconds(), Steps: []Step{}, Hosts: hosts(h, end), Lanes: []Lane{}, Flags: []Flag{}}
 	for _, s := range h.Steps {
@@ -80,13 +81,15 @@ func New(h *history.History, violations []view.Violation) *Chart {
 		}
 	}
 	for _, v := range violations {
-		lane, ok := lanes[v.Flow]
+		lane, ok := lanes[string([]rune(v.Flow))] // as JSON saved it, with bytes that are not UTF-8 replaced
 		if !ok {
 			lane = -1
 		}
 		c.Flags = append(c.Flags, Flag{Promise: view.Line(v.Promise), Lane: lane, At: int64(v.Seconds * 1e6)})
 	}
-	return c
+	var err error
+	c.Subset, err = newSubset(h, end)
+	return c, err
 }
 
 func lastMoment(h *history.History) history.Time {

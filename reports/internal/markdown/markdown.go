@@ -3,6 +3,7 @@ package markdown
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/throughline/throughline/reports/internal/view"
@@ -15,6 +16,7 @@ const MaxSize = 60000
 const (
 	alarmRoom = 7000
 	storyRoom = 18000
+	tableRoom = 8000
 	otherRoom = 3000
 )
 
@@ -33,7 +35,7 @@ func Render(r *view.Report) []byte {
 	optional := r.Where(func(r *view.Result) bool { return r.Alarming() && len(r.Optional) > 0 })
 	b.WriteString(section("Kubernetes requirements", each(required, alarm), alarmRoom))
 	b.WriteString(section("Optional features", each(optional, alarm), alarmRoom/2))
-	if alarms := append(required, optional...); len(alarms) > 0 {
+	if alarms := slices.Concat(required, optional); len(alarms) > 0 {
 		b.WriteString(folded("What happened", len(alarms) <= 3, fit(each(alarms, story), storyRoom)))
 	}
 	b.WriteString(section("Fixed", bullets(r, func(r *view.Result) []string { return r.Fixes }), otherRoom))
@@ -47,7 +49,10 @@ func Render(r *view.Report) []byte {
 	b.WriteString(aside("Not run", each(r.NotRun(), func(o view.Omission) string {
 		return fmt.Sprintf("- %s, %s: %s\n", view.Count(len(o.Scenarios), "scenario"), prose(o.Why), view.Some(each(o.Scenarios, code), 5))
 	})))
-	b.WriteString(aside("Figures (measured, not judged)", each(r.Figures, func(t view.Table) string { return block(t.Aligned()) })))
+	if len(r.Figures) > 0 {
+		tables := each(r.Figures, func(t view.Table) string { return block(t.Aligned()) })
+		b.WriteString(folded("Figures (measured, not judged)", false, fit(tables, tableRoom)))
+	}
 	b.WriteString(aside("What was tested", tested(r)))
 	return []byte(strings.TrimRight(b.String(), "\n") + "\n")
 }
@@ -69,11 +74,7 @@ func alarm(r *view.Result) string {
 	var what []string
 	switch {
 	case r.Status == view.Failed && len(r.Violations) > 0:
-		text := "breaks " + strings.Join(r.Promises, ", ")
-		if origin := r.Violations[0].Origin; origin != "" {
-			text += ", " + origin
-		}
-		what = append(what, text)
+		what = append(what, "breaks "+strings.Join(each(r.Firsts(), (*view.Violation).Name), ", "))
 	case r.Status == view.Failed:
 		what = append(what, "fails")
 	case r.Status == view.Errored:

@@ -2,8 +2,8 @@
 //
 // All text is in the HTML, so the page can be read without scripts. Scripts add
 // the filters, and draw a scenario's chart when it is opened. To add a plot to
-// the timeline, give chart.Chart a field for it, and add a script that pushes
-// a track, as assets/tracks.js does.
+// the timeline, give chart.Chart a field for it, and list its rows in
+// assets/tracks.js.
 package page
 
 import (
@@ -30,7 +30,7 @@ var assets embed.FS
 // The page's styles and scripts, in the order in which they are joined.
 var (
 	styles  = []string{"page.css", "timeline.css"}
-	scripts = []string{"dom.js", "axis.js", "lanes.js", "tracks.js", "timeline.js", "matrix.js"}
+	scripts = []string{"dom.js", "axis.js", "lanes.js", "subset.js", "tracks.js", "timeline.js", "matrix.js"}
 )
 
 type document struct {

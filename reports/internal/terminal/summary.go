@@ -13,6 +13,7 @@ import (
 const (
 	violationsShown = 2
 	namesShown      = 4
+	asidesShown     = 40
 )
 
 // Summary writes the report whose files are in dir. What needs attention comes
@@ -28,6 +29,9 @@ func Summary(w io.Writer, r *view.Report, dir string, color bool) {
 		p.line()
 	}
 	for _, l := range asides(r) {
+		if rest := len(l.Items) - asidesShown; rest > 0 {
+			l.Items = append(l.Items[:asidesShown], Item{Title: fmt.Sprintf("and %d more in the report", rest)})
+		}
 		p.list(l)
 	}
 	for _, optional := range []bool{true, false} {

@@ -27,14 +27,14 @@ func (r *Result) Explain(dir string, limit int) []string {
 	add("reason", r.Reason)
 	shown, rest := r.foremost(limit)
 	for _, v := range shown {
-		lines = append(lines, labelled(Line(v.Promise)+": ", v.Message)...)
+		lines = append(lines, labelled("breaks "+Line(v.Promise)+": ", v.Message)...)
 		for _, f := range v.Facts {
 			add("  "+f.Label, f.Text)
 		}
 		add("  origin", v.Origin)
 	}
 	if rest > 0 {
-		lines = append(lines, fmt.Sprintf("and %s in the report", Count(rest, "later violation")))
+		lines = append(lines, fmt.Sprintf("and %s in the report", Count(rest, "more violation")))
 	}
 	add("runs", r.Repeats)
 	add("note", r.Notes...)
@@ -44,14 +44,13 @@ func (r *Result) Explain(dir string, limit int) []string {
 	return lines
 }
 
-// foremost picks the first violation of each promise, and then the earliest others, up to limit in all.
+// foremost picks the first violation of each promise and origin, and then the earliest others, up to limit in all.
 func (r *Result) foremost(limit int) (shown []Violation, rest int) {
-	spare := limit - len(r.Promises)
-	var seen []string
-	for _, v := range r.Violations {
+	firsts := r.Firsts()
+	spare := limit - len(firsts)
+	for i, v := range r.Violations {
 		switch {
-		case !slices.Contains(seen, v.Promise):
-			seen = append(seen, v.Promise)
+		case slices.Contains(firsts, &r.Violations[i]):
 		case spare > 0:
 			spare--
 		default:

@@ -14,6 +14,9 @@ func (t Tally) String() string {
 	if n := t[Errored]; n > 0 {
 		text += ", " + Count(n, "error")
 	}
+	if n := t[Missing]; n > 0 {
+		text += fmt.Sprintf(", %d missing", n)
+	}
 	if n := t[Skipped]; n > 0 {
 		text += fmt.Sprintf(", %d skipped", n)
 	}

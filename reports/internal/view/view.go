@@ -5,7 +5,10 @@
 // [Line] or [Lines], and escapes it for its own format.
 package view
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Marker is near the start of every rendering that is a file. Only a file that has it is ever replaced.
 const Marker = "Written by Throughline, and replaced by its next run."
@@ -118,6 +121,14 @@ type Violation struct {
 	Seconds float64
 }
 
+// Name is the promise, with the origin if there is one.
+func (v *Violation) Name() string {
+	if v.Origin == "" {
+		return v.Promise
+	}
+	return v.Promise + " (" + v.Origin + ")"
+}
+
 // Table sets the figures of one group of scenarios side by side.
 type Table struct {
 	Title string
@@ -129,6 +140,17 @@ type Table struct {
 
 // Alarming reports whether the result needs someone's attention.
 func (r *Result) Alarming() bool { return r.Regression || r.Status == Failed || r.Status == Errored }
+
+// Firsts returns the first violation of each promise and origin.
+func (r *Result) Firsts() []*Violation {
+	var firsts []*Violation
+	for i, v := range r.Violations {
+		if !slices.ContainsFunc(firsts, func(f *Violation) bool { return f.Promise == v.Promise && f.Origin == v.Origin }) {
+			firsts = append(firsts, &r.Violations[i])
+		}
+	}
+	return firsts
+}
 
 // Where returns the results that keep accepts.
 func (r *Report) Where(keep func(*Result) bool) []*Result {

@@ -5,7 +5,7 @@ function drawTimeline(root, id) {
   const first = chart.lanes.reduce((at, lane) => Math.min(at, lane.runs[0]?.[0] ?? at), chart.end);
   const axis = new Axis(first < chart.end ? Math.max(first - (chart.end - first) * 0.03, 0) : 0, chart.end);
   const lanes = new Lanes(chart, axis, id);
-  const plot = el("div", { class: "plot" }, trackRows(chart, axis), lanes.node);
+  const plot = el("div", { class: "plot" }, ...trackGroups(chart).map((group) => trackRows(group, axis)), lanes.node);
   root.replaceChildren(tools(axis, lanes), plot, legend(chart, lanes), lanes.inspector, stepList(chart, axis));
   dragToZoom(plot, axis);
   axis.show(...axis.home);
@@ -14,11 +14,11 @@ function drawTimeline(root, id) {
   new ResizeObserver(() => lanes.draw()).observe(lanes.node);
 }
 
-function trackRows(chart, axis) {
-  const rows = el("div", { class: "tracks", role: "group", "aria-label": "Steps and hosts" });
-  for (const { label, draw, height } of TRACKS.flatMap((make) => make(chart))) {
+function trackRows(group, axis) {
+  const rows = el("div", { class: "tracks", role: "group", "aria-label": group.name });
+  for (const { label, draw, height } of group.rows) {
     const track = el("div", { class: "track" });
-    const row = el("div", { class: "row" }, el("div", { class: "label", title: label }, label), track);
+    const row = el("div", { class: height ? "row tall" : "row" }, el("div", { class: "label", title: label }, label), track);
     if (height) row.style.height = `${height}px`;
     rows.append(row);
     axis.listeners.push(() => {
@@ -52,12 +52,14 @@ function tools(axis, lanes) {
 
 function legend(chart, lanes) {
   const most = 24;
-  const items = chart.backends.slice(0, most).map((name, i) => {
+  const items = [...subsetLegend(chart), ...chart.backends.slice(0, most).map((name, i) => [colour(i), name])].map(([background, text]) => {
     const swatch = el("i");
-    swatch.style.background = colour(i);
-    return el("li", {}, swatch, ` ${name}`);
+    swatch.style.background = background;
+    return el("li", {}, swatch, ` ${text}`);
   });
   if (chart.backends.length > most) items.push(el("li", {}, `and ${count(chart.backends.length - most, "more backend")}`));
+  const faults = new Set(chart.hosts.flatMap((host) => host.spans).filter((span) => span.fault).map((span) => span.text.split(":")[0]));
+  if (faults.size > 0) items.push(el("li", {}, el("i", { class: "fault" }), ` ${[...faults].join(" or ")}`));
   const used = new Set(lanes.all.flatMap((lane) => lane.runs.flatMap(marksOf)));
   for (const mark of [...STATES, MOVED].filter((m) => used.has(m))) {
     items.push(el("li", {}, el("span", { class: `mark ${mark.name}`, "aria-hidden": true }, mark.sign), ` ${mark.text}`));
