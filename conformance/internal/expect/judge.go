@@ -37,6 +37,13 @@ type Judge struct {
 // Judge returns a judge for the flow, which must be shown its probes in order.
 func (m *Model) Judge(f *history.Flow) *Judge { return &Judge{model: m, flow: f} }
 
+// Fork returns a judge that goes on from the same point, and leaves this one where it is.
+func (j *Judge) Fork() *Judge {
+	fork := *j
+	fork.findings = nil
+	return &fork
+}
+
 // Backend returns the backend that the flow's socket is on, if it has one.
 func (j *Judge) Backend() netip.AddrPort { return j.on.Backend }
 

@@ -1,0 +1,110 @@
+package netns
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gopacket/gopacket"
+	"github.com/gopacket/gopacket/layers"
+	"github.com/gopacket/gopacket/pcapgo"
+
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/topology/network"
+)
+
+// captureMargin is how much traffic a capture has on either side of a moment.
+const captureMargin = 250 * time.Millisecond
+
+// watched returns the nodes of which evidence is kept beyond their logs.
+func (w *world) watched() []*node {
+	var nodes []*node
+	for _, name := range w.job.Timeline.Nodes {
+		if n := w.nodes[name]; n.tap != nil {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+// dumpState writes down each target's state. A dump that fails says so in its place.
+func (w *world) dumpState(when string) {
+	var waits []func()
+	for _, n := range w.watched() {
+		for _, command := range n.build.Dump {
+			if n.gone {
+				continue
+			}
+			name, wait := fmt.Sprintf("state-%s-%s.txt", n.Name, when), n.beginHook(command, nil)
+			waits = append(waits, func() {
+				output, err := wait()
+				if err != nil {
+					output = err.Error()
+				}
+				w.dumps[name] = fmt.Appendf(w.dumps[name], "$ %s\n%s\n", strings.Join(command, " "), output)
+			})
+		}
+	}
+	for _, wait := range waits {
+		wait()
+	}
+}
+
+func (w *world) evidence(wanted Wanted) Files {
+	files := Files{}
+	if wanted.State {
+		w.dumpState("after")
+		files = w.dumps
+	}
+	for name, n := range w.nodes {
+		files["target-"+name+".log"] = []byte(n.log.String())
+	}
+	if len(wanted.Around) > 0 {
+		if capture, err := w.capture(wanted.Around); err == nil {
+			files["packets.pcapng"] = capture
+		} else {
+			files["packets.txt"] = []byte("The capture failed: " + err.Error() + "\n")
+		}
+	}
+	return files
+}
+
+// capture returns a pcapng file with one interface for each node.
+func (w *world) capture(moments []history.Time) ([]byte, error) {
+	type captured struct {
+		network.Packet
+		node int
+	}
+	near := func(at time.Time) bool {
+		return slices.ContainsFunc(moments, func(t history.Time) bool { return at.Sub(w.began.Add(t)).Abs() <= captureMargin })
+	}
+	var file bytes.Buffer
+	var writer *pcapgo.NgWriter
+	var packets []captured
+	for i, n := range w.watched() {
+		taken, err := n.tap.Packets(near)
+		link := pcapgo.NgInterface{Name: "node " + n.Name, LinkType: layers.LinkTypeRaw, TimestampResolution: 9}
+		if err == nil && writer == nil {
+			writer, err = pcapgo.NewNgWriterInterface(&file, link, pcapgo.NgWriterOptions{SectionInfo: pcapgo.NgSectionInfo{Application: "throughline"}})
+		} else if err == nil {
+			_, err = writer.AddInterface(link)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range taken {
+			packets = append(packets, captured{p, i})
+		}
+	}
+	slices.SortStableFunc(packets, func(a, b captured) int { return a.At.Compare(b.At) })
+	var err error
+	for _, p := range packets {
+		info := gopacket.CaptureInfo{Timestamp: p.At, CaptureLength: len(p.Data), Length: max(p.Length, len(p.Data)), InterfaceIndex: p.node}
+		err = errors.Join(err, writer.WritePacket(info, p.Data))
+	}
+	err = errors.Join(err, writer.Flush())
+	return file.Bytes(), err
+}

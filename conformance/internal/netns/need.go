@@ -1,0 +1,23 @@
+package netns
+
+// Need is something that a run needs of the kernel.
+type Need string
+
+// The needs.
+const (
+	// Namespaces stands for all that the tier itself needs, with IPv4.
+	Namespaces Need = "namespaces"
+	IPv6       Need = "IPv6"
+	BPF        Need = "BPF"
+	TCX        Need = "tcx"
+	Conntrack  Need = "conntrack"
+	Nftables   Need = "nftables"
+	IPVS       Need = "IPVS"
+)
+
+// Finding says whether a need is met.
+type Finding struct {
+	Need Need
+	// Problem is empty if it is. Otherwise it gives the cause and the remedy.
+	Problem string
+}

@@ -1,0 +1,213 @@
+package netns
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/objects"
+	"github.com/throughline/throughline/conformance/internal/probe"
+	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/scenarios/timeline"
+	"github.com/throughline/throughline/topology/kubeapi"
+	"github.com/throughline/throughline/topology/network"
+	"github.com/throughline/throughline/topology/sandbox"
+)
+
+// world is the tier's runner.World.
+type world struct {
+	job     *runner.Job
+	box     *sandbox.Box
+	began   time.Time
+	network *network.Network
+	api     *kubeapi.Server
+	book    *objects.Book
+	probes  *probe.Engine
+	// ports are those on which every pod listens.
+	ports []timeline.Port
+
+	hosts map[string]*host
+	nodes map[string]*node
+	// slices are the ones that exist, which follow their Service's labels.
+	slices map[string]timeline.Slice
+	drops  []string
+	// dumps are the states that have been written down.
+	dumps Files
+
+	// mu guards what is recorded from other goroutines.
+	mu       sync.Mutex
+	recorded history.History
+}
+
+// host is a node, a pod or an outside host.
+type host struct {
+	history.Host
+	net     *network.Host
+	sockets *probe.Host
+	gone    bool
+	// For pods.
+	spec    timeline.Pod
+	backend *probe.Backend
+	deleted bool
+}
+
+func newWorld(box *sandbox.Box, job *runner.Job) (*world, error) {
+	t := &job.Timeline
+	w := &world{
+		job: job, box: box, began: time.Now(), book: objects.NewBook(), ports: mentionedPorts(t),
+		hosts: map[string]*host{}, nodes: map[string]*node{}, slices: map[string]timeline.Slice{}, dumps: Files{},
+	}
+	var err error
+	if w.network, err = network.New(slices.Contains(t.Needs(), timeline.FeatureIPv6)); err != nil {
+		return nil, err
+	}
+	if w.api, err = kubeapi.New(kubeapi.Options{ServiceCIDRs: network.ClusterIPs[:w.network.Families], OnChange: w.changed}); err != nil {
+		return nil, err
+	}
+	if w.probes, err = probe.New(w.Now, job.Seed); err != nil {
+		return nil, err
+	}
+	for _, name := range t.Nodes {
+		if err := w.addNode(name); err != nil {
+			return nil, fmt.Errorf("node %s: %w", name, err)
+		}
+	}
+	for _, o := range t.Outside {
+		if err := w.addOutside(o); err != nil {
+			return nil, fmt.Errorf("outside host %s: %w", o.Name, err)
+		}
+	}
+	return w, nil
+}
+
+func (w *world) Now() history.Time     { return time.Since(w.began) }
+func (w *world) Sleep(d time.Duration) { time.Sleep(d) }
+
+func (w *world) Record(h *history.History) error {
+	w.mu.Lock()
+	h.Began, h.Hosts, h.Objects = w.began, w.recorded.Hosts, w.recorded.Objects
+	for i, p := range w.recorded.Processes {
+		if i == len(h.Processes) {
+			h.Processes = append(h.Processes, p)
+		} else if h.Processes[i].End == history.Never {
+			h.Processes[i] = p
+		}
+	}
+	w.mu.Unlock()
+	return w.probes.Err()
+}
+
+// conclude adds what is only worth asking at the end.
+func (w *world) conclude(h *history.History) error {
+	for _, name := range slices.Sorted(maps.Keys(w.hosts)) {
+		if err := w.noteDrops(w.hosts[name]); err != nil {
+			return err
+		}
+	}
+	h.Drops, h.Unserved = w.drops, w.api.Unserved()
+	return nil
+}
+
+func (w *world) noteDrops(h *host) error {
+	// A node's counters also count the target's own sockets, so they matter only where probes use the node.
+	if h.gone || h.spec.HostNetwork || h.Kind == history.Node && !w.nodes[h.Name].probed {
+		return nil
+	}
+	drops, err := w.network.Drops(h.net)
+	for _, drop := range drops {
+		w.drops = append(w.drops, drop+" in "+h.Name)
+	}
+	return err
+}
+
+// addHost records a host whose sockets are opened on the given thread.
+func (w *world) addHost(record history.Host, ns *network.Host, thread *sandbox.Thread) *host {
+	record.Addrs = ns.Addrs
+	h := &host{Host: record, net: ns, sockets: &probe.Host{Index: ns.Index, Do: func(f func() error) error {
+		return thread.Do(func() error {
+			if err := ns.Enter(); err != nil {
+				return err
+			}
+			return f()
+		})
+	}}}
+	w.hosts[h.Name] = h
+	w.book.AddHost(record)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.recorded.Hosts = append(w.recorded.Hosts, record)
+	return h
+}
+
+func (w *world) addOutside(o timeline.Outside) error {
+	ns, err := w.network.AddOutside(w.nodes[o.Via].net)
+	if err != nil {
+		return err
+	}
+	// Its thread is in no node's cgroup, where a socket hook would hide the way in.
+	thread, err := sandbox.NewThread(ns.Enter)
+	if err == nil {
+		w.addHost(history.Host{Name: o.Name, Kind: history.Outside, Node: o.Via}, ns, thread)
+	}
+	return err
+}
+
+func (w *world) Open(f timeline.Flow) (runner.Traffic, error) {
+	addr, err := w.book.Resolve(f.To)
+	if err != nil {
+		return nil, fmt.Errorf("flow %s: %w", f.Name, err)
+	}
+	from := w.hosts[f.From]
+	record := history.Flow{Flow: f, Addr: addr, Client: from.Addrs[objects.FamilyIndex(f.To.Family)]}
+	if addr.Addr().IsLoopback() {
+		record.Client = addr.Addr()
+	}
+	if from.Kind == history.Node {
+		w.nodes[from.Name].probed = true
+	}
+	return w.probes.Open(from.sockets, record, w.nextHop(from, f.To)), nil
+}
+
+func (w *world) nextHop(from *host, to timeline.Destination) net.HardwareAddr {
+	if from.Kind == history.Outside && to.Node != "" {
+		return w.nodes[to.Node].net.MAC
+	}
+	return from.net.NextHop
+}
+
+func (w *world) Do(a timeline.Action) error {
+	switch {
+	case a.AddPod != nil:
+		return w.addPod(*a.AddPod)
+	case a.ClosePod != "":
+		w.hosts[a.ClosePod].backend.Close()
+		return nil
+	case a.DeletePod != "":
+		return w.deletePod(w.hosts[a.DeletePod])
+	case a.KillPod != "":
+		return w.killPod(w.hosts[a.KillPod])
+	case a.RemoveNode != "":
+		return w.removeNode(w.nodes[a.RemoveNode])
+	case a.Partition != nil:
+		return w.network.Partition(w.nodes[a.Partition.Node].net, a.Partition.On)
+	case a.Outage != nil:
+		w.nodes[a.Outage.Node].gate.SetDown(a.Outage.On)
+		return nil
+	}
+	switch events := cmp.Or(a.HoldEvents, a.ReleaseEvents, a.Relist); {
+	case events == nil:
+		return w.write(a)
+	case a.HoldEvents != nil:
+		w.nodes[events.Node].gate.Hold(events.Resource, events.Names...)
+	case a.ReleaseEvents != nil:
+		w.nodes[events.Node].gate.Release(events.Resource, events.Names...)
+	default:
+		w.nodes[events.Node].gate.BreakWatches(events.Resource)
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+// Package objects turns a timeline's symbolic nodes, pods, Services and slices
+// into Kubernetes objects, and its destinations into addresses.
+package objects
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+// Book remembers which addresses names have.
+type Book struct {
+	hosts    map[string]history.Host
+	services map[string]*allocation
+	// allocated and nodePorts count what has been handed out.
+	allocated, nodePorts int
+}
+
+// NewBook returns an empty book.
+func NewBook() *Book {
+	return &Book{hosts: map[string]history.Host{}, services: map[string]*allocation{}}
+}
+
+// AddHost records a host's addresses.
+func (b *Book) AddHost(h history.Host) { b.hosts[h.Name] = h }
+
+// Variables gives each host's addresses as NAME.IPv4 and NAME.IPv6, for objects that a scenario applies.
+func (b *Book) Variables() map[string]string {
+	variables := map[string]string{}
+	for name, host := range b.hosts {
+		for i, addr := range host.Addrs {
+			variables[name+"."+string(families[i])] = addr.String()
+		}
+	}
+	return variables
+}
+
+var families = [...]timeline.Family{timeline.IPv4, timeline.IPv6}
+
+// FamilyIndex is the place of a family's address among a host's.
+func FamilyIndex(f timeline.Family) int {
+	if f == timeline.IPv6 {
+		return 1
+	}
+	return 0
+}
+
+// NodeAddr returns one of a node's addresses.
+func (b *Book) NodeAddr(node string, which timeline.NodeAddress, family timeline.Family) netip.Addr {
+	switch which {
+	case timeline.Loopback:
+		return [...]netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}[FamilyIndex(family)]
+	case timeline.Secondary:
+		return b.hosts[node].Secondary[FamilyIndex(family)]
+	default:
+		return b.hosts[node].Addrs[FamilyIndex(family)]
+	}
+}
+
+// Join lists addresses or prefixes with commas, as Kubernetes flags take them.
+func Join[T fmt.Stringer](values []T) string { return strings.Join(texts(values), ",") }
+
+func texts[T fmt.Stringer](values []T) []string {
+	out := make([]string, len(values))
+	for i, v := range values {
+		out[i] = v.String()
+	}
+	return out
+}
+
+// Node returns a ready node.
+func (b *Book) Node(name string, podRanges []netip.Prefix) *corev1.Node {
+	node := &corev1.Node{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}},
+		Spec:       corev1.NodeSpec{PodCIDR: podRanges[0].String(), PodCIDRs: texts(podRanges)},
+		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+	}
+	for _, addr := range b.hosts[name].Addrs {
+		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: addr.String()})
+	}
+	node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeHostName, Address: name})
+	return node
+}
+
+// Pod returns a running pod.
+func (b *Book) Pod(spec timeline.Pod) *corev1.Pod {
+	container := corev1.Container{Name: "backend", Image: "throughline"}
+	for _, p := range spec.HostPorts {
+		port := corev1.ContainerPort{Protocol: corev1.Protocol(p.Protocol), HostPort: int32(p.Port), ContainerPort: int32(p.TargetPort)}
+		if p.Address != "" {
+			port.HostIP = b.NodeAddr(spec.Node, p.Address, p.Family).String()
+		}
+		// Without a host IP, one port stands for both families.
+		if n := len(container.Ports); n == 0 || container.Ports[n-1] != port {
+			container.Ports = append(container.Ports, port)
+		}
+	}
+	own, node := b.hosts[spec.Name].Addrs, b.hosts[spec.Node].Addrs
+	pod := &corev1.Pod{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+		ObjectMeta: metav1.ObjectMeta{Name: spec.Name, Namespace: timeline.Namespace},
+		Spec:       corev1.PodSpec{NodeName: spec.Node, HostNetwork: spec.HostNetwork, Containers: []corev1.Container{container}},
+		Status: corev1.PodStatus{
+			Phase: corev1.PodRunning, PodIP: own[0].String(), HostIP: node[0].String(),
+			Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+		},
+	}
+	for i := range own {
+		pod.Status.PodIPs = append(pod.Status.PodIPs, corev1.PodIP{IP: own[i].String()})
+		pod.Status.HostIPs = append(pod.Status.HostIPs, corev1.HostIP{IP: node[i].String()})
+	}
+	return pod
+}
+
+// Slice returns an EndpointSlice. Like Kubernetes' controller, it copies its Service's labels.
+func (b *Book) Slice(spec timeline.Slice) *discoveryv1.EndpointSlice {
+	slice := &discoveryv1.EndpointSlice{
+		TypeMeta:    metav1.TypeMeta{APIVersion: "discovery.k8s.io/v1", Kind: "EndpointSlice"},
+		ObjectMeta:  metav1.ObjectMeta{Name: spec.Name, Namespace: timeline.Namespace, Labels: map[string]string{}},
+		AddressType: discoveryv1.AddressType(spec.Family),
+		Endpoints:   []discoveryv1.Endpoint{},
+	}
+	if a := b.services[spec.Service]; a != nil {
+		for key, value := range a.labels {
+			slice.Labels[key] = value
+		}
+	}
+	slice.Labels[discoveryv1.LabelServiceName], slice.Labels[discoveryv1.LabelManagedBy] = spec.Service, "throughline"
+	for _, p := range spec.Ports {
+		slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &p.Name, Protocol: new(corev1.Protocol(p.Protocol)), Port: new(int32(p.Port))})
+	}
+	for _, e := range spec.Endpoints {
+		pod := b.hosts[e.Pod]
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
+			Addresses: []string{pod.Addrs[FamilyIndex(spec.Family)].String()}, Conditions: conditions(e.State), NodeName: &pod.Node,
+			TargetRef: &corev1.ObjectReference{Kind: "Pod", Namespace: timeline.Namespace, Name: e.Pod},
+		})
+	}
+	return slice
+}
+
+func conditions(state timeline.State) discoveryv1.EndpointConditions {
+	if state == timeline.Unstated {
+		return discoveryv1.EndpointConditions{}
+	}
+	return discoveryv1.EndpointConditions{
+		Ready:       new(state == timeline.Ready),
+		Serving:     new(state == timeline.Ready || state == timeline.Terminating),
+		Terminating: new(state == timeline.Terminating || state == timeline.Stopping),
+	}
+}

@@ -1,0 +1,91 @@
+package probe
+
+import (
+	"encoding/binary"
+	"net/netip"
+
+	"github.com/gopacket/gopacket"
+	"github.com/gopacket/gopacket/layers"
+)
+
+// defect spoils a sound UDP packet so that no host may deliver it.
+type defect struct {
+	name  string
+	spoil func(ip, udp []byte) []byte
+}
+
+const ipv4Header, ipv6Header = 20, 40
+
+var commonDefects = []defect{
+	{"a wrong UDP checksum", func(ip, udp []byte) []byte {
+		// Zero would mean that there is none, and 0xffff equals it.
+		sum := binary.BigEndian.Uint16(udp[6:])
+		binary.BigEndian.PutUint16(udp[6:], 0x1234+sum&1^1)
+		return ip
+	}},
+	{"fewer bytes than its IP header says", func(ip, _ []byte) []byte { return ip[:len(ip)-8] }},
+	{"a UDP length beyond its end", func(ip, udp []byte) []byte {
+		binary.BigEndian.PutUint16(udp[4:], uint16(len(udp)+8))
+		return ip
+	}},
+	{"a UDP length shorter than the header", func(ip, udp []byte) []byte {
+		binary.BigEndian.PutUint16(udp[4:], 4)
+		return ip
+	}},
+}
+
+var ipv4Defects = append([]defect{
+	{"a wrong IP header checksum", func(ip, _ []byte) []byte {
+		ip[10] ^= 0x10
+		return ip
+	}},
+	{"an IP header shorter than the minimum", func(ip, _ []byte) []byte {
+		ip[0] = 0x44
+		return resum(ip)
+	}},
+	{"more fragments that never follow", func(ip, _ []byte) []byte {
+		ip[6] |= 0x20
+		return resum(ip)
+	}},
+}, commonDefects...)
+
+var ipv6Defects = append([]defect{
+	{"a zero UDP checksum, which IPv6 forbids", func(ip, udp []byte) []byte {
+		clear(udp[6:8])
+		return ip
+	}},
+}, commonDefects...)
+
+func resum(ip []byte) []byte {
+	clear(ip[10:12])
+	binary.BigEndian.PutUint16(ip[10:], gopacket.FoldChecksum(gopacket.ComputeChecksum(ip[:ipv4Header], 0)))
+	return ip
+}
+
+// soundPacket returns an IP packet with one UDP datagram.
+func soundPacket(from, to netip.AddrPort, payload []byte) ([]byte, error) {
+	var ip interface {
+		gopacket.NetworkLayer
+		gopacket.SerializableLayer
+	} = &layers.IPv6{Version: 6, HopLimit: 64, NextHeader: layers.IPProtocolUDP, SrcIP: from.Addr().AsSlice(), DstIP: to.Addr().AsSlice()}
+	if from.Addr().Is4() {
+		ip = &layers.IPv4{Version: 4, TTL: 64, Id: from.Port(), Protocol: layers.IPProtocolUDP, SrcIP: from.Addr().AsSlice(), DstIP: to.Addr().AsSlice()}
+	}
+	udp := &layers.UDP{SrcPort: layers.UDPPort(from.Port()), DstPort: layers.UDPPort(to.Port())}
+	if err := udp.SetNetworkLayerForChecksum(ip); err != nil {
+		return nil, err
+	}
+	buffer := gopacket.NewSerializeBuffer()
+	err := gopacket.SerializeLayers(buffer, gopacket.SerializeOptions{FixLengths: true, ComputeChecksums: true}, ip, udp, gopacket.Payload(payload))
+	return buffer.Bytes(), err
+}
+
+// spoil gives a sound packet the nth defect of its family, and names that.
+func spoil(packet []byte, n int) ([]byte, string) {
+	defects, header := ipv6Defects, ipv6Header
+	if packet[0]>>4 == 4 {
+		defects, header = ipv4Defects, ipv4Header
+	}
+	d := defects[n%len(defects)]
+	return d.spoil(packet, packet[header:]), d.name
+}

@@ -1,0 +1,144 @@
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+// Host is a network namespace in which sockets are opened.
+type Host struct {
+	// Do runs a function on a thread in the host's namespace and cgroup.
+	Do func(func() error) error
+	// Index is that of the link by which crafted packets leave.
+	Index int
+
+	// ports counts the source ports handed out, from a seeded start.
+	ports int
+	sctp  map[netip.Addr]*sctpStack
+}
+
+// Source ports avoid the backends' ports below and the node ports in between.
+const (
+	lowPorts, lowCount   = 10000, 20000
+	highPorts, highCount = 33000, 28000
+)
+
+// nextPort returns a source port that the host has not used lately, so that no
+// state of an earlier connection decides where a new one goes.
+func (e *Engine) nextPort(h *Host) uint16 {
+	if h.ports == 0 {
+		h.ports = e.random.IntN(lowCount + highCount)
+	}
+	h.ports++
+	if n := h.ports % (lowCount + highCount); n >= lowCount {
+		return uint16(highPorts + n - lowCount)
+	}
+	return uint16(lowPorts + h.ports%(lowCount+highCount))
+}
+
+// receiveBuffer is large enough that a backend never drops what the loop is late to read.
+const receiveBuffer = 16 << 20
+
+func domainOf(addr netip.Addr) int {
+	if addr.Is4() {
+		return unix.AF_INET
+	}
+	return unix.AF_INET6
+}
+
+// newSocket must run inside the host.
+func newSocket(addr netip.Addr, protocol timeline.Protocol) (int, error) {
+	kind, number := unix.SOCK_STREAM, 0
+	switch protocol {
+	case timeline.UDP:
+		kind = unix.SOCK_DGRAM
+	case timeline.SCTP:
+		number = unix.IPPROTO_SCTP
+	case timeline.TCP:
+	}
+	fd, err := unix.Socket(domainOf(addr), kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, number)
+	if err != nil {
+		return -1, os.NewSyscallError("socket", err)
+	}
+	switch {
+	case protocol == timeline.TCP:
+		err = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
+	case protocol == timeline.UDP && addr.Is4():
+		// Routers may fragment these, so that a narrow hop costs no datagram.
+		err = unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_MTU_DISCOVER, unix.IP_PMTUDISC_DONT)
+	}
+	if err == nil && protocol == timeline.UDP {
+		err = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, receiveBuffer)
+	}
+	if err != nil {
+		return -1, errors.Join(os.NewSyscallError("setsockopt", err), unix.Close(fd))
+	}
+	return fd, nil
+}
+
+// configure gives a client's socket the flow's peculiarities.
+func configure(fd int, f timeline.Flow) (err error) {
+	if f.SourcePort != 0 {
+		err = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
+	}
+	if f.NoChecksum {
+		err = errors.Join(err, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_NO_CHECK, 1))
+	}
+	const noOperations, padding = "\x01\x01\x01\x01\x01\x01\x01\x00", "\x00\x00\x01\x04\x00\x00\x00\x00"
+	switch {
+	case !f.Options:
+	case f.To.Family == timeline.IPv4:
+		err = errors.Join(err, unix.SetsockoptString(fd, unix.IPPROTO_IP, unix.IP_OPTIONS, noOperations))
+	default:
+		err = errors.Join(err, unix.SetsockoptString(fd, unix.IPPROTO_IPV6, unix.IPV6_HOPOPTS, padding),
+			unix.SetsockoptString(fd, unix.IPPROTO_IPV6, unix.IPV6_DSTOPTS, padding))
+	}
+	if err != nil {
+		return fmt.Errorf("set socket options: %w", err)
+	}
+	return nil
+}
+
+func sockaddr(a netip.AddrPort) unix.Sockaddr {
+	if a.Addr().Is4() {
+		return &unix.SockaddrInet4{Addr: a.Addr().As4(), Port: int(a.Port())}
+	}
+	return &unix.SockaddrInet6{Addr: a.Addr().As16(), Port: int(a.Port())}
+}
+
+func addrPort(sa unix.Sockaddr) netip.AddrPort {
+	switch sa := sa.(type) {
+	case *unix.SockaddrInet4:
+		return netip.AddrPortFrom(netip.AddrFrom4(sa.Addr), uint16(sa.Port))
+	case *unix.SockaddrInet6:
+		return netip.AddrPortFrom(netip.AddrFrom16(sa.Addr), uint16(sa.Port))
+	}
+	return netip.AddrPort{}
+}
+
+// disconnect aborts a connection now. Closing would wait for every copy of the descriptor.
+func disconnect(fd int) error {
+	err := unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+	nowhere := unix.RawSockaddr{Family: unix.AF_UNSPEC}
+	if _, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(fd), uintptr(unsafe.Pointer(&nowhere)), unsafe.Sizeof(nowhere)); errno != 0 {
+		return errors.Join(err, errno)
+	}
+	return err
+}
+
+// pendingError takes the socket's error. That includes an ICMP error which came
+// while the socket was busy, and which TCP would otherwise hold for a second.
+func pendingError(fd int) error {
+	errno, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR)
+	if err == nil && errno != 0 {
+		return unix.Errno(errno)
+	}
+	return err
+}

@@ -1,0 +1,139 @@
+package runner
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/expect"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+// inspectEvery spaces the runs of a hook, each of which is a process.
+const inspectEvery = 100 * time.Millisecond
+
+// do performs an action. A fault begins before its cause, and ends after its cure.
+func (r *run) do(a timeline.Action) error {
+	switch {
+	case a.StartFlows != nil:
+		return r.start(a.StartFlows)
+	case a.StopFlows != nil:
+		flows := slices.DeleteFunc(slices.Clone(r.flows), func(t *tracker) bool { return !slices.Contains(a.StopFlows, t.name) })
+		if err := r.observe(flows, func(*tracker) bool { return false }); err != nil {
+			return err
+		}
+		return r.stop(flows)
+	case a.Wait > 0:
+		_, err := r.await(r.world.Now()+time.Duration(a.Wait), func() bool { return false })
+		return err
+	case a.Inspect != nil:
+		return r.inspect(*a.Inspect)
+	case a.Stop != nil:
+		return r.stopTarget(a.Stop)
+	case a.Start != nil:
+		return r.startTarget(a.Start)
+	case a.HoldEvents != nil || a.ReleaseEvents != nil || a.Relist != nil || a.Outage != nil:
+		return r.hearing(a)
+	case a.Partition != nil && a.Partition.On:
+		r.begin(history.Partitioned, a.Partition.Node)
+	case a.Partition != nil:
+		defer r.end(history.Partitioned, a.Partition.Node)
+	case a.ClosePod != "":
+		r.begin(history.Closed, a.ClosePod)
+	case a.KillPod != "":
+		r.kill(a.KillPod)
+	case a.RemoveNode != "":
+		if err := r.removeNode(a.RemoveNode); err != nil {
+			return err
+		}
+	case a.AddPod != nil && a.AddPod.AddressOf != "":
+		defer r.end(history.Dead, a.AddPod.AddressOf)
+	}
+	for _, n := range r.nodes {
+		n.behind = n.behind || a.Partition == nil && a.ClosePod == ""
+	}
+	return r.world.Do(a)
+}
+
+func (r *run) begin(kind history.FaultKind, host string) {
+	if r.fault(kind, host) == nil {
+		r.h.Faults = append(r.h.Faults, history.Fault{Kind: kind, Host: host, Start: r.world.Now(), End: history.Never})
+	}
+}
+
+func (r *run) end(kind history.FaultKind, host string) {
+	if f := r.fault(kind, host); f != nil {
+		f.End = r.world.Now()
+	}
+}
+
+// fault returns the host's fault of that kind, if it has one now.
+func (r *run) fault(kind history.FaultKind, host string) *history.Fault {
+	for i, f := range r.h.Faults {
+		if f.Kind == kind && f.Host == host && f.End == history.Never {
+			return &r.h.Faults[i]
+		}
+	}
+	return nil
+}
+
+func (r *run) kill(pod string) {
+	r.begin(history.Dead, pod)
+	r.end(history.Closed, pod)
+}
+
+func (r *run) removeNode(name string) error {
+	if err := r.refresh(); err != nil {
+		return err
+	}
+	for _, host := range r.h.Hosts {
+		if host.Kind == history.Pod && host.Node == name {
+			r.kill(host.Name)
+		}
+	}
+	r.begin(history.Partitioned, name)
+	if !r.nodes[name].running {
+		return nil
+	}
+	return r.stopTarget(&timeline.Stop{Node: name, Kill: true})
+}
+
+func (r *run) inspect(spec timeline.Inspect) error {
+	in := history.Inspection{Inspect: spec}
+	var next history.Time
+	_, err := r.await(r.deadline(), func() bool {
+		if r.world.Now() < next {
+			return false
+		}
+		output, err := r.world.Inspect(spec.Node, spec.Query)
+		in.At, in.Output, next = r.world.Now(), output, r.world.Now()+inspectEvery
+		if err != nil {
+			in.Error = err.Error()
+		}
+		return err != nil || expect.Unmet(in, r.h.Inspections) == ""
+	})
+	if err == nil {
+		r.h.Inspections = append(r.h.Inspections, in)
+	}
+	return err
+}
+
+// hearing performs an action on a node's view of the API.
+func (r *run) hearing(a timeline.Action) error {
+	var n *node
+	if events := cmp.Or(a.HoldEvents, a.ReleaseEvents, a.Relist); events != nil {
+		n = r.nodes[events.Node]
+		n.hear(a, events)
+	} else {
+		n = r.nodes[a.Outage.Node]
+		n.outage = a.Outage.On
+	}
+	if n.deaf() {
+		r.begin(history.Deaf, n.name)
+	} else {
+		defer r.end(history.Deaf, n.name)
+		n.unproven = true
+	}
+	return r.world.Do(a)
+}

@@ -1,0 +1,151 @@
+package runner
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+// Each node has a canary Service, with a client and a backend of its own. A flip
+// renames the Service's port and moves its slice to the next backend port, so
+// it shows only once the target has taken in both kinds of event.
+const (
+	canaryPort      = 80
+	firstCanaryPort = 9001
+	canaryPorts     = 4
+	// A target may finish one change after it shows. By the time that a second shows, it has.
+	flipsPerCanary = 2
+	canaryInterval = 5 * time.Millisecond
+)
+
+// CanaryPorts lists the ports on which the runner's own pods must listen.
+func CanaryPorts() []timeline.Port {
+	ports := make([]timeline.Port, canaryPorts)
+	for i := range ports {
+		ports[i] = timeline.Port{Protocol: timeline.TCP, Port: uint16(firstCanaryPort + i)}
+	}
+	return ports
+}
+
+// canary names the node's canary Service, slice and backend. A node's own name could be too long a part.
+func (n *node) canary() string { return fmt.Sprintf("%scanary-%d", timeline.ReservedPrefix, n.number) }
+func (n *node) canaryClient() string {
+	return fmt.Sprintf("%sclient-%d", timeline.ReservedPrefix, n.number)
+}
+func (n *node) canaryPort() uint16 { return CanaryPorts()[n.flips%canaryPorts].Port }
+
+func (n *node) canarySetup() []timeline.Action {
+	return append([]timeline.Action{
+		{AddPod: &timeline.Pod{Name: n.canaryClient(), Node: n.name}},
+		{AddPod: &timeline.Pod{Name: n.canary(), Node: n.name}},
+	}, n.canaryObjects()...)
+}
+
+func (n *node) canaryObjects() []timeline.Action {
+	port := func(number uint16) []timeline.Port {
+		return []timeline.Port{{Name: fmt.Sprint("flip-", n.flips), Protocol: timeline.TCP, Port: number}}
+	}
+	return []timeline.Action{
+		{PutService: &timeline.Service{Name: n.canary(), Type: timeline.ClusterIP, Families: []timeline.Family{timeline.IPv4}, Ports: port(canaryPort)}},
+		{PutSlice: &timeline.Slice{
+			Name: n.canary(), Service: n.canary(), Family: timeline.IPv4, Ports: port(n.canaryPort()),
+			Endpoints: []timeline.Endpoint{{Pod: n.canary(), State: timeline.Ready}},
+		}},
+	}
+}
+
+// canaries makes each target prove that it is at work and up to date, if that
+// is in doubt and matters. It returns the nodes whose targets had restarted or been deaf.
+func (r *run) canaries() (restarted []string, err error) {
+	var birds []*bird
+	for _, name := range r.job.Timeline.Nodes {
+		n := r.nodes[name]
+		inUse := slices.ContainsFunc(r.flows, func(t *tracker) bool { return t.handledBy([]string{name}) })
+		if !n.attentive() || !n.unproven && (!n.behind || !inUse) {
+			continue
+		}
+		if n.unproven {
+			restarted = append(restarted, name)
+		}
+		n.unproven, n.behind = false, false
+		b, err := r.newBird(n)
+		if err != nil {
+			return nil, err
+		}
+		birds = append(birds, b)
+	}
+	for _, b := range birds {
+		b.traffic.Pace(max(canaryInterval, time.Duration(len(birds))*time.Millisecond))
+		defer b.traffic.Close()
+	}
+	for range flipsPerCanary {
+		if err := r.flip(birds); err != nil {
+			return nil, err
+		}
+	}
+	return restarted, nil
+}
+
+// bird is one node's canary flow.
+type bird struct {
+	*node
+	traffic Traffic
+	flow    int
+	backend netip.Addr
+	// proof is the index of its present record in the history.
+	proof int
+}
+
+func (r *run) newBird(n *node) (*bird, error) {
+	traffic, err := r.open(timeline.Flow{
+		Name: fmt.Sprintf("canary on %s #%d", n.name, n.flips/flipsPerCanary+1), From: n.canaryClient(), Mode: timeline.New,
+		To: timeline.Destination{Via: timeline.ClusterIP, Service: n.canary(), Family: timeline.IPv4, Protocol: timeline.TCP, Port: canaryPort},
+	})
+	if err != nil {
+		return nil, err
+	}
+	traffic.View(func(f *history.Flow) { f.Canary = true })
+	backend := r.h.Hosts[slices.IndexFunc(r.h.Hosts, func(h history.Host) bool { return h.Name == n.canary() })]
+	return &bird{node: n, traffic: traffic, flow: len(r.opened) - 1, backend: backend.Addrs[0]}, nil
+}
+
+func (r *run) flip(birds []*bird) error {
+	for _, b := range birds {
+		b.flips++
+		b.proof = len(r.h.Canaries)
+		r.h.Canaries = append(r.h.Canaries, history.Canary{
+			Node: b.name, Flow: b.flow, Backend: netip.AddrPortFrom(b.backend, b.canaryPort()), Start: r.world.Now(), End: history.Never,
+		})
+		for _, a := range b.canaryObjects() {
+			if err := r.world.Do(a); err != nil {
+				return err
+			}
+		}
+	}
+	waiting := slices.Clone(birds)
+	met, err := r.await(r.deadline(), func() bool {
+		waiting = slices.DeleteFunc(waiting, func(b *bird) bool { return b.sang(&r.h.Canaries[b.proof]) })
+		return len(waiting) == 0
+	})
+	for _, b := range birds {
+		r.h.Canaries[b.proof].End = r.world.Now()
+	}
+	if err == nil && !met {
+		return errTargetDead
+	}
+	return err
+}
+
+func (b *bird) sang(c *history.Canary) (reached bool) {
+	b.traffic.View(func(f *history.Flow) {
+		for i := len(f.Probes) - 1; i >= 0 && !reached; i-- {
+			p := &f.Probes[i]
+			reached = p.Outcome == history.Answered && p.Done >= c.Start && len(p.Arrivals) > 0 && p.Arrivals[0].Backend == c.Backend
+		}
+	})
+	return reached
+}

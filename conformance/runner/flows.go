@@ -1,0 +1,125 @@
+package runner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+const (
+	// Each datagram flow and each flow of new connections notices an outage of twice its interval.
+	steadyInterval = 10 * time.Millisecond
+	// Held connections show resets and moves at any pace.
+	streamInterval = 25 * time.Millisecond
+	// hurriedInterval is for a flow that the runner waits for.
+	hurriedInterval = time.Millisecond
+	// maxRate bounds a world's steady probes per second, and also its hurried ones.
+	// With more flows each is slower, but together they sample time as finely.
+	maxRate = 4000
+)
+
+func (r *run) open(f timeline.Flow) (Traffic, error) {
+	traffic, err := r.world.Open(f)
+	if err == nil {
+		r.opened = append(r.opened, traffic)
+	}
+	return traffic, err
+}
+
+func (r *run) start(flows []timeline.Flow) error {
+	if err := r.refresh(); err != nil {
+		return err
+	}
+	for _, f := range flows {
+		traffic, err := r.open(f)
+		if err != nil {
+			return err
+		}
+		r.flows = append(r.flows, newTracker(traffic, r.model, r.job.Features))
+	}
+	r.pace(nil)
+	return nil
+}
+
+// pace sets every flow's pace. Those in a hurry send as fast as they may.
+func (r *run) pace(hurry []*tracker) {
+	var rate time.Duration
+	for _, t := range r.flows {
+		rate += time.Second / t.steady()
+	}
+	for _, t := range r.flows {
+		interval := t.steady() * max(rate, maxRate) / maxRate
+		if slices.Contains(hurry, t) {
+			interval = min(interval, max(hurriedInterval, time.Duration(len(hurry))*time.Second/maxRate))
+		}
+		if interval != t.interval && !t.stopping {
+			t.interval = interval
+			t.traffic.Pace(interval)
+		}
+	}
+}
+
+// settle waits until each of the flows shows what it is aimed at. A flow that
+// misses the deadline is marked, so that the checks hold it to the new state from then on.
+func (r *run) settle(flows []*tracker) error {
+	waiting := slices.Clone(flows)
+	_, err := r.await(r.deadline(), func() bool {
+		now := r.world.Now()
+		waiting = slices.DeleteFunc(slices.Clone(flows), func(t *tracker) bool { return t.done(now) })
+		r.pace(slices.DeleteFunc(slices.Clone(waiting), func(t *tracker) bool { return !t.worthHurrying() }))
+		return len(waiting) == 0
+	})
+	if err != nil {
+		return err
+	}
+	for _, t := range waiting {
+		t.miss(r.world.Now())
+	}
+	r.pace(nil)
+	return nil
+}
+
+// observe waits for more of each flow's probes: a full proof where thorough, and otherwise a few.
+func (r *run) observe(flows []*tracker, thorough func(*tracker) bool) error {
+	now := r.world.Now()
+	for _, t := range flows {
+		t.lookAgain(now, thorough(t))
+	}
+	return r.settle(flows)
+}
+
+// mark holds each flow that shows the present state to that from now on.
+func (r *run) mark() {
+	for _, t := range r.flows {
+		t.mark(r.world.Now())
+	}
+}
+
+// awaitDamage waits until the step has broken something, where it must. If it never does, the checks say so.
+func (r *run) awaitDamage(waivers []timeline.Waiver) error {
+	_, err := r.await(r.deadline(), func() bool {
+		return !slices.ContainsFunc(waivers, func(w timeline.Waiver) bool {
+			return w.Must && !slices.ContainsFunc(r.flows, func(t *tracker) bool { return t.damaged && slices.Contains(w.Flows, t.name) })
+		})
+	})
+	return err
+}
+
+// stop ends flows once every probe whose fate matters has met it.
+func (r *run) stop(flows []*tracker) error {
+	flows = slices.Clone(flows)
+	for _, t := range flows {
+		t.stopping = true
+		t.traffic.Pace(0)
+	}
+	_, err := r.await(history.Never, func() bool { // every probe times out
+		return !slices.ContainsFunc(flows, (*tracker).inFlight)
+	})
+	for _, t := range flows {
+		t.traffic.Close()
+	}
+	r.flows = slices.DeleteFunc(r.flows, func(t *tracker) bool { return t.stopping })
+	return err
+}

@@ -1,0 +1,144 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/expect"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+// poll is how often the runner looks at what it waits for.
+const poll = 4 * time.Millisecond
+
+// errTargetDead ends a run early. The history says why, and the checks make a violation of that.
+var errTargetDead = errors.New("the target is not at work")
+
+type run struct {
+	job   *Job
+	world World
+	h     *history.History
+	model *expect.Model
+	nodes map[string]*node
+	// opened has every flow in the history's order, and flows those of the timeline that still run.
+	opened []Traffic
+	flows  []*tracker
+}
+
+// Run plays the job and returns its history. It calls begin as each step starts; step 0 is the target's first start.
+func Run(job *Job, world World, begin func(step int, text string)) *history.History {
+	h := &history.History{Version: history.Version, Timeline: job.Timeline, Features: job.Features}
+	r := &run{job: job, world: world, h: h, model: expect.New(h), nodes: map[string]*node{}}
+	err := r.play(begin)
+	if errors.Is(err, errTargetDead) {
+		err = nil
+	}
+	for _, traffic := range r.opened {
+		traffic.Close()
+		traffic.View(func(f *history.Flow) { h.Flows = append(h.Flows, *f) })
+	}
+	if recordErr := world.Record(h); err == nil {
+		err = recordErr
+	}
+	if err != nil {
+		h.Error = err.Error()
+	}
+	return h
+}
+
+func (r *run) play(begin func(int, string)) error {
+	t := &r.job.Timeline
+	boot := timeline.Step{Text: "start the target", Do: slices.Clone(t.Setup)}
+	for i, name := range t.Nodes {
+		r.nodes[name] = &node{name: name, number: i + 1, build: r.job.First, held: map[string]heldEvents{}}
+		boot.Do = append(boot.Do, r.nodes[name].canarySetup()...)
+	}
+	for _, name := range t.Nodes {
+		boot.Do = append(boot.Do, timeline.Action{Start: &timeline.Start{Node: name}})
+	}
+	for i, step := range append([]timeline.Step{boot}, t.Steps...) {
+		begin(i, step.Text)
+		r.h.Steps = append(r.h.Steps, history.Step{Text: step.Text, Source: step.Source, Start: r.world.Now()})
+		err := r.step(step, &r.h.Steps[i])
+		if r.h.Steps[i].End = r.world.Now(); err != nil {
+			return fmt.Errorf("step %d (%s): %w", i, step.Text, err)
+		}
+	}
+	// A last full round shows whether the final state lasts.
+	if err := r.observe(r.flows, func(*tracker) bool { return true }); err != nil {
+		return err
+	}
+	r.mark()
+	return r.stop(r.flows)
+}
+
+// step applies a step, and waits until it has come into effect wherever the target can know of it.
+func (r *run) step(step timeline.Step, record *history.Step) error {
+	for _, t := range r.flows {
+		t.beginStep(record.Start)
+	}
+	for _, a := range step.Do {
+		if err := r.do(a); err != nil {
+			return err
+		}
+	}
+	record.Applied = r.world.Now()
+	if err := r.refresh(); err != nil {
+		return err
+	}
+	for _, t := range r.flows {
+		t.aim(record.Applied, r.paused(t), step.Waivers)
+	}
+	if err := r.awaitStarts(); err != nil {
+		return err
+	}
+	if err := r.settle(r.flows); err != nil {
+		return err
+	}
+	// The canary comes after settling, lest it heal a missed update. It comes before
+	// the mark, because it also proves that no event of this step is still on its way.
+	restarted, err := r.canaries()
+	if err != nil {
+		return err
+	}
+	if err := r.observe(r.flows, func(t *tracker) bool { return t.handledBy(restarted) }); err != nil {
+		return err
+	}
+	if err := r.awaitDamage(step.Waivers); err != nil {
+		return err
+	}
+	r.mark()
+	return nil
+}
+
+// refresh brings the history and its model up to date.
+func (r *run) refresh() error {
+	if err := r.world.Record(r.h); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(r.h.Processes, func(p history.Process) bool { return p.Exit != "" }) {
+		return errTargetDead
+	}
+	return r.model.Update()
+}
+
+// await waits until done, and reports whether that came before the deadline.
+func (r *run) await(deadline history.Time, done func() bool) (bool, error) {
+	for ; ; r.world.Sleep(poll) {
+		late := r.world.Now() > deadline
+		if err := r.refresh(); err != nil {
+			return false, err
+		}
+		for _, t := range r.flows {
+			t.follow()
+		}
+		if met := done(); met || late {
+			return met, nil
+		}
+	}
+}
+
+func (r *run) deadline() history.Time { return r.world.Now() + r.job.Deadline }
