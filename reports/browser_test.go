@@ -3,6 +3,7 @@
 package reports_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -56,6 +57,18 @@ func TestPageOfSeveralTargets(t *testing.T) {
 	b.screenshot("targets")
 	b.eval(`(one("#column").value = "0", one("#column").dispatchEvent(new Event("input", {bubbles: true})))`)
 	b.want(`texts("#matrix thead th, tr[data-name] > *")`, "Scenario,one,x,pass")
+}
+
+func TestPageOfManyScenarios(t *testing.T) {
+	b, r := startBrowser(t), run(result("z/last", reports.Fail))
+	for i := range 1000 {
+		r.Results = append(r.Results, result(fmt.Sprint("a/service-", i), reports.Pass))
+	}
+	b.open(written(t, r, nil), "")
+	b.want(`texts("#shown")`, "501 of 1,001 scenarios. Filter to find the rest.")
+	b.want(shownRows+".at(-1)", "z/last")
+	b.write("#search", "999")
+	b.want(shownRows, "a/service-999")
 }
 
 func TestPageTimeline(t *testing.T) {

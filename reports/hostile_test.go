@@ -42,7 +42,7 @@ func TestTextStaysTextInHTML(t *testing.T) {
 	wantEqual(t, utf8.ValidString(page), true)
 	wantText(t, page, "&lt;img src=x onerror=alert(1)&gt;", `href="./javascript:alert%281%29"`, `href="./scenarios/a%23b%3Fc%1B%3Ci%3E.log"`)
 	wantEqual(t, strings.Count(page, "<img"), 0)
-	wantEqual(t, strings.Count(page, "</script>"), 1)
+	wantEqual(t, strings.Count(page, "</script>"), strings.Count(read(t, written(t, run(), nil), "index.html"), "</script>"))
 }
 
 func TestTextStaysTextInMarkdown(t *testing.T) {

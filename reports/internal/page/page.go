@@ -17,8 +17,11 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/throughline/throughline/reports/internal/chart"
 	"github.com/throughline/throughline/reports/internal/view"
@@ -33,12 +36,18 @@ var (
 	scripts = []string{"dom.js", "axis.js", "lanes.js", "subset.js", "tracks.js", "timeline.js", "matrix.js"}
 )
 
+// early runs before the body is read, so that the browser never lays out the panels that are closed.
+const early = `document.documentElement.classList.add("js");`
+
+// mostAtOnce bounds the histories that are in memory together.
+const mostAtOnce = 4
+
 type document struct {
 	*view.Report
-	Marker template.HTML
-	Policy string
-	Style  template.CSS
-	Script template.JS
+	Marker        template.HTML
+	Policy        string
+	Style         template.CSS
+	Early, Script template.JS
 
 	Filters []filter
 	Groups  []group
@@ -51,7 +60,7 @@ type filter struct {
 	Count  int
 }
 
-// Render renders the report whose files are in dir. It holds one history in memory at a time.
+// Render renders the report whose files are in dir.
 func Render(r *view.Report, dir string) ([]byte, error) {
 	style, err := join(styles)
 	if err != nil {
@@ -65,8 +74,9 @@ func Render(r *view.Report, dir string) ([]byte, error) {
 	doc := document{
 		Report: r,
 		Marker: template.HTML("<!-- " + view.Marker + " -->"),
-		// Whatever text may find its way in, nothing but these two can run or load.
-		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; style-src '%s'; script-src '%s'", digest(style), digest(script)),
+		// Whatever text may find its way in, nothing but these can run or load.
+		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; style-src '%s'; script-src '%s' '%s'", digest(style), digest(early), digest(script)),
+		Early:  early,
 		Style:  template.CSS(style),
 		Script: template.JS(script),
 	}
@@ -76,10 +86,13 @@ func Render(r *view.Report, dir string) ([]byte, error) {
 		}
 	}
 	doc.Groups, doc.Entries = matrix(r)
+	var drawing errgroup.Group
+	drawing.SetLimit(min(runtime.GOMAXPROCS(0), mostAtOnce))
 	for _, e := range doc.Entries {
-		if err := e.draw(dir); err != nil {
-			return nil, err
-		}
+		drawing.Go(func() error { return e.draw(dir) })
+	}
+	if err := drawing.Wait(); err != nil {
+		return nil, err
 	}
 	t, err := template.New("page.html").Funcs(template.FuncMap{
 		"line":  view.Line,

@@ -1,26 +1,33 @@
 const byID = (id) => document.getElementById(id);
 const matrix = byID("matrix");
 
+// A browser is slow to lay out a long table. Beyond this many rows, only those that need attention are shown.
+const MOST_ROWS = 500;
+
 function filterMatrix() {
   const form = byID("filters"), words = byID("search").value.toLowerCase().split(/\s+/);
   const statuses = new FormData(form).getAll("status");
   const scope = byID("scope").value, column = byID("column")?.value ?? "";
   const hideColumns = (row) => [...row.cells].slice(1).forEach((cell, i) => { cell.hidden = column !== "" && column !== String(i); });
   hideColumns(matrix.tHead.rows[0]);
-  let shown = 0, total = 0;
+  let shown = 0, total = 0, cut = false;
   for (const group of matrix.tBodies) {
     const rows = [...group.rows].slice(1);
     for (const row of rows) {
       hideColumns(row);
       const matches = ({ dataset }) => statuses.includes(dataset.status) &&
         words.every((word) => `${row.dataset.name} ${dataset.promises}`.toLowerCase().includes(word));
-      row.hidden = (scope !== "" && scope !== row.dataset.scope) || ![...row.querySelectorAll("td:not([hidden]) a")].some(matches);
+      const links = scope === "" || scope === row.dataset.scope ? [...row.querySelectorAll("td:not([hidden]) a")].filter(matches) : [];
+      const surplus = links.length > 0 && shown >= MOST_ROWS && !links.some((link) => link.matches(".alarming"));
+      row.hidden = links.length === 0 || surplus;
+      cut ||= surplus;
       shown += row.hidden ? 0 : 1;
     }
     total += rows.length;
     group.hidden = rows.every((row) => row.hidden);
   }
-  byID("shown").textContent = (shown < total ? `${shown} of ` : "") + count(total, "scenario");
+  byID("shown").textContent = (shown < total ? `${shown} of ` : "") + count(total, "scenario") + (cut ? ". Filter to find the rest." : "");
+  matrix.classList.add("filtered");
 }
 
 // openPanel shows what the address names or, failing that, what most needs attention.
@@ -58,7 +65,6 @@ function setUpTheme() {
   tell();
 }
 
-document.documentElement.classList.add("js");
 setUpTheme();
 byID("filters").addEventListener("input", filterMatrix);
 byID("filters").addEventListener("submit", (event) => event.preventDefault());
