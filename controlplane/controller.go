@@ -22,8 +22,8 @@ import (
 	"github.com/throughline/throughline/controlplane/subset"
 )
 
-// Command returns "throughline controller".
-func Command() *cobra.Command {
+// Command returns "throughline controller". Its flag --strategy also takes the names of own.
+func Command(own ...subset.Strategy) *cobra.Command {
 	d := driver.Subsets{Options: neg.Defaults()}
 	var kubeconfig, cloud, strategy string
 	cmd := &cobra.Command{
@@ -34,7 +34,7 @@ groups filled with a subset of the nodes for each LoadBalancer Service.`,
 		Example: "  throughline controller --kubeconfig cluster.yaml --cloud http://127.0.0.1:8080",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if d.Options.Strategy, err = subset.Named(strategy); err != nil {
+			if d.Options.Strategy, err = subset.Named(strategy, own...); err != nil {
 				return err
 			}
 			if err := checkFlags(d); err != nil {

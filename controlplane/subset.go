@@ -14,8 +14,8 @@ import (
 	"github.com/throughline/throughline/internal/files"
 )
 
-// SubsetCommand returns "throughline subset".
-func SubsetCommand() *cobra.Command {
+// SubsetCommand returns "throughline subset". Its flag --strategy also takes the names of own.
+func SubsetCommand(own ...subset.Strategy) *cobra.Command {
 	var name string
 	cmd := &cobra.Command{
 		Use:   "subset [FILE]",
@@ -30,7 +30,7 @@ the chosen nodes by zone. This is one selection: nothing is rebalanced.
 		Example: `  echo '{"salt": "web/default", "limit": 2, "nodes": {"a": ["n1", "n2"], "b": ["n3"]}}' | throughline subset`,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			strategy, err := subset.Named(name)
+			strategy, err := subset.Named(name, own...)
 			if err != nil {
 				return err
 			}
@@ -60,7 +60,7 @@ the chosen nodes by zone. This is one selection: nothing is rebalanced.
 
 func parseRequest(data []byte) (subset.Request, error) {
 	var in struct {
-		Salt    string       `json:"salt"`
+		Salt    *string      `json:"salt"`
 		Limit   *int         `json:"limit"`
 		Nodes   subset.Zones `json:"nodes"`
 		Current subset.Zones `json:"current"`
@@ -74,6 +74,8 @@ func parseRequest(data []byte) (subset.Request, error) {
 	err := files.DecodeStrict(data, &in)
 	switch {
 	case err != nil:
+	case in.Salt == nil:
+		err = errors.New(`"salt" is missing: "<service>/<namespace>"`)
 	case in.Limit == nil:
 		err = errors.New(`"limit" is missing: the most members, over all zones`)
 	case *in.Limit < 0:
@@ -86,7 +88,7 @@ func parseRequest(data []byte) (subset.Request, error) {
 	if err != nil {
 		return subset.Request{}, err
 	}
-	return subset.Request{Salt: in.Salt, Limit: *in.Limit, Nodes: subset.NewCandidates(in.Nodes), Current: in.Current}, nil
+	return subset.Request{Salt: *in.Salt, Limit: *in.Limit, Nodes: subset.NewCandidates(in.Nodes), Current: in.Current}, nil
 }
 
 func checkZones(field string, zones subset.Zones) error {

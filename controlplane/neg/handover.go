@@ -11,7 +11,8 @@ type change struct {
 	// attach and detach can start now.
 	attach, detach []member
 	// postponed counts newcomers that wait for their group, or for their own detach to end.
-	postponed int
+	postponed    int
+	groupMissing bool
 }
 
 func diff(want desired, v view, target map[member]bool) change {
@@ -21,6 +22,7 @@ func diff(want desired, v view, target map[member]bool) change {
 		case v.members[m]:
 		case !v.groups[m.group] || v.pending[m] != "" && !want.cancelDetach:
 			c.postponed++
+			c.groupMissing = c.groupMissing || !v.groups[m.group]
 		default:
 			c.attach = append(c.attach, m)
 		}

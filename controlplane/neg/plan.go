@@ -55,6 +55,8 @@ func plan(want desired, have cloudapi.Balancer) ([]cloudapi.Write, subset.Reques
 	c := diff(want, v, target)
 	if want.strategy.Handover() == subset.AttachFirst {
 		c = c.attachFirst(want, v, r.Limit)
+	} else if c.groupMissing {
+		c = change{} // groups come first, or detaches would run ahead and shrink an external Service's limit
 	}
 	writes = append(writes, batches(cloudapi.Attach, c.attach, moving)...)
 	writes = append(writes, batches(cloudapi.Detach, c.detach, moving)...)

@@ -15,6 +15,9 @@ import (
 // with the smallest SHA-256 of "<node>:<salt>".
 type GKE struct{}
 
+// Name implements Strategy.
+func (GKE) Name() string { return "gke" }
+
 // Handover implements Strategy.
 func (GKE) Handover() Handover { return Simultaneous }
 

@@ -16,6 +16,9 @@ import (
 // candidates. One that does reads one stored hash for each node of that zone.
 type Steady struct{}
 
+// Name implements Strategy.
+func (Steady) Name() string { return "steady" }
+
 // Handover implements Strategy.
 func (Steady) Handover() Handover { return AttachFirst }
 

@@ -5,7 +5,11 @@
 // fewer healthy members. Any other algorithm can implement [Strategy].
 package subset
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // Zones lists node names by zone.
 type Zones map[string][]string
@@ -34,6 +38,8 @@ type Request struct {
 
 // Strategy is an algorithm that chooses members.
 type Strategy interface {
+	// Name is what the flag --strategy calls it.
+	Name() string
 	// Select returns the members: a sorted list, possibly empty, for each zone
 	// of the candidates. It depends on the request alone, and does not change it.
 	Select(Request) Zones
@@ -70,13 +76,14 @@ type Move struct {
 	Zone, From, To string
 }
 
-// Named returns the built-in strategy "gke" or "steady".
-func Named(name string) (Strategy, error) {
-	switch name {
-	case "gke":
-		return GKE{}, nil
-	case "steady":
-		return Steady{}, nil
+// Named returns the strategy of that name: one of own, or "gke" or "steady".
+func Named(name string, own ...Strategy) (Strategy, error) {
+	var names []string
+	for _, s := range slices.Concat(own, []Strategy{GKE{}, Steady{}}) {
+		if s.Name() == name {
+			return s, nil
+		}
+		names = append(names, s.Name())
 	}
-	return nil, fmt.Errorf("unknown subset strategy %q: choose gke or steady", name)
+	return nil, fmt.Errorf("unknown subset strategy %q: choose %s", name, strings.Join(names, " or "))
 }

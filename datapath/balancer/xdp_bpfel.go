@@ -50,11 +50,12 @@ type xdpDatagram struct {
 }
 
 type xdpFlow struct {
-	_     structs.HostLayout
-	Seen  uint64
-	Until uint64
-	Epoch uint32
-	Node  struct {
+	_       structs.HostLayout
+	Service uint64
+	Seen    uint64
+	Until   uint64
+	Epoch   uint32
+	Node    struct {
 		_     structs.HostLayout
 		Words [3]uint16
 	}

@@ -45,6 +45,14 @@ func (h *Host) raise(link netlink.Link) error {
 	if err := h.Enter(); err != nil {
 		return err
 	}
+	if err := setOffload(link, unix.ETHTOOL_STXCSUM, 0); err != nil {
+		return fmt.Errorf("turn off checksum offload: %w", err)
+	}
+	return h.netlink.LinkSetUp(link)
+}
+
+// setOffload gives an ethtool command for a link of the calling thread's namespace.
+func setOffload(link netlink.Link, command, value uint32) error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return os.NewSyscallError("socket", err)
@@ -54,12 +62,12 @@ func (h *Host) raise(link netlink.Link) error {
 		name  [unix.IFNAMSIZ]byte
 		value *[2]uint32
 		_     [16]byte
-	}{value: &[2]uint32{unix.ETHTOOL_STXCSUM, 0}}
+	}{value: &[2]uint32{command, value}}
 	copy(request.name[:], link.Attrs().Name)
 	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCETHTOOL, uintptr(unsafe.Pointer(&request))); errno != 0 {
-		return fmt.Errorf("turn off checksum offload: %w", errno)
+		return os.NewSyscallError("ethtool", errno)
 	}
-	return h.netlink.LinkSetUp(link)
+	return nil
 }
 
 func (h *Host) awaitCarrier(link netlink.Link) error {

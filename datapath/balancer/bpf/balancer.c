@@ -51,6 +51,7 @@ struct member {
 };
 
 struct flow {
+	u64 service;
 	u64 seen;
 	/* A copy of the member's deadline, good for one epoch. It saves an
 	 * established packet every lookup but the flow's. */
@@ -122,7 +123,7 @@ INLINE bool keeps_node(const struct flow_key *key, struct flow *flow, u64 now)
 	u32 current = epoch; /* read first, so that a change during the lookups is seen next time */
 	if (flow->epoch != current) {
 		struct frontend *frontend = map_lookup(&frontends, &key->to);
-		if (!frontend)
+		if (!frontend || frontend->service != flow->service)
 			return false;
 		struct member_key member_key = { .service = frontend->service, .node = flow->node };
 		struct member *member = map_lookup(&members, &member_key);
@@ -135,12 +136,13 @@ INLINE bool keeps_node(const struct flow_key *key, struct flow *flow, u64 now)
 }
 
 /* Picks the node of a flow that has none, by its hash alone. */
-INLINE int pick(const struct flow_key *key, struct mac *node)
+INLINE int pick(const struct flow_key *key, struct mac *node, u64 *service)
 {
 	struct frontend *found = map_lookup(&frontends, &key->to);
 	if (!found)
 		return XDP_PASS;
 	struct frontend frontend = *found;
+	*service = frontend.service;
 	if (frontend.slots) {
 		u64 slot = hash_key(key) % frontend.slots;
 		struct chunk_key chunk_key = { .table = frontend.table, .index = slot / CHUNK_SLOTS };
@@ -169,11 +171,11 @@ INLINE int steer(const struct flow_key *key, u8 flags, u64 now, struct mac *node
 	}
 
 	/* Any packet can start a flow: another instance may have had it until now. */
-	int verdict = pick(key, node);
-	if (verdict != XDP_TX)
-		return verdict;
 	struct flow fresh;
 	__builtin_memset(&fresh, 0, sizeof(fresh));
+	int verdict = pick(key, node, &fresh.service);
+	if (verdict != XDP_TX)
+		return verdict;
 	fresh.seen = now;
 	fresh.node = *node;
 	fresh.closing = closing;
@@ -205,11 +207,12 @@ INLINE int steer_error(u16 type, const struct packet *outer, void *quote, void *
 		return XDP_PASS;
 
 	int verdict = XDP_TX;
+	u64 service;
 	struct flow *flow = map_lookup(&flows, &key);
 	if (flow && keeps_node(&key, flow, now))
 		*node = flow->node;
 	else
-		verdict = pick(&key, node);
+		verdict = pick(&key, node, &service);
 	if (verdict == XDP_TX)
 		COUNT(followed);
 	return verdict;
