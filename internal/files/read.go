@@ -11,14 +11,17 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
+	"reflect"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	kjson "sigs.k8s.io/json"
 )
 
 // MaxSize bounds any one document, after decompression.
 const MaxSize = 512 << 20
+
+var errTooLarge = fmt.Errorf("larger than the limit of %d MiB", MaxSize>>20)
 
 // Read returns the file's text as UTF-8. It undoes gzip, a byte-order mark and
 // UTF-16, which editors and shells add unasked.
@@ -28,6 +31,9 @@ func Read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
+	if info, err := f.Stat(); err == nil && info.Size() > MaxSize {
+		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
+	}
 	data, err := Text(f)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -42,24 +48,50 @@ func Text(r io.Reader) ([]byte, error) {
 		return nil, err
 	}
 	if bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
-		z, err := gzip.NewReader(bytes.NewReader(data))
-		if err != nil {
-			return nil, err
-		}
-		if data, err = readBounded(z); err != nil {
-			return nil, err
+		if data, err = gunzip(data); err != nil {
+			return nil, fmt.Errorf("compressed data: %w", err)
 		}
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	// Every format starts with ASCII, so a zero byte there is UTF-16 without its mark.
+	var unmarked transform.Transformer = transform.Nop
+	switch {
+	case len(data) < 2:
+	case data[0] != 0 && data[1] == 0:
+		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+	case data[0] == 0 && data[1] != 0:
+		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(unmarked), data)
 	return data, err
 }
 
 func readBounded(r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
 	if err == nil && len(data) > MaxSize {
-		err = fmt.Errorf("larger than the limit of %d MiB", MaxSize>>20)
+		err = errTooLarge
 	}
 	return data, err
+}
+
+// gunzip measures the text before it keeps any, so that a small file cannot fill the memory.
+func gunzip(data []byte) ([]byte, error) {
+	z, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	size, err := io.Copy(io.Discard, io.LimitReader(z, MaxSize+1))
+	if err == nil && size > MaxSize {
+		err = errTooLarge
+	}
+	if err == nil {
+		err = z.Reset(bytes.NewReader(data))
+	}
+	if err != nil {
+		return nil, err
+	}
+	text := make([]byte, size)
+	_, err = io.ReadFull(z, text)
+	return text, err
 }
 
 // Format describes one versioned JSON format.
@@ -69,7 +101,7 @@ type Format struct {
 	// Field holds the version number, and Version is the newest one known.
 	Field   string
 	Version int
-	// Strict refuses unknown fields. It suits formats that people edit.
+	// Strict refuses unknown and repeated fields. It suits formats that people edit.
 	Strict bool
 }
 
@@ -102,40 +134,22 @@ func (f Format) Decode(data []byte, v any) error {
 	if version > f.Version {
 		return fmt.Errorf("%s %s %d is newer than this release reads (%d): upgrade throughline", f.Name, f.Field, version, f.Version)
 	}
-	dec := json.NewDecoder(bytes.NewReader(data))
-	if f.Strict {
-		dec.DisallowUnknownFields()
+	err := f.unmarshal(data, v)
+	if mistyped := new(json.UnmarshalTypeError); err == nil || errors.As(err, &mistyped) {
+		return locate(data, err)
 	}
-	return locate(data, dec.Decode(v))
+	return search(data, err, func(part []byte) error {
+		return f.unmarshal(part, reflect.New(reflect.TypeOf(v).Elem()).Interface())
+	})
 }
 
-// locate adds the line and column to a decoding error.
-func locate(data []byte, err error) error {
-	var syntax *json.SyntaxError
-	var mistyped *json.UnmarshalTypeError
-	var offset int
-	switch {
-	case err == nil:
-		return nil
-	case errors.As(err, &syntax):
-		offset = int(syntax.Offset)
-	case errors.As(err, &mistyped):
-		offset = int(mistyped.Offset)
-		where := "the document"
-		if mistyped.Field != "" {
-			where = "field " + mistyped.Field
-		}
-		err = fmt.Errorf("%s cannot be a JSON %s", where, mistyped.Value)
-	default:
-		// The decoder gives no offset for an unknown field, only its quoted name.
-		name, unknown := strings.CutPrefix(err.Error(), "json: unknown field ")
-		if offset = bytes.Index(data, []byte(name)) + 1; !unknown || offset == 0 {
-			return err
-		}
-		err = fmt.Errorf("unknown field %s", name)
+func (f Format) unmarshal(data []byte, v any) error {
+	if !f.Strict {
+		return json.Unmarshal(data, v)
 	}
-	before := data[:min(offset, len(data))]
-	line := bytes.Count(before, []byte("\n")) + 1
-	column := len(before) - bytes.LastIndexByte(before, '\n') - 1
-	return fmt.Errorf("line %d, column %d: %w", line, max(column, 1), err)
+	faults, err := kjson.UnmarshalStrict(data, v)
+	if err == nil && len(faults) > 0 {
+		return faults[0]
+	}
+	return err
 }
