@@ -14,6 +14,7 @@ import (
 const (
 	maxNodes   = 250
 	maxOutside = 250
+	maxPods    = 250 // on one node, over the whole timeline
 	maxWait    = Duration(24 * time.Hour)
 )
 
@@ -29,7 +30,7 @@ const ReservedPrefix = "throughline-"
 func (t *Timeline) Validate() error {
 	v := validator{
 		hosts: map[string]*hostState{}, services: map[string]*serviceState{},
-		slices: map[string]bool{}, flows: map[string]*flowState{}, inspections: map[string]bool{},
+		slices: map[string]Family{}, holders: map[string]string{}, flows: map[string]*flowState{}, inspections: map[string]bool{},
 	}
 	if err := v.head(t); err != nil {
 		return err
@@ -66,11 +67,13 @@ func (t *Timeline) Validate() error {
 type validator struct {
 	hosts       map[string]*hostState
 	services    map[string]*serviceState
-	slices      map[string]bool
+	slices      map[string]Family
 	flows       map[string]*flowState
 	inspections map[string]bool
-	pinned      bool
-	applies     bool // raw objects may have made Services that are not tracked here
+	// holders names the Service that has each address now, by the Service that had it first.
+	holders map[string]string
+	pinned  bool
+	applies bool // raw objects may have made Services that are not tracked here
 }
 
 type hostKind string
@@ -89,12 +92,15 @@ type hostState struct {
 	deleted, reused bool
 	// For nodes.
 	stopped, outage, partitioned bool
+	pods                         int
 	held                         map[string][]string
 }
 
 type serviceState struct {
 	last    Service
 	deleted bool
+	// address is a key of holders.
+	address string
 }
 
 type flowState struct {
@@ -108,6 +114,8 @@ func (v *validator) head(t *Timeline) error {
 		return fmt.Errorf("version %d is not %d", t.Version, Version)
 	case !scenarioName.MatchString(t.Name):
 		return fmt.Errorf("name %q is not GROUP/name in lower case, such as upgrade/my-incident", t.Name)
+	case t.Deadline < 0:
+		return fmt.Errorf("a deadline of %s is negative", t.Deadline)
 	case len(t.Nodes) == 0 || len(t.Nodes) > maxNodes:
 		return fmt.Errorf("%d nodes: a scenario has 1 to %d", len(t.Nodes), maxNodes)
 	case len(t.Outside) > maxOutside:

@@ -7,6 +7,9 @@ import (
 )
 
 func (v *validator) changeFlows(a Action) error {
+	if len(a.StartFlows)+len(a.StopFlows) == 0 {
+		return errors.New("the list of flows is empty")
+	}
 	for _, f := range a.StartFlows {
 		if err := v.flow(f); err != nil {
 			return within("flow "+f.Name, err)

@@ -5,16 +5,28 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // The narrowest link that IPv6 allows, and the width of every other.
 const minMTU, maxMTU = 1280, 1500
 
+// maxEndpoints is Kubernetes' limit for one slice.
+const maxEndpoints = 1000
+
 func (v *validator) addPod(p Pod) error {
-	if _, err := v.host(p.Node, nodeHost); err != nil {
+	node, err := v.host(p.Node, nodeHost)
+	if err != nil {
 		return err
+	}
+	if p.AddressOf == "" && !p.HostNetwork {
+		if node.pods++; node.pods > maxPods {
+			return fmt.Errorf("node %s has room for %d pods", p.Node, maxPods)
+		}
 	}
 	if p.MTU != 0 && (p.MTU < minMTU || p.MTU > maxMTU) {
 		return fmt.Errorf("an MTU of %d is not between %d and %d", p.MTU, minMTU, maxMTU)
@@ -66,7 +78,8 @@ func (v *validator) destroy(host string) error {
 }
 
 func (v *validator) putService(s Service) error {
-	err := first(checkName("Service", s.Name), oneOf("type", s.Type, ClusterIP, NodePort, LoadBalancer), checkPorts(s.Ports))
+	err := first(checkName("Service", s.Name), oneOf("type", s.Type, ClusterIP, NodePort, LoadBalancer),
+		checkPorts(s.Ports), checkServicePorts(s.Ports), checkLabels(s.Labels))
 	if err != nil {
 		return err
 	}
@@ -97,7 +110,14 @@ func (v *validator) putService(s Service) error {
 			return fmt.Errorf("its source ranges name the unknown host %q", name)
 		}
 	}
-	v.services[s.Name] = &serviceState{last: s}
+	address := s.Name
+	if earlier := cmp.Or(old, donor); earlier != nil {
+		address = earlier.address
+	}
+	if holder := v.holders[address]; holder != "" && holder != s.Name {
+		return fmt.Errorf("its address is in use by the Service %s", holder)
+	}
+	v.services[s.Name], v.holders[address] = &serviceState{last: s, address: address}, s.Name
 	return nil
 }
 
@@ -107,13 +127,21 @@ func (v *validator) deleteService(name string) error {
 		return fmt.Errorf("there is no Service named %q to delete", name)
 	}
 	s.deleted = true
+	delete(v.holders, s.address)
 	return nil
 }
 
 func (v *validator) putSlice(s Slice) error {
 	// A slice's name joins a Service's, a group's and a family, so it may be longer than a label.
-	if s.Name == "" {
+	switch old, exists := v.slices[s.Name]; {
+	case s.Name == "":
 		return errors.New("it needs a name")
+	case len(validation.IsDNS1123Subdomain(s.Name)) > 0:
+		return errors.New("its name must be up to 253 lower-case letters, digits, dashes and dots")
+	case exists && old != s.Family:
+		return first(oneOf("family", s.Family, IPv4, IPv6), errors.New("its family cannot change"))
+	case len(s.Endpoints) > maxEndpoints:
+		return fmt.Errorf("%d endpoints: a slice has at most %d", len(s.Endpoints), maxEndpoints)
 	}
 	if err := first(checkName("Service", s.Service), oneOf("family", s.Family, IPv4, IPv6), checkPorts(s.Ports)); err != nil {
 		return err
@@ -127,12 +155,12 @@ func (v *validator) putSlice(s Slice) error {
 			return err
 		}
 	}
-	v.slices[s.Name] = true
+	v.slices[s.Name] = s.Family
 	return nil
 }
 
 func (v *validator) deleteSlice(name string) error {
-	if !v.slices[name] {
+	if v.slices[name] == "" {
 		return fmt.Errorf("there is no slice named %q to delete", name)
 	}
 	delete(v.slices, name)
@@ -166,6 +194,31 @@ func checkPorts(ports []Port) error {
 		}
 		if slices.ContainsFunc(ports[:i], func(q Port) bool { return q.Name == p.Name }) {
 			return fmt.Errorf("two ports are named %q", p.Name)
+		}
+		if p.Name != "" && len(validation.IsDNS1123Label(p.Name)) > 0 {
+			return fmt.Errorf("port name %q must be up to 63 lower-case letters, digits and dashes", p.Name)
+		}
+	}
+	return nil
+}
+
+// checkServicePorts applies the rules that a slice's ports are free of.
+func checkServicePorts(ports []Port) error {
+	for i, p := range ports {
+		if p.Name == "" && len(ports) > 1 {
+			return errors.New("each of several ports needs a name")
+		}
+		if slices.ContainsFunc(ports[:i], func(q Port) bool { return q.Port == p.Port && q.Protocol == p.Protocol }) {
+			return fmt.Errorf("it has port %d/%s twice", p.Port, p.Protocol)
+		}
+	}
+	return nil
+}
+
+func checkLabels(labels map[string]string) error {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(labels[key])...); len(faults) > 0 {
+			return fmt.Errorf("its label %q: %s", key, faults[0])
 		}
 	}
 	return nil
