@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -31,11 +32,23 @@ func (f *fault) Error() string {
 	return fmt.Sprintf("line %d, column %d: %s", f.line, f.column, f.cause)
 }
 
-// templateHint recognises a fault in a chart that was never rendered.
-func templateHint(text []byte, err error) string {
+// hint recognises the usual reasons for a fault, on its line or the one before.
+// It quotes neither, since manifests may hold secrets.
+func hint(text []byte, err error) string {
 	var f *fault
-	if errors.As(err, &f) && bytes.Contains(firstLines(text, f.line)[len(firstLines(text, f.line-2)):], []byte("{{")) {
+	if !errors.As(err, &f) {
+		return ""
+	}
+	lines := firstLines(text, f.line)[len(firstLines(text, f.line-2)):]
+	switch line := bytes.TrimLeft(firstLines(text, f.line)[len(firstLines(text, f.line-1)):], " "); {
+	case bytes.Contains(lines, []byte("{{")):
 		return " (if this is a chart's template, render it with helm template first)"
+	case bytes.Contains(lines, []byte("\u00a0")):
+		return " (there is a no-break space here: replace it with a plain one)"
+	case bytes.HasPrefix(line, []byte("```")):
+		return " (remove the Markdown fence)"
+	case bytes.HasPrefix(line, []byte("\t")) && strings.HasPrefix(f.cause, notYAML):
+		return " (YAML is indented with spaces, not tabs)"
 	}
 	return ""
 }

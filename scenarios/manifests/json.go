@@ -19,7 +19,7 @@ const jsonSpace = " \t\n"
 func looksLikeJSON(text []byte) bool {
 	text = bytes.TrimLeft(text, jsonSpace)
 	inside := bytes.TrimLeft(text, "[{}]"+jsonSpace)
-	return len(inside) < len(text) && (len(inside) == 0 || inside[0] == '"')
+	return len(inside) < len(text) && (len(inside) == 0 || inside[0] == '"' || inside[0] == '/')
 }
 
 // checkJSON returns the first syntax error in a stream of JSON values.

@@ -111,7 +111,10 @@ func (l *loader) readFolder(root string) error {
 	root = filepath.Clean(root) + string(filepath.Separator)
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		hidden := err == nil && path != root && strings.HasPrefix(entry.Name(), ".")
-		switch seen++; {
+		if path != root {
+			seen++
+		}
+		switch {
 		case err != nil:
 			return err
 		case seen > l.limits.files:
@@ -161,7 +164,7 @@ func (l *loader) readText(name string, text []byte) error {
 			err = l.readDocument(root)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w%s", name, err, templateHint(text, err))
+			return fmt.Errorf("%s: %w%s", name, err, hint(text, err))
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -53,6 +54,10 @@ func (l *loader) readObject(n *yaml.Node, implied string) error {
 	group, _, grouped := strings.Cut(version, "/")
 	core := !grouped || group == "core" || group == ""
 	switch {
+	case kind == "" && version != "" && v.field("items").present():
+		v.field("kind").fail("is missing, and kubectl writes it after a list's items: is the file cut short?")
+	case strings.HasSuffix(kind, "List") && !v.field("metadata").field("continue").empty():
+		v.field("metadata").field("continue").fail("says that this is one page of a longer list: save the whole list")
 	case (kind == "" || strings.HasSuffix(kind, "List")) && v.field("items").present():
 		if !core && group != discoveryGroup && kind != "" {
 			l.passedOver[printable(kind+"."+group)]++
@@ -69,7 +74,9 @@ func (l *loader) readObject(n *yaml.Node, implied string) error {
 		l.addNode(v)
 	case (core || group == discoveryGroup) && kind == "EndpointSlice":
 		l.addSlice(v)
-	case core && strings.EqualFold(strings.TrimSpace(kind), "Service"):
+	case strings.ContainsFunc(kind, notInKind):
+		v.field("kind").want("a word of ASCII letters and digits")
+	case core && strings.EqualFold(kind, "Service"):
 		v.field("kind").want(`spelled "Service"`)
 	case kind == "Service":
 		l.passedOver[printable(kind+"."+group)]++
@@ -77,6 +84,10 @@ func (l *loader) readObject(n *yaml.Node, implied string) error {
 		l.passedOver[printable(kind)]++
 	}
 	return v.err()
+}
+
+func notInKind(r rune) bool {
+	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-'
 }
 
 func (l *loader) readList(list value, implied string) error {

@@ -13,9 +13,10 @@ import (
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
+const externalName timeline.Exposure = "ExternalName"
+
 const (
-	externalName   timeline.Exposure = "ExternalName"
-	proxyNameLabel                   = "service.kubernetes.io/service-proxy-name"
+	proxyNameLabel = "service.kubernetes.io/service-proxy-name"
 
 	defaultAffinitySeconds, maxAffinitySeconds = 10800, 86400
 )
@@ -80,10 +81,13 @@ func readService(v value) service {
 	s.readPolicies(spec)
 	s.readLoadBalancer(spec, v.field("status").field("loadBalancer"))
 
+	if spec.field("publishNotReadyAddresses").flag(false) {
+		s.ignore("spec.", "publishNotReadyAddresses")
+	}
 	// Addresses and node ports count as read: each has its counterpart in the testbed.
 	s.ignore("spec.", spec.others("type", "clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "externalIPs", "ports",
 		"internalTrafficPolicy", "externalTrafficPolicy", "healthCheckNodePort", "sessionAffinity", "sessionAffinityConfig",
-		"loadBalancerSourceRanges", "allocateLoadBalancerNodePorts")...)
+		"loadBalancerSourceRanges", "allocateLoadBalancerNodePorts", "publishNotReadyAddresses")...)
 	s.ignore("", v.others("apiVersion", "kind", "metadata", "spec", "status")...)
 	s.ignored = sortedSet(s.ignored)
 	s.annotations = sortedSet(slices.DeleteFunc(metadata.field("annotations").others(), func(name string) bool {

@@ -85,6 +85,8 @@ func yamlError(text []byte) error {
 	}
 }
 
+const notYAML = "not valid YAML: "
+
 // maxSearched is the most text that locateYAML parses over and over.
 const maxSearched = 1 << 20
 
@@ -99,7 +101,7 @@ func locateYAML(read []byte, err error) *fault {
 		cause = after
 	}
 	last := bytes.Count(bytes.TrimSuffix(read, []byte("\n")), []byte("\n")) + 1
-	f := &fault{line: last, cause: "not valid YAML: " + cause}
+	f := &fault{line: last, cause: notYAML + cause}
 	switch {
 	case len(read) <= maxSearched:
 		f.line = 1 + sort.Search(last-1, func(i int) bool {
@@ -110,9 +112,6 @@ func locateYAML(read []byte, err error) *fault {
 		f.line = named
 	default:
 		f.near = true
-	}
-	if line := firstLines(read, f.line)[len(firstLines(read, f.line-1)):]; bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")) {
-		f.cause += " (YAML is indented with spaces, not tabs)"
 	}
 	return f
 }
