@@ -40,6 +40,7 @@ func TestBrokenInputGetsPlaceAndCause(t *testing.T) {
 		{"apiVersion:\u00a0v1\n" + port, "no-break space"},
 		{head + "  type: {{ .Values.type }}\n", "line 5, column 9: Service default/web: spec.type must be text, not a mapping (if this is a chart's template"},
 		{"{\n  \"kind\": \"Service\"\n  \"spec\": {}\n}", `line 3, column 3: not valid JSON: invalid character '"' after object key:value pair`},
+		{"// saved\n{\n\"kind\": \"Pod\"}", "line 1, column 1: not valid JSON: invalid character '/'"},
 		{"{\"kind\": \"Pod\"}\n{\"kind\": ]}", "line 2, column 10: not valid JSON: invalid character ']'"},
 		{"{\n  \"kind\": \"Service\",\n  \"spec\": {\n", "line 3, column 12: not valid JSON: the file ends in the middle"},
 		{"{\"kind\": \"Service\",\n \"metadata\": {\"name\": [1]}}", "line 2, column 23: Service: metadata.name must be text, not a list"},

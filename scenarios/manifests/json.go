@@ -19,7 +19,8 @@ const jsonSpace = " \t\n"
 func looksLikeJSON(text []byte) bool {
 	text = bytes.TrimLeft(text, jsonSpace)
 	inside := bytes.TrimLeft(text, "[{}]"+jsonSpace)
-	return len(inside) < len(text) && (len(inside) == 0 || inside[0] == '"' || inside[0] == '/')
+	// Text that opens with a // or /* comment was meant as JSON too.
+	return bytes.HasPrefix(inside, []byte("/")) || len(inside) < len(text) && (len(inside) == 0 || inside[0] == '"')
 }
 
 // checkJSON returns the first syntax error in a stream of JSON values.
