@@ -1,0 +1,88 @@
+// Package datapath is Throughline's own service proxy: BPF programs on a node's
+// devices, and the agent that keeps them in step with the Kubernetes API.
+package datapath
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/throughline/throughline/datapath/internal/agent"
+	"github.com/throughline/throughline/datapath/internal/kernel"
+)
+
+// Command returns the agent command, with the subcommands that inspect and remove its state.
+func Command() *cobra.Command {
+	options := agent.Options{Datapath: kernel.Defaults()}
+	config := &options.Datapath
+	var devices, clusterCIDRs string
+	cmd := &cobra.Command{
+		Use:   "agent",
+		Short: "Run the native service proxy on this node",
+		Long: "Run the native service proxy on this node.\n\n" +
+			"Its programs and maps are pinned, so traffic flows on after the agent ends, and the next agent adopts them.",
+		Args:         cobra.NoArgs,
+		SilenceUsage: true,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			options.Uplinks = list(devices)
+			if config.ClusterCIDRs, err = parseCIDRs(clusterCIDRs); err != nil {
+				return err
+			}
+			if err := validate(options); err != nil {
+				return err
+			}
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			return agent.Run(ctx, options, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+		},
+	}
+	cmd.PersistentFlags().StringVar(&config.BPFFS, "bpffs", cmp.Or(os.Getenv("BPFFS"), "/sys/fs/bpf"), "BPF file system for the pinned state ($BPFFS)")
+	flags := cmd.Flags()
+	flags.StringVar(&options.Kubeconfig, "kubeconfig", os.Getenv("KUBECONFIG"), "kubeconfig file; without one, the pod's service account ($KUBECONFIG)")
+	flags.StringVar(&options.NodeName, "node-name", os.Getenv("NODE_NAME"), "name of this node's Node object ($NODE_NAME)")
+	flags.StringVar(&devices, "device", os.Getenv("DEVICE"), "devices that lead to other nodes, comma-separated; without any, those of the default routes ($DEVICE)")
+	flags.StringVar(&clusterCIDRs, "cluster-cidr", os.Getenv("CLUSTER_CIDR"), "ranges of all pods' addresses, comma-separated ($CLUSTER_CIDR)")
+	flags.StringVar((*string)(&config.Generation), "generation", string(config.Generation), "programs to run: v1, v2 or v3")
+	flags.BoolVar(&config.ProtoDiff, "bpf-lb-proto-diff", config.ProtoDiff, "tell TCP, UDP and SCTP on one port apart, from v2 on")
+	flags.StringVar(&options.HealthAddress, "health-address", "127.0.0.1:10256", "address for /healthz and /metrics; empty for none")
+	flags.IntVar(&config.MaxFlows, "max-flows", config.MaxFlows, "most flows to track")
+	flags.IntVar(&config.MaxServices, "max-services", config.MaxServices, "most frontends, each an address, port and protocol")
+	flags.IntVar(&config.MaxBackends, "max-backends", config.MaxBackends, "most backends, counted for each Service port")
+	flags.DurationVar(&config.UDPTimeout, "udp-timeout", config.UDPTimeout, "idle time after which a UDP flow is forgotten")
+	flags.DurationVar(&config.TCPTimeout, "tcp-timeout", config.TCPTimeout, "idle time after which a TCP or SCTP connection is forgotten")
+	cmd.AddCommand(stateCommands(&config.BPFFS)...)
+	return cmd
+}
+
+func validate(options agent.Options) error {
+	switch {
+	case options.NodeName == "":
+		return errors.New("the node has no name: give --node-name, or set NODE_NAME")
+	case options.Datapath.BPFFS == "":
+		return errors.New("--bpffs is empty, and must name a BPF file system")
+	}
+	return options.Datapath.Validate()
+}
+
+func list(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
+}
+
+func parseCIDRs(text string) (prefixes []netip.Prefix, err error) {
+	for _, field := range list(text) {
+		prefix, err := netip.ParsePrefix(field)
+		if err != nil || prefix.Addr().Is4In6() {
+			return nil, fmt.Errorf("--cluster-cidr: %q is not an IPv4 or IPv6 CIDR", field)
+		}
+		prefixes = append(prefixes, prefix)
+	}
+	return prefixes, nil
+}

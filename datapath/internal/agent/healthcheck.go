@@ -1,0 +1,114 @@
+package agent
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/throughline/throughline/datapath/internal/intent"
+	"github.com/throughline/throughline/datapath/internal/watch"
+)
+
+// serve answers HTTP on an address until the server is closed.
+func serve(address string, handler http.Handler) (*http.Server, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }() // it ends with Close, and outlasts temporary errors
+	return server, nil
+}
+
+// healthChecks serves the health-check node ports. Only the agent's loop calls its methods.
+type healthChecks struct {
+	servers map[uint16]*http.Server
+
+	mu     sync.Mutex // guards writes to checks, and reads by handlers
+	checks map[watch.Source]intent.HealthCheck
+}
+
+func newHealthChecks() *healthChecks {
+	return &healthChecks{servers: map[uint16]*http.Server{}, checks: map[watch.Source]intent.HealthCheck{}}
+}
+
+func (h *healthChecks) set(source watch.Source, check intent.HealthCheck) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if check.Port == 0 {
+		delete(h.checks, source)
+	} else {
+		h.checks[source] = check
+	}
+}
+
+// listen opens and closes ports to match the checks.
+func (h *healthChecks) listen() (err error) {
+	wanted := map[uint16]bool{}
+	for source, check := range h.checks {
+		if wanted[check.Port] = true; h.servers[check.Port] != nil {
+			continue
+		}
+		if server, failed := serve(fmt.Sprintf(":%d", check.Port), h.handler(check.Port)); failed != nil {
+			err = errors.Join(err, fmt.Errorf("serve the health check of %s: %w", source, failed))
+		} else {
+			h.servers[check.Port] = server
+		}
+	}
+	for port, server := range h.servers {
+		if !wanted[port] {
+			err = errors.Join(err, server.Close())
+			delete(h.servers, port)
+		}
+	}
+	return err
+}
+
+func (h *healthChecks) close() {
+	for _, server := range h.servers {
+		_ = server.Close()
+	}
+}
+
+func (h *healthChecks) on(port uint16) (found intent.HealthCheck) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, check := range h.checks {
+		if check.Port == port {
+			return check
+		}
+	}
+	return found
+}
+
+// healthReport has the fields that cloud balancers expect of a node.
+type healthReport struct {
+	Service struct {
+		Namespace string `json:"namespace"`
+		Name      string `json:"name"`
+	} `json:"service"`
+	LocalEndpoints      int  `json:"localEndpoints"`
+	ServiceProxyHealthy bool `json:"serviceProxyHealthy"`
+}
+
+func (h *healthChecks) handler(port uint16) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		check := h.on(port)
+		report := healthReport{LocalEndpoints: check.IPv6, ServiceProxyHealthy: true}
+		report.Service.Namespace, report.Service.Name = check.Namespace, check.Name
+		if local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); ok && local.IP.To4() != nil {
+			report.LocalEndpoints = check.IPv4
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("X-Load-Balancing-Endpoint-Weight", strconv.Itoa(report.LocalEndpoints))
+		if report.LocalEndpoints == 0 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_ = json.NewEncoder(w).Encode(report) // the client may have gone
+	}
+}

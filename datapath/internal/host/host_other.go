@@ -1,0 +1,24 @@
+//go:build !linux
+
+package host
+
+import (
+	"context"
+	"errors"
+
+	"github.com/throughline/throughline/datapath/internal/kernel"
+)
+
+var errNeedsLinux = errors.New("the agent needs Linux")
+
+// Prepare needs Linux.
+func Prepare() error { return errNeedsLinux }
+
+// Hindrances has nothing to check.
+func Hindrances() []string { return nil }
+
+// Survey needs Linux.
+func Survey([]string) (kernel.Node, error) { return kernel.Node{}, errNeedsLinux }
+
+// Watch needs Linux.
+func Watch(context.Context, func()) error { return errNeedsLinux }

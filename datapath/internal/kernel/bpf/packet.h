@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+// What the programs know of the packet in hand, and the arithmetic on it.
+#pragma once
+
+#include "state.h"
+
+// One IP header with its extensions. Offsets count from the frame's start.
+struct header {
+	struct tuple tuple;
+	u32 l4, end;
+	be32 fragment_id;
+	u16 fragment_offset;
+	u8 more_fragments, ipv6;
+};
+
+// What a packet means for its flow.
+enum signal { SIGNAL_NONE, SIGNAL_OPEN, SIGNAL_DONE, SIGNAL_RESET };
+
+struct packet {
+	struct header h;
+	// The translation, and whether its source is one of the node's addresses.
+	struct tuple to;
+	u64 now;
+	struct backend backend;
+	u8 from_node, origin, signal;
+	// The packet belongs to a flow, whose backend is in backend.
+	u8 has_backend;
+};
+
+enum verdict {
+	// The packet is none of ours, and goes on untouched.
+	VERDICT_IGNORE,
+	VERDICT_TRANSLATE,
+	// The flow may stay on the backend that it has.
+	VERDICT_STAY,
+	VERDICT_REJECT,
+	VERDICT_DROP,
+	// The maps changed while they were being read.
+	VERDICT_AGAIN,
+};
+
+INLINE enum verdict drop(enum counter reason)
+{
+	count(reason);
+	return VERDICT_DROP;
+}
+
+// The barrier keeps the compiler from making a branch of each word.
+INLINE int is_zero(u64 bits)
+{
+	asm volatile("" : "+r"(bits));
+	return bits == 0;
+}
+
+INLINE int same_address(const struct address *a, const struct address *b)
+{
+	return is_zero((a->words[0] ^ b->words[0]) | (a->words[1] ^ b->words[1]) | (a->words[2] ^ b->words[2]) |
+		       (a->words[3] ^ b->words[3]));
+}
+
+INLINE int is_ipv4(const struct address *a)
+{
+	return is_zero(a->words[0] | a->words[1] | (a->words[2] ^ swap32(0xffff)));
+}
+
+INLINE int is_loopback(const struct address *a)
+{
+	if (is_ipv4(a))
+		return (u8)a->words[3] == 127;
+	return is_zero(a->words[0] | a->words[1] | a->words[2] | (a->words[3] ^ swap32(1)));
+}
+
+GLOBAL int is_own(const struct address *a)
+{
+	return a && (map_lookup(&addresses, a) || is_loopback(a));
+}
+
+INLINE int is_fragment(const struct header *h)
+{
+	return h->fragment_offset | h->more_fragments;
+}
+
+INLINE void reverse(struct tuple *to, const struct tuple *from)
+{
+	*to = (struct tuple){
+		.src = from->dst,
+		.dst = from->src,
+		.sport = from->dport,
+		.dport = from->sport,
+		.protocol = from->protocol,
+	};
+}
+
+GLOBAL int is_reverse(const struct tuple *a, const struct tuple *b)
+{
+	return a && b && same_address(&a->src, &b->dst) && same_address(&a->dst, &b->src) &&
+	       is_zero((a->sport ^ b->dport) | (a->dport ^ b->sport));
+}
+
+// mix spreads every bit of its input over the whole result.
+INLINE u64 mix(u64 x)
+{
+	x = (x ^ x >> 32) * 0xd6e8feb86659fd93ULL;
+	x = (x ^ x >> 32) * 0xd6e8feb86659fd93ULL;
+	return x ^ x >> 32;
+}
+
+INLINE u64 hash_tuple(const struct tuple *t, u64 seed)
+{
+	const u64 *words = (const u64 *)t;
+#pragma unroll
+	for (u32 i = 0; i < sizeof *t / sizeof *words; i++)
+		seed = mix(seed ^ words[i]);
+	return seed;
+}
+
+INLINE u16 fold(u32 sum)
+{
+	sum = (sum & 0xffff) + (sum >> 16);
+	return sum + (sum >> 16);
+}

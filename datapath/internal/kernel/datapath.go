@@ -1,0 +1,137 @@
+package kernel
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/cilium/ebpf"
+)
+
+// Datapath is one generation's programs over a node's state. Apart from the
+// methods of State, it is not safe for concurrent use.
+type Datapath struct {
+	State
+	table
+	config   Config
+	settings bpfSettings
+	// pins is empty if nothing is pinned.
+	pins pins
+	lock *os.File
+
+	programs bpfPrograms
+	// previous holds the last agent's programs, if any. They serve until Activate.
+	previous bpfPrograms
+	active   bool
+	node     Node
+	// hooked holds the devices that have the serving programs.
+	hooked map[int]bool
+}
+
+// Open adopts or creates the state and loads the programs. Packets meet them only after Activate.
+func Open(config Config, log *slog.Logger) (*Datapath, error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	d := &Datapath{config: config, hooked: map[int]bool{}}
+	if err := d.open(log); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func (d *Datapath) open(log *slog.Logger) error {
+	spec, err := ebpf.LoadCollectionSpecFromReader(bytes.NewReader(d.config.object()))
+	if err != nil {
+		return err
+	}
+	if d.config.BPFFS != "" {
+		d.pins = pinsIn(d.config.BPFFS)
+		if d.lock, err = d.pins.lock(); err != nil {
+			return err
+		}
+		if err := d.pins.prepare(); err != nil {
+			return err
+		}
+	}
+	for name, size := range d.config.sizes() {
+		spec.Maps[name].MaxEntries = size
+	}
+	for name, m := range d.byName() {
+		if *m, err = d.openMap(spec.Maps[name], log); err != nil {
+			return fmt.Errorf("open the %s map: %w", name, err)
+		}
+	}
+	if err := d.loadPrograms(spec); err != nil {
+		return err
+	}
+	if err := d.maps.Settings.Lookup(uint32(0), &d.settings); err != nil {
+		return err
+	}
+	d.settings.UdpTimeout, d.settings.TcpTimeout = uint64(d.config.UDPTimeout), uint64(d.config.TCPTimeout)
+	d.settings.Seed, d.settings.ManualClock = d.config.Seed, uint32(encodeBool(d.config.ManualClock))
+	if err := d.storeSettings(); err != nil {
+		return err
+	}
+	return d.adoptTable()
+}
+
+func (d *Datapath) openMap(spec *ebpf.MapSpec, log *slog.Logger) (*ebpf.Map, error) {
+	if d.pins == "" {
+		return ebpf.NewMap(spec)
+	}
+	path := d.pins.path(mapPins, spec.Name)
+	m, err := ebpf.LoadPinnedMap(path, nil)
+	if errors.Is(err, fs.ErrNotExist) {
+		// Pinned programs know nothing of a new map.
+		if err := d.pins.forgetBuild(); err != nil {
+			return nil, err
+		}
+		if m, err = ebpf.NewMap(spec); err != nil {
+			return nil, err
+		}
+		return m, m.Pin(path)
+	} else if err != nil {
+		return nil, err
+	}
+	if m.MaxEntries() != spec.MaxEntries {
+		log.Warn("a pinned map keeps its size until `agent cleanup`", "map", spec.Name, "size", m.MaxEntries(), "wanted", spec.MaxEntries)
+		spec.MaxEntries = m.MaxEntries()
+	}
+	return m, spec.Compatible(m)
+}
+
+// Close releases what the process holds. Pinned programs go on serving.
+func (d *Datapath) Close() error {
+	err := errors.Join(d.programs.Close(), d.previous.Close(), d.State.Close())
+	if d.lock != nil {
+		err = errors.Join(err, d.lock.Close())
+	}
+	return err
+}
+
+func (d *Datapath) storeSettings() error {
+	if err := d.maps.Settings.Put(uint32(0), &d.settings); err != nil {
+		return fmt.Errorf("write the settings: %w", err)
+	}
+	return nil
+}
+
+// SetClock sets the time of a datapath with a manual clock. It must not go back.
+func (d *Datapath) SetClock(now time.Duration) error {
+	d.settings.Clock = uint64(now)
+	return d.storeSettings()
+}
+
+// Sweep frees expired entries. Packets ignore those by themselves, so when it
+// runs matters only once a map is full.
+func (d *Datapath) Sweep() error {
+	if _, err := d.programs.Sweep.Run(&ebpf.RunOptions{}); err != nil {
+		return fmt.Errorf("sweep expired flows: %w", err)
+	}
+	return nil
+}

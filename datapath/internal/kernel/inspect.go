@@ -1,0 +1,168 @@
+package kernel
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/cilium/ebpf"
+
+	"github.com/throughline/throughline/datapath/internal/plan"
+)
+
+// readAttempts bounds how often Table starts again because an agent was writing.
+const readAttempts = 20
+
+// Table reads the service table.
+func (s *State) Table() (plan.Table, error) {
+	for range readAttempts {
+		entries, uses, err := s.readTable()
+		if err != nil {
+			return nil, err
+		}
+		// A set that was caught half deleted does not have the digest that names it.
+		whole := true
+		for f, entry := range entries {
+			sets := setsOf(entry)
+			whole = whole && uses[f] == references{sets[0].id, sets[1].id, sets[2].id}
+		}
+		if whole {
+			return entries, nil
+		}
+	}
+	return nil, errors.New("the service table keeps changing while it is read, or is damaged")
+}
+
+func (s *State) readTable() (plan.Table, map[plan.Frontend]references, error) {
+	services, err1 := dump[bpfFrontend, bpfService](s.maps.Services)
+	slots, err2 := dump[bpfSlot, bpfBackend](s.maps.Backends)
+	rangeKeys, err3 := dump[bpfRange, uint8](s.maps.Ranges)
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return nil, nil, err
+	}
+	ranges := map[setID][]netip.Prefix{}
+	for key := range rangeKeys {
+		ranges[key.set()] = append(ranges[key.set()], key.decode())
+	}
+	fill := func(pool *plan.Pool, id setID) {
+		for key := (bpfSlot{Set: uint64(id)}); ; key.Index++ {
+			switch row, exists := slots[key]; {
+			case !exists:
+				return
+			case row.Active != 0:
+				pool.Active = append(pool.Active, row.decode())
+			default:
+				pool.Draining = append(pool.Draining, row.decode())
+			}
+		}
+	}
+	entries, all := plan.Table{}, map[plan.Frontend]references{}
+	for key, service := range services {
+		entry, uses := service.decode(), service.references()
+		fill(&entry.Inside, uses.inside)
+		fill(&entry.Outside, uses.outside)
+		if uses.ranges != noSet {
+			entry.Sources = plan.Only(ranges[uses.ranges]...)
+		}
+		entries[key.decode()], all[key.decode()] = entry, uses
+	}
+	return entries, all, nil
+}
+
+// Flow is one tracked flow.
+type Flow struct {
+	Protocol         plan.Protocol
+	Client, Frontend netip.AddrPort
+	// Source is the client as Backend sees it.
+	Source, Backend netip.AddrPort
+	// Stage is "opening", "established", "closing" or "closed".
+	Stage string
+	Idle  time.Duration
+}
+
+// Flows lists the flows, sorted. It includes those that have expired and await the sweep.
+func (s *State) Flows() ([]Flow, error) {
+	entries, err1 := dump[bpfTuple, bpfFlow](s.maps.Flows)
+	now, err2 := s.now()
+	if err := errors.Join(err1, err2); err != nil {
+		return nil, err
+	}
+	var flows []Flow
+	for key, f := range entries {
+		if f.Reply != 0 {
+			continue
+		}
+		twin := entries[bpfTuple{Src: f.To.Dst, Dst: f.To.Src, Sport: f.To.Dport, Dport: f.To.Sport, Protocol: f.To.Protocol}]
+		flows = append(flows, Flow{
+			Protocol: plan.Protocol(key.Protocol), Client: key.Src.withPort(key.Sport), Frontend: key.Dst.withPort(key.Dport),
+			Source: f.To.Src.withPort(f.To.Sport), Backend: f.To.Dst.withPort(f.To.Dport),
+			Stage: f.Progress.stage(), Idle: now - time.Duration(max(f.Seen, twin.Seen)),
+		})
+	}
+	slices.SortFunc(flows, func(a, b Flow) int {
+		return cmp.Or(a.Frontend.Compare(b.Frontend), cmp.Compare(a.Protocol, b.Protocol), a.Client.Compare(b.Client))
+	})
+	return flows, nil
+}
+
+func (p bpfProgress) stage() string {
+	const done = bpfProgressPROGRESS_CLIENT_DONE | bpfProgressPROGRESS_BACKEND_DONE
+	switch {
+	case p&bpfProgressPROGRESS_RESET != 0 || p&done == done:
+		return "closed"
+	case p&done != 0:
+		return "closing"
+	case p&bpfProgressPROGRESS_ESTABLISHED != 0:
+		return "established"
+	}
+	return "opening"
+}
+
+func (s *State) now() (time.Duration, error) {
+	var settings bpfSettings
+	if err := s.maps.Settings.Lookup(uint32(0), &settings); err != nil || settings.ManualClock != 0 {
+		return time.Duration(settings.Clock), err
+	}
+	return monotonicNow()
+}
+
+// Usage is the number of entries that one map has in the kernel.
+type Usage struct {
+	Name    string
+	Entries int
+}
+
+// Usage counts the maps that grow with services and traffic, sorted by name.
+// The flow table counts as two: "flows" has one entry for each flow, and "replies" the rest.
+func (s *State) Usage() ([]Usage, error) {
+	counts := map[string]int{bpfMapFlows: 0, "replies": 0}
+	flows, err := dump[bpfTuple, bpfFlow](s.maps.Flows)
+	for _, f := range flows {
+		if f.Reply != 0 {
+			counts["replies"]++
+		} else {
+			counts[bpfMapFlows]++
+		}
+	}
+	err = errors.Join(err,
+		tally[bpfFrontend, bpfService](counts, bpfMapServices, s.maps.Services),
+		tally[bpfSlot, bpfBackend](counts, bpfMapBackends, s.maps.Backends),
+		tally[bpfMember, bpfBackend](counts, bpfMapMembers, s.maps.Members),
+		tally[bpfRange, uint8](counts, bpfMapRanges, s.maps.Ranges),
+		tally[bpfClient, bpfPreference](counts, bpfMapAffinity, s.maps.Affinity),
+		tally[bpfDatagram, bpfTrail](counts, bpfMapFragments, s.maps.Fragments))
+	var usage []Usage
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		usage = append(usage, Usage{name, counts[name]})
+	}
+	return usage, err
+}
+
+func tally[K comparable, V any](counts map[string]int, name string, m *ebpf.Map) error {
+	all, err := dump[K, V](m)
+	counts[name] = len(all)
+	return err
+}

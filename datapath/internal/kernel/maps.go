@@ -1,0 +1,47 @@
+package kernel
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/cilium/ebpf"
+)
+
+// batchSize must exceed the longest chain of a hash map's bucket.
+const batchSize = 512
+
+// dump reads a whole map. Batches, unlike an iterator, stay correct while entries are deleted.
+func dump[K comparable, V any](m *ebpf.Map) (map[K]V, error) {
+	all := map[K]V{}
+	keys, values := make([]K, batchSize), make([]V, batchSize)
+	for cursor := new(ebpf.MapBatchCursor); ; {
+		n, err := m.BatchLookup(cursor, keys, values, nil)
+		for i := range n {
+			all[keys[i]] = values[i]
+		}
+		if errors.Is(err, ebpf.ErrKeyNotExist) {
+			return all, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("read %s: %w", m, err)
+		}
+	}
+}
+
+// remove deletes a key, which need not exist.
+func remove[K any](m *ebpf.Map, key K) error {
+	if err := m.Delete(&key); err != nil && !errors.Is(err, ebpf.ErrKeyNotExist) {
+		return fmt.Errorf("delete from %s: %w", m, err)
+	}
+	return nil
+}
+
+// removeIf deletes every entry whose key is unwanted.
+func removeIf[K comparable, V any](m *ebpf.Map, unwanted func(K) bool) error {
+	all, err := dump[K, V](m)
+	for key := range all {
+		if unwanted(key) {
+			err = errors.Join(err, remove(m, key))
+		}
+	}
+	return err
+}
