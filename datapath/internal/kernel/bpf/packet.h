@@ -70,9 +70,9 @@ INLINE int is_loopback(const struct address *a)
 	return is_zero(a->words[0] | a->words[1] | a->words[2] | (a->words[3] ^ swap32(1)));
 }
 
-GLOBAL int is_own(const struct address *a)
+INLINE int is_own(const struct address *a)
 {
-	return a && (map_lookup(&addresses, a) || is_loopback(a));
+	return map_lookup(&addresses, a) || is_loopback(a);
 }
 
 INLINE int is_fragment(const struct header *h)
@@ -80,15 +80,24 @@ INLINE int is_fragment(const struct header *h)
 	return h->fragment_offset | h->more_fragments;
 }
 
+// The barriers keep the compiler from loading every word first, which spills them to the scarce stack.
+INLINE void copy_address(struct address *to, const struct address *from)
+{
+#pragma unroll
+	for (int i = 0; i < 4; i++) {
+		to->words[i] = from->words[i];
+		asm volatile("" ::: "memory");
+	}
+}
+
 INLINE void reverse(struct tuple *to, const struct tuple *from)
 {
-	*to = (struct tuple){
-		.src = from->dst,
-		.dst = from->src,
-		.sport = from->dport,
-		.dport = from->sport,
-		.protocol = from->protocol,
-	};
+	copy_address(&to->src, &from->dst);
+	copy_address(&to->dst, &from->src);
+	to->sport = from->dport;
+	to->dport = from->sport;
+	to->protocol = from->protocol;
+	__builtin_memset(to->pad, 0, sizeof to->pad);
 }
 
 GLOBAL int is_reverse(const struct tuple *a, const struct tuple *b)

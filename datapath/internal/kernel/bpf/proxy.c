@@ -32,16 +32,15 @@ GLOBAL int deliver(struct __sk_buff *skb, const struct packet *p, int egress)
 		return p->from_node || is_loopback(&p->to.dst) ? reroute(skb) : TCX_NEXT;
 	if (same_address(&p->h.tuple.dst, &p->to.dst))
 		return TCX_NEXT;
-	if (skb->ifindex == LOOPBACK_INDEX && !p->h.ipv6 && p->h.tuple.protocol == PROTO_UDP &&
-	    p->h.end > ETHERNET_LEN + SAFE_LENGTH && allow_fragments(skb))
+	if (skb->ifindex == LOOPBACK_INDEX && !p->h.ipv6 && p->h.end > ETHERNET_LEN + SAFE_LENGTH && allow_fragments(skb))
 		return TCX_DROP;
 	return reroute(skb);
 }
 
-GLOBAL enum verdict translate(struct __sk_buff *skb, struct packet *p)
+INLINE enum verdict translate(struct __sk_buff *skb, struct packet *p)
 {
 	const struct settings *s = only_entry(&settings);
-	if (!p || !s)
+	if (!s)
 		return VERDICT_DROP;
 	p->now = time_now(s);
 	enum verdict verdict;

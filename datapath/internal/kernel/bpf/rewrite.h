@@ -90,7 +90,8 @@ GLOBAL int rewrite(struct __sk_buff *skb, const struct packet *p)
 	       l4_csum_replace(skb, offset, before, after, flags | sizeof after);
 }
 
-// allow_fragments clears Don't Fragment on a datagram that was sized for the loopback device.
+// allow_fragments clears Don't Fragment on a packet that was sized for the loopback device.
+// The kernel would not heed an ICMP error about the way to its own address.
 INLINE int allow_fragments(struct __sk_buff *skb)
 {
 	const u32 offset = ETHERNET_LEN + offsetof(struct ipv4, fragment);

@@ -66,40 +66,43 @@ GLOBAL int must_masquerade(const struct packet *p, const struct address *own)
 		return !same_address(client, own);
 	if (same_address(client, &p->backend.endpoint.address))
 		return 1;
+	if (p->origin != ORIGIN_UPLINK || is_own(&p->backend.endpoint.address))
+		return 0;
 	// A remote backend's answers would not pass this node. Another node's pod
 	// may already reach the backend from this port, by way of its own node.
-	return p->origin == ORIGIN_UPLINK && (!p->backend.local || in_ranges(CLUSTER_RANGES, client));
+	return !p->backend.local || in_ranges(CLUSTER_RANGES, client);
 }
 
 enum reservation { RESERVED, TAKEN, NO_ROOM };
 
-// reserve stores the reply entry for p->to.
-GLOBAL enum reservation reserve(const struct packet *p, enum cause evict)
+// store_reply stores the reply entry for p->to at key.
+GLOBAL enum reservation store_reply(const struct packet *p, const struct tuple *key, int replace)
 {
-	struct tuple key;
-	if (!p)
+	if (!p || !key)
 		return NO_ROOM;
-	reverse(&key, &p->to);
-	struct flow *holder = map_lookup(&flows, &key);
-	int ours = holder && holder->reply && is_reverse(&holder->to, &p->h.tuple);
-	if (holder && !ours && !retire(&key, p->now, evict))
-		return TAKEN;
 	struct flow reply = {.seen = p->now, .reply = 1, .from_node = is_own(&p->h.tuple.dst)};
 	reverse(&reply.to, &p->h.tuple);
-	long error = map_update(&flows, &key, &reply, ours ? UPDATE_ANY : UPDATE_NOEXIST);
+	long error = map_update(&flows, key, &reply, replace ? UPDATE_ANY : UPDATE_NOEXIST);
 	return !error ? RESERVED : error == -EEXIST ? TAKEN : NO_ROOM;
 }
 
-// try_port makes one attempt at a source port. The client's own comes first, if its address is kept.
-GLOBAL enum reservation try_port(struct packet *p, u64 hash, u32 attempt, int masquerade)
+// reserve makes one attempt at a source port. The client's own comes first, if its address is kept.
+GLOBAL enum reservation reserve(struct packet *p, u64 hash, u32 attempt, int masquerade)
 {
+	struct tuple key;
 	if (!p)
 		return NO_ROOM;
 	hash = mix(hash + attempt + 1);
 	if (attempt || masquerade)
 		p->to.sport = swap16(attempt < HIGH_ATTEMPTS ? HIGH_PORTS_FIRST + hash % HIGH_PORTS : LOW_PORTS_FIRST + hash % LOW_PORTS);
+	reverse(&key, &p->to);
+	struct flow *holder = map_lookup(&flows, &key);
+	if (holder && holder->reply && is_reverse(&holder->to, &p->h.tuple))
+		return store_reply(p, &key, 1);
 	// A closed flow's tuple may still be in TIME_WAIT at the backend, so it is the last resort.
-	return reserve(p, attempt < PORT_ATTEMPTS / 2 ? WHEN_EXPIRED : WHEN_CLOSED);
+	if (holder && !retire(&key, p->now, attempt < PORT_ATTEMPTS / 2 ? WHEN_EXPIRED : WHEN_CLOSED))
+		return TAKEN;
+	return store_reply(p, &key, 0);
 }
 
 // commit stores the forward entry, which makes the flow exist.
@@ -148,7 +151,7 @@ GLOBAL enum verdict open_flow(struct packet *p, u64 hash, u32 epoch)
 	}
 	p->from_node = masquerade || p->origin == ORIGIN_NODE;
 	for (u32 attempt = 0; attempt < PORT_ATTEMPTS; attempt++) {
-		enum reservation reservation = try_port(p, hash, attempt, masquerade);
+		enum reservation reservation = reserve(p, hash, attempt, masquerade);
 		if (reservation == RESERVED)
 			return commit(p, epoch);
 		if (reservation == NO_ROOM) {
@@ -159,17 +162,26 @@ GLOBAL enum verdict open_flow(struct packet *p, u64 hash, u32 epoch)
 	return drop(COUNTER_NO_SOURCE);
 }
 
-// leave ends the flow that the packet has, ahead of the one that it is about to open.
+// has_room tries the table with a key that no packet has.
+GLOBAL int has_room(void)
+{
+	struct tuple key = {};
+	struct flow nothing = {.reply = 1};
+	long error = map_update(&flows, &key, &nothing, UPDATE_ANY);
+	map_delete(&flows, &key);
+	return !error;
+}
+
+// leave ends the packet's flow. A UDP flow's answers may still be on their way,
+// so its reply entry lingers, unless the next flow needs that room.
 GLOBAL int leave(const struct packet *p)
 {
-	const struct pressure *room = only_entry(&pressure);
-	if (!p || !room)
+	if (!p)
 		return 0;
-	// In a full table, the new flow needs both of the old one's entries.
-	if (p->h.tuple.protocol != PROTO_UDP || room->full)
+	if (p->h.tuple.protocol != PROTO_UDP)
 		return retire(&p->h.tuple, p->now, ALWAYS);
 	count(COUNTER_MOVED);
-	return abandon(&p->h.tuple, p->now);
+	return has_room() ? abandon(&p->h.tuple, p->now) : retire(&p->h.tuple, p->now, ALWAYS);
 }
 
 // make_way clears a closed flow whose reply entry would catch the answers of a direct connection.
@@ -207,10 +219,8 @@ GLOBAL enum verdict consult(struct packet *p, struct flow *f)
 }
 
 // track finds or makes the packet's translation.
-GLOBAL enum verdict track(struct packet *p, u32 epoch)
+INLINE enum verdict track(struct packet *p, u32 epoch)
 {
-	if (!p)
-		return VERDICT_DROP;
 	struct flow *f = map_lookup(&flows, &p->h.tuple);
 	if (!f || (is_idle(f, p->now) && retire(&p->h.tuple, p->now, WHEN_EXPIRED))) {
 		relieve(p->now);

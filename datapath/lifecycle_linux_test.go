@@ -1,0 +1,193 @@
+package datapath_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/throughline/throughline/topology/network"
+)
+
+// held is connections, with the backend that each must keep.
+type held map[*connection]string
+
+func (c *cluster) hold(from *network.Host, services ...service) held {
+	h := held{}
+	for _, s := range services {
+		for i := range 12 {
+			conn := must(c.dial(from, protocols[i%2], s.ingress(i/2%2)))
+			h[conn] = must(conn.ask(1)).backend
+		}
+	}
+	return h
+}
+
+func (h held) verify() error {
+	for conn, want := range h {
+		if got, err := conn.ask(1); err != nil || got.backend != want {
+			return errors.Join(fmt.Errorf("%s to %s was on %s, and got %v", conn.LocalAddr().Network(), conn.RemoteAddr(), want, got), err)
+		}
+	}
+	return nil
+}
+
+func (n *node) addPods(prefix string) (pods []backend) {
+	for i := range 2 {
+		pods = append(pods, n.addPod(fmt.Sprint(prefix, i), network.PodOptions{}))
+	}
+	return pods
+}
+
+func TestFlowsSurviveEveryGenerationAndBack(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a, b := c.addNode("a"), c.addNode("b")
+	outside, pods := must(c.net.AddOutside(a.Host)), b.addPods("tcp")
+	plain := c.publish("plain", 0, pods)
+	a.start("--generation=v1")
+	flows := c.hold(outside, plain)
+
+	// during changes the agent under traffic, held and new.
+	during := func(args ...string) {
+		t.Helper()
+		stop, failed := make(chan struct{}), make(chan error)
+		go func() {
+			var err error
+			for last := false; !last && err == nil; {
+				select {
+				case <-stop:
+					last = true
+				default:
+				}
+				_, err = c.probe(outside, "tcp", plain.on(a.Addrs[0]), 1)
+				err = errors.Join(err, flows.verify())
+			}
+			failed <- err
+		}()
+		a.start(args...)
+		close(stop)
+		if err := <-failed; err != nil {
+			t.Fatalf("changing to %v: %v", args, err)
+		}
+	}
+
+	during("--generation=v2")
+	split := service{"split", 1}
+	c.putBackends(split, "tcp", pods...)
+	c.putBackends(split, "udp", b.addPods("udp")...)
+	c.putService(split)
+	a.awaitOutput("services", "default/split", frontendsPerService)
+	a.awaitOutput("services", "backends=none", 0)
+	a.awaitOutput("services", "/ANY", frontendsPerService/2)
+	for conn, backend := range c.hold(outside, split) {
+		if flows[conn] = backend; !strings.HasPrefix(backend, conn.LocalAddr().Network()) {
+			t.Errorf("%s reached %s", conn.LocalAddr().Network(), backend)
+		}
+	}
+
+	during("--generation=v3")
+	a.awaitOutput("services", "/ANY", 0)
+	if advice := a.run("prepare-downgrade"); !strings.HasPrefix(advice, "default/split ") || strings.Count(advice, "\n") != 1 {
+		t.Errorf("prepare-downgrade said %q", advice)
+	}
+	during("--generation=v2")
+	during("--generation=v2", "--bpf-lb-proto-diff=false")
+	a.awaitOutput("services", "/ANY", frontendsPerService)
+	during("--generation=v3")
+	during("--generation=v1")
+	a.awaitOutput("services", "/ANY", frontendsPerService)
+}
+
+func TestTrafficFlowsWithNoAgentAndNothingIsPrunedBeforeAFullSync(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a := c.addNode("a")
+	pods := a.addPods("pod")
+	kept, doomed := c.publish("kept", 0, pods), c.publish("doomed", 1, pods)
+	a.start()
+	a.kill()
+
+	late := a.addPod("late", network.PodOptions{})
+	flows := c.hold(late.Host, kept)
+	check(t, c.api.Delete("v1", "Service", "default", doomed.name))
+	a.gate.Hold("endpointslices")
+	a.launch()
+	a.awaitStatus(healthAddress, "/healthz", http.StatusServiceUnavailable)
+	a.awaitOutput("services", "default/doomed", frontendsPerService)
+	check(t, flows.verify())
+
+	a.gate.Release("endpointslices")
+	a.awaitStatus(healthAddress, "/healthz", http.StatusOK)
+	a.awaitOutput("services", "default/doomed", 0)
+	check(t, flows.verify())
+
+	a.gate.SetDown(true)
+	c.putBackends(kept, "udp", late)
+	check(t, flows.verify())
+	a.gate.SetDown(false)
+	a.awaitOutput("services", "backends="+late.Addrs[0].String(), 3)
+}
+
+func TestAFullMapIsReportedAndRecovers(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a := c.addNode("a")
+	pods := a.addPods("pod")
+	first := c.publish("first", 0, pods)
+	a.start(fmt.Sprint("--max-services=", frontendsPerService), "--max-flows=2")
+	second := c.publish("second", 1, pods)
+	logged := func(text string) {
+		t.Helper()
+		await(t, text, func() error {
+			if !strings.Contains(a.log.String(), text) {
+				return errors.New("not in the log")
+			}
+			return nil
+		})
+	}
+	logged("the services map is full")
+	a.awaitOutput("metrics", `throughline_map_full_total{map="services"} 0`, 0)
+	check(t, c.api.Delete("v1", "Service", "default", first.name))
+	a.awaitOutput("services", "default/second", frontendsPerService)
+
+	for range 3 {
+		must(must(c.dial(a.Host, "udp", second.clusterIP(0))).Write([]byte("\n")))
+	}
+	logged("the flows map is full")
+	if body := a.awaitStatus(healthAddress, "/metrics", http.StatusOK); !strings.Contains(body, `throughline_map_full_total{map="flows"} 1`) {
+		t.Errorf("the metrics are:\n%s", body)
+	}
+	if flows := a.run("flows"); strings.Count(flows, "-> "+second.clusterIP(0).String()) != 2 {
+		t.Errorf("the flows are:\n%s", flows)
+	}
+	a.awaitOutput("usage", "flows 2\n", 1)
+}
+
+func TestOneAgentOwnsTheStateAndCleanupRemovesIt(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a := c.addNode("a")
+	s := c.publish("web", 0, a.addPods("pod"))
+	refused := func(want string, args ...string) {
+		t.Helper()
+		if out, err := a.try(args...); err == nil || !strings.Contains(out, want) {
+			t.Errorf("agent %v: want %q, got %v: %s", args, want, err, out)
+		}
+	}
+	refused("no agent has pinned its state", "services")
+	refused(`no device "absent"`, "--device=absent")
+	refused("not on a BPF file system", "--bpffs="+t.TempDir())
+	a.start("--device=")
+	refused("an agent is running")
+	refused("an agent is running", "cleanup")
+	check(t, errors.Join(a.agent.Process.Signal(syscall.SIGTERM), a.agent.Wait()))
+	must(c.probe(a.Host, "tcp", s.on(a.Addrs[0]), 1))
+	a.run("cleanup")
+	if got, err := c.probe(a.Host, "tcp", s.on(a.Addrs[0]), 1); !errors.Is(err, syscall.ECONNREFUSED) {
+		t.Errorf("after cleanup: got %v, %v", got, err)
+	}
+	refused("no agent has pinned its state", "usage")
+}
