@@ -28,7 +28,7 @@ type Build struct {
 	// PodAttached runs once for each pod, and BeforeDowngrade while the build still runs.
 	PodAttached, BeforeDowngrade []string
 	// Dump prints the build's state, as evidence.
-	Dump [][]string
+	Dump []string
 	// Inspect has a command for each query that the build answers.
 	Inspect map[string][]string
 }

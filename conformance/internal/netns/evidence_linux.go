@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gopacket/gopacket"
@@ -32,24 +31,18 @@ func (w *world) watched() []*node {
 
 // dumpState writes down each target's state. A dump that fails says so in its place.
 func (w *world) dumpState(when string) {
-	var waits []func()
+	waits := map[string]func() (string, error){}
 	for _, n := range w.watched() {
-		for _, command := range n.build.Dump {
-			if n.gone {
-				continue
-			}
-			name, wait := fmt.Sprintf("state-%s-%s.txt", n.Name, when), n.beginHook(command, nil)
-			waits = append(waits, func() {
-				output, err := wait()
-				if err != nil {
-					output = err.Error()
-				}
-				w.dumps[name] = fmt.Appendf(w.dumps[name], "$ %s\n%s\n", strings.Join(command, " "), output)
-			})
+		if !n.gone && len(n.build.Dump) > 0 {
+			waits[fmt.Sprintf("state-%s-%s.txt", n.Name, when)] = n.beginHook(n.build.Dump, nil)
 		}
 	}
-	for _, wait := range waits {
-		wait()
+	for name, wait := range waits {
+		output, err := wait()
+		if err != nil {
+			output = err.Error()
+		}
+		w.dumps[name] = []byte(output)
 	}
 }
 

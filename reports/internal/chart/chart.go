@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/internal/printable"
 	"github.com/throughline/throughline/reports/internal/view"
 )
 
@@ -67,7 +68,7 @@ func New(h *history.History, violations []view.Violation) (*Chart, error) {
 	end := lastMoment(h)
 	c := &Chart{End: end.Microseconds(), Steps: []Step{}, Hosts: hosts(h, end), Lanes: []Lane{}, Flags: []Flag{}}
 	for _, s := range h.Steps {
-		c.Steps = append(c.Steps, Step{Text: view.Line(s.Text), Source: view.Line(s.Source), Start: s.Start.Microseconds()})
+		c.Steps = append(c.Steps, Step{Text: printable.Line(s.Text), Source: printable.Line(s.Source), Start: s.Start.Microseconds()})
 	}
 	e := newEncoder(h, end)
 	c.Backends = e.names()
@@ -85,7 +86,7 @@ func New(h *history.History, violations []view.Violation) (*Chart, error) {
 		if !ok {
 			lane = -1
 		}
-		c.Flags = append(c.Flags, Flag{Promise: view.Line(v.Promise), Lane: lane, At: int64(v.Seconds * 1e6)})
+		c.Flags = append(c.Flags, Flag{Promise: printable.Line(v.Promise), Lane: lane, At: int64(v.Seconds * 1e6)})
 	}
 	var err error
 	c.Subset, err = newSubset(h, end)
@@ -119,9 +120,9 @@ func hosts(h *history.History, end history.Time) []Host {
 		i, ok := index[host]
 		if !ok {
 			i, index[host] = len(all), len(all)
-			all = append(all, Host{Name: view.Line(host)})
+			all = append(all, Host{Name: printable.Line(host)})
 		}
-		s.Text, s.Start, s.End = view.Line(s.Text), min(from, end).Microseconds(), min(to, end).Microseconds()
+		s.Text, s.Start, s.End = printable.Line(s.Text), min(from, end).Microseconds(), min(to, end).Microseconds()
 		all[i].Spans = append(all[i].Spans, s)
 	}
 	for _, p := range h.Processes {

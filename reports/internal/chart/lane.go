@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/reports/internal/view"
+	"github.com/throughline/throughline/internal/printable"
 )
 
 // Lane is one flow.
@@ -89,15 +89,15 @@ func newEncoder(h *history.History, end history.Time) *encoder {
 func (e *encoder) names() []string {
 	names := make([]string, len(e.backends))
 	for pod, i := range e.backends {
-		names[i] = view.Line(pod)
+		names[i] = printable.Line(pod)
 	}
 	return names
 }
 
 func (e *encoder) lane(f *history.Flow) Lane {
-	lane := Lane{Name: view.Line(f.Name), Canary: f.Canary}
+	lane := Lane{Name: printable.Line(f.Name), Canary: f.Canary}
 	if f.Client.IsValid() && f.Addr.IsValid() {
-		lane.Route = view.Line(f.Client.String() + " → " + f.Addr.String())
+		lane.Route = printable.Line(f.Client.String() + " → " + f.Addr.String())
 	}
 	probes := e.probes(f)
 	if lane.Runs = joined(probes); len(lane.Runs) > e.budget || f.Fresh() {

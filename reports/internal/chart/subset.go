@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/reports/internal/view"
+	"github.com/throughline/throughline/internal/printable"
 )
 
 // A history records a cloud's load balancer among its objects, under this version and kind.
@@ -75,7 +75,7 @@ type nodeSet map[string]*Node
 
 func (s nodeSet) get(name string) *Node {
 	if s[name] == nil {
-		s[name] = &Node{Name: view.Line(name), Zone: -1, Member: [][2]int64{}}
+		s[name] = &Node{Name: printable.Line(name), Zone: -1, Member: [][2]int64{}}
 	}
 	return s[name]
 }
@@ -126,8 +126,8 @@ func (s *Subset) addMembers(h *history.History, nodes nodeSet, end history.Time)
 				if holders[n]++; holders[n] > 1 {
 					continue
 				}
-				if n.Zone = slices.Index(s.Zones, view.Line(g.Zone)); n.Zone < 0 {
-					n.Zone, s.Zones, byZone = len(s.Zones), append(s.Zones, view.Line(g.Zone)), append(byZone, 0)
+				if n.Zone = slices.Index(s.Zones, printable.Line(g.Zone)); n.Zone < 0 {
+					n.Zone, s.Zones, byZone = len(s.Zones), append(s.Zones, printable.Line(g.Zone)), append(byZone, 0)
 				}
 				n.Member = append(n.Member, [2]int64{at, end.Microseconds()})
 				byZone[n.Zone]++

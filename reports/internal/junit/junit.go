@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/throughline/throughline/internal/printable"
 	"github.com/throughline/throughline/reports/internal/view"
 )
 
@@ -79,9 +80,9 @@ func Render(r *view.Report) ([]byte, error) {
 	}
 	if len(problems) > 0 {
 		s := doc.addSuite(r, "run")
-		doc.add(s, testCase{Name: "the run is complete", Class: "run", Error: &outcome{Message: view.Line(strings.Join(problems, " "))}})
+		doc.add(s, testCase{Name: "the run is complete", Class: "run", Error: &outcome{Message: printable.Line(strings.Join(problems, " "))}})
 		for _, name := range r.Unfinished {
-			doc.add(s, testCase{Name: view.Line(name), Class: "run", Skipped: &outcome{Message: "the run was interrupted"}})
+			doc.add(s, testCase{Name: printable.Line(name), Class: "run", Skipped: &outcome{Message: "the run was interrupted"}})
 		}
 	}
 	data, err := xml.MarshalIndent(doc, "", "  ")
@@ -89,12 +90,12 @@ func Render(r *view.Report) ([]byte, error) {
 }
 
 func (d *document) addSuite(r *view.Report, name string) *suite {
-	s := &suite{Name: view.Line(name)}
+	s := &suite{Name: printable.Line(name)}
 	if !r.Started.IsZero() {
 		s.Timestamp = r.Started.UTC().Format("2006-01-02T15:04:05")
 	}
 	for _, f := range r.Facts {
-		s.Properties = append(s.Properties, property{f.Label, view.Line(f.Text)})
+		s.Properties = append(s.Properties, property{f.Label, printable.Line(f.Text)})
 	}
 	for _, t := range r.Targets {
 		if name != t.Name && !strings.HasPrefix(name, t.Name+" (") {
@@ -102,7 +103,7 @@ func (d *document) addSuite(r *view.Report, name string) *suite {
 		}
 		for _, b := range t.Builds {
 			text := strings.Join(strings.Fields(b.Name+" "+b.Version+" "+b.Digest), " ")
-			s.Properties = append(s.Properties, property{cmp.Or(b.Role, "build"), view.Line(text)})
+			s.Properties = append(s.Properties, property{cmp.Or(b.Role, "build"), printable.Line(text)})
 		}
 	}
 	d.Suites = append(d.Suites, s)
@@ -135,7 +136,7 @@ func scenarioCase(r *view.Result) testCase {
 	if len(r.Optional) > 0 {
 		class = r.Column + ".optional." + group
 	}
-	c := testCase{Name: view.Line(r.Scenario), Class: view.Line(class), seconds: r.Seconds}
+	c := testCase{Name: printable.Line(r.Scenario), Class: printable.Line(class), seconds: r.Seconds}
 	explanation := strings.Join(r.Explain("", math.MaxInt), "\n")
 	switch {
 	case r.Status == view.Failed:
@@ -143,15 +144,15 @@ func scenarioCase(r *view.Result) testCase {
 		if len(r.Violations) > 0 {
 			message = r.Violations[0].Promise + ": " + r.Violations[0].Message
 		}
-		c.Failure = &outcome{Message: view.Lines(message)[0], Type: view.Line(strings.Join(r.Promises, ",")), Text: explanation}
+		c.Failure = &outcome{Message: printable.Lines(message)[0], Type: printable.Line(strings.Join(r.Promises, ",")), Text: explanation}
 	case r.Status == view.Errored:
-		c.Error = &outcome{Message: view.Lines(r.Reason)[0], Text: explanation}
+		c.Error = &outcome{Message: printable.Lines(r.Reason)[0], Text: explanation}
 	case r.Regression:
-		c.Failure = &outcome{Message: view.Line(r.Change), Type: "regression", Text: explanation}
+		c.Failure = &outcome{Message: printable.Line(r.Change), Type: "regression", Text: explanation}
 	case r.Status == view.Known:
-		c.Skipped = &outcome{Message: view.Line("known failure: " + r.Reason), Text: explanation}
+		c.Skipped = &outcome{Message: printable.Line("known failure: " + r.Reason), Text: explanation}
 	case r.Status == view.Skipped:
-		c.Skipped = &outcome{Message: view.Line(r.Reason)}
+		c.Skipped = &outcome{Message: printable.Line(r.Reason)}
 	}
 	var lines []string
 	for _, part := range []struct {
@@ -160,7 +161,7 @@ func scenarioCase(r *view.Result) testCase {
 	}{{"", []string{r.Traffic}}, {"fixed: ", r.Fixes}, {"waiver: ", r.Waivers}, {"note: ", r.Notes}} {
 		for _, text := range part.texts {
 			if text != "" {
-				lines = append(lines, part.label+view.Line(text))
+				lines = append(lines, part.label+printable.Line(text))
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/throughline/throughline/internal/printable"
 	"github.com/throughline/throughline/reports/internal/view"
 )
 
@@ -20,7 +21,7 @@ var (
 
 // prose keeps ordinary words as they are, and makes code of any other. It must not begin a line.
 func prose(text string) string {
-	words := strings.Fields(view.Clip(strings.Join(view.Lines(text), " "), textLimit))
+	words := strings.Fields(view.Clip(strings.Join(printable.Lines(text), " "), textLimit))
 	for i, word := range words {
 		if !plainWord.MatchString(word) {
 			words[i] = code(word)
@@ -30,7 +31,7 @@ func prose(text string) string {
 }
 
 func code(text string) string {
-	text = view.Clip(view.Line(text), textLimit)
+	text = view.Clip(printable.Line(text), textLimit)
 	if strings.TrimSpace(text) == "" {
 		return ""
 	}

@@ -23,6 +23,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/throughline/throughline/internal/printable"
 	"github.com/throughline/throughline/reports/internal/chart"
 	"github.com/throughline/throughline/reports/internal/view"
 )
@@ -95,9 +96,9 @@ func Render(r *view.Report, dir string) ([]byte, error) {
 		return nil, err
 	}
 	t, err := template.New("page.html").Funcs(template.FuncMap{
-		"line":  view.Line,
-		"lines": func(text string) string { return strings.Join(view.Lines(text), "\n") },
-		"list":  func(texts []string) string { return view.Line(strings.Join(texts, ", ")) },
+		"line":  printable.Line,
+		"lines": func(text string) string { return strings.Join(printable.Lines(text), "\n") },
+		"list":  func(texts []string) string { return printable.Line(strings.Join(texts, ", ")) },
 		"count": view.Count,
 		"base":  path.Base,
 		"href":  func(name string) string { return "./" + (&url.URL{Path: name}).EscapedPath() },

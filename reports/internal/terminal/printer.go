@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/throughline/throughline/internal/printable"
 	"github.com/throughline/throughline/reports/internal/view"
 )
 
@@ -33,7 +34,7 @@ type printer struct {
 
 // paint makes text safe, and styles it.
 func (p *printer) paint(s style, text string) string {
-	if text = view.Line(text); p.color {
+	if text = printable.Line(text); p.color {
 		return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
 	}
 	return text
@@ -76,12 +77,12 @@ func (p *printer) list(l List) {
 	}
 	p.line(p.paint(statusStyles[l.Status], l.Title))
 	for _, item := range l.Items {
-		p.line("  - ", view.Line(item.Title))
+		p.line("  - ", printable.Line(item.Title))
 		for _, detail := range item.Details {
 			if detail == "" {
 				continue
 			}
-			for _, line := range view.Lines(detail) {
+			for _, line := range printable.Lines(detail) {
 				p.line("    ", p.paint(faint, "|"), " ", line)
 			}
 		}

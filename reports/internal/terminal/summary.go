@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/throughline/throughline/internal/printable"
 	"github.com/throughline/throughline/reports/internal/view"
 )
 
@@ -87,7 +88,7 @@ func (p *printer) alarm(r *view.Result, dir string) {
 	}
 	var optional string
 	if len(r.Optional) > 0 {
-		optional = view.Line(" (optional: " + strings.Join(r.Optional, ", ") + ")")
+		optional = printable.Line(" (optional: " + strings.Join(r.Optional, ", ") + ")")
 	}
 	p.line(p.paint(statusStyles[status], strings.ToUpper(string(r.Status))), " ", p.paint(bold, r.Title), optional)
 	for _, line := range r.Explain(dir, violationsShown) {
@@ -117,7 +118,7 @@ func (p *printer) footer(r *view.Report, dir string) {
 		p.line(p.paint(faint, "Run:    "+strings.Join(facts, ", ")))
 	}
 	if dir != "" {
-		p.line("Report: ", view.Line(filepath.Join(dir, "index.html")))
+		p.line("Report: ", printable.Line(filepath.Join(dir, "index.html")))
 	}
 	p.line()
 	for _, s := range r.Standings {
@@ -125,7 +126,7 @@ func (p *printer) footer(r *view.Report, dir string) {
 		if len(r.Columns) > 1 {
 			title += " on " + s.Column
 		}
-		p.line(view.Line(title), ": ", s.Tally.String())
+		p.line(printable.Line(title), ": ", s.Tally.String())
 	}
 	for _, warning := range r.Warnings {
 		p.line(p.paint(statusStyles[view.Errored], warning))

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/throughline/throughline/internal/printable"
 )
 
 // The functions here lay text out for a fixed-width font. Their lines are safe to show.
@@ -27,7 +29,7 @@ func (r *Result) Explain(dir string, limit int) []string {
 	add("reason", r.Reason)
 	shown, rest := r.foremost(limit)
 	for _, v := range shown {
-		lines = append(lines, labelled("breaks "+Line(v.Promise)+": ", v.Message)...)
+		lines = append(lines, labelled("breaks "+printable.Line(v.Promise)+": ", v.Message)...)
 		for _, f := range v.Facts {
 			add("  "+f.Label, f.Text)
 		}
@@ -64,7 +66,7 @@ func (r *Result) foremost(limit int) (shown []Violation, rest int) {
 
 // labelled puts a bar before every line but the first, so that no text can pass for a line of the report's own.
 func labelled(label, text string) []string {
-	lines := Lines(text)
+	lines := printable.Lines(text)
 	for i := range lines {
 		if i == 0 {
 			lines[i] = label + lines[i]
@@ -89,9 +91,9 @@ func listFiles(dir string, names []string) []string {
 	var lines []string
 	for _, folder := range folders {
 		if len(bases[folder]) == 1 {
-			lines = append(lines, Line(folder+bases[folder][0]))
+			lines = append(lines, printable.Line(folder+bases[folder][0]))
 		} else {
-			lines = append(lines, Line(folder+" ("+strings.Join(bases[folder], ", ")+")"))
+			lines = append(lines, printable.Line(folder+" ("+strings.Join(bases[folder], ", ")+")"))
 		}
 	}
 	return lines
@@ -103,14 +105,14 @@ func (t Table) Aligned() []string {
 	widths := make([]int, len(t.Header))
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(Line(cell)))
+			widths[i] = max(widths[i], utf8.RuneCountInString(printable.Line(cell)))
 		}
 	}
 	lines := make([]string, len(rows))
 	for n, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cell = Line(cell)
+			cell = printable.Line(cell)
 			if pad := strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell)); i < t.Labels {
 				cells[i] = cell + pad
 			} else {

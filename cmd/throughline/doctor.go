@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/throughline/throughline/conformance/engine"
+	"github.com/throughline/throughline/internal/printable"
+)
+
+func doctorCommand() *cobra.Command {
+	var target string
+	command := &cobra.Command{
+		Use:   "doctor",
+		Short: "Say what this machine lacks to test a target, and how to mend it",
+		Long:  "Try out everything that a run needs, inside a sandbox. The exit status is 2 if a run could not start.\n\n" + targetsHelp,
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			all, err := engine.Doctor(command.Context(), target)
+			if err != nil {
+				return err
+			}
+			var outcome error
+			lines := []string{"system\t" + engine.Kernel()}
+			for _, d := range all {
+				switch {
+				case d.Problem == "":
+					lines = append(lines, "ok\t"+d.Subject)
+				case d.Optional:
+					lines = append(lines, fmt.Sprintf("limited\t%s: %s", d.Subject, printable.Line(d.Problem)))
+				default:
+					lines, outcome = append(lines, fmt.Sprintf("missing\t%s: %s", d.Subject, printable.Line(d.Problem))), trouble
+				}
+			}
+			if err := show(command.OutOrStdout(), false, lines, func(line string) string { return line }); err != nil {
+				return err
+			}
+			return outcome
+		},
+	}
+	command.Flags().StringVar(&target, "target", "", "the `target` to check for (default native)")
+	return command
+}

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/throughline/throughline/conformance/engine"
+	"github.com/throughline/throughline/internal/printable"
+	"github.com/throughline/throughline/reports"
+)
+
+func reportCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "report", Short: "Compare, merge and recheck reports; none of this needs root", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return errors.New("report needs one of diff, merge and recheck") },
+	}
+	command.AddCommand(diffCommand(), mergeCommand(), recheckCommand())
+	return command
+}
+
+func diffCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "diff OLD NEW", Short: "Show new failures, fixes and known failures; exit with 1 on a regression", Args: cobra.ExactArgs(2),
+		RunE: func(command *cobra.Command, args []string) error {
+			old, err := reports.Load(args[0])
+			if err != nil {
+				return err
+			}
+			next, err := reports.Load(args[1])
+			if err != nil {
+				return err
+			}
+			changes := reports.Diff(old, next)
+			reports.WriteDiff(command.OutOrStdout(), changes, colorful(command.OutOrStdout()))
+			if slices.ContainsFunc(changes, reports.Change.Regression) {
+				return status(1)
+			}
+			return nil
+		},
+	}
+}
+
+func mergeCommand() *cobra.Command {
+	var out string
+	command := &cobra.Command{
+		Use: "merge --out DIR REPORT...", Short: "Join the reports of shards or of several targets into one", Args: cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			merged, err := reports.Merge(out, args...)
+			if err == nil {
+				merged.Summary(command.OutOrStdout(), out, nil, colorful(command.OutOrStdout()))
+			}
+			return err
+		},
+	}
+	command.Flags().StringVar(&out, "out", "", "write the merged report into this `folder`")
+	cobra.CheckErr(command.MarkFlagRequired("out"))
+	return command
+}
+
+func recheckCommand() *cobra.Command {
+	var baselinePath string
+	command := &cobra.Command{
+		Use: "recheck DIR", Short: "Judge a report's saved histories again, and change nothing", Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			baseline, err := loadBaseline(baselinePath)
+			if err != nil {
+				return err
+			}
+			known, err := builtin()
+			if err != nil {
+				return err
+			}
+			dir := args[0]
+			if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+				dir = filepath.Dir(dir)
+			}
+			report, err := reports.Load(args[0])
+			if err != nil {
+				return err
+			}
+			notRun, err := engine.Recheck(report, dir, known)
+			if err != nil {
+				return err
+			}
+			for _, line := range notRun {
+				command.PrintErrln("not run:", printable.Line(line))
+			}
+			report.Summary(command.OutOrStdout(), dir, baseline, colorful(command.OutOrStdout()))
+			return status(report.ExitCode(baseline))
+		},
+	}
+	command.Flags().StringVar(&baselinePath, "baseline", "", "fail only on regressions from this `report`")
+	return command
+}

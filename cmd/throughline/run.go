@@ -1,0 +1,143 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/throughline/throughline/conformance/engine"
+	"github.com/throughline/throughline/internal/printable"
+	"github.com/throughline/throughline/reports"
+	"github.com/throughline/throughline/scenarios"
+	"github.com/throughline/throughline/scenarios/catalog"
+	"github.com/throughline/throughline/scenarios/manifests"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+const targetsHelp = `A target is one of these, or the path of a target file:
+  native[:v1|v2|v3][,proto-diff=false]
+  kube-proxy:PATH[,mode=iptables|nftables][,config=FILE]`
+
+type runFlags struct {
+	engine.Options
+	engine.Selection
+	timeline, manifests, baseline string
+}
+
+func runCommand() *cobra.Command {
+	var f runFlags
+	command := &cobra.Command{
+		Use:   "run",
+		Short: "Run scenarios against a target, and write a report",
+		Long:  "Run scenarios against a target, and write a report. It needs root on Linux.\n\n" + targetsHelp,
+		Example: `  throughline run --focus '^protocol/'
+  throughline run --target ./my-proxy.yaml --baseline known.json
+  throughline run --from kube-proxy:old/kube-proxy --to kube-proxy:new/kube-proxy --manifests services.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return f.run(command) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&f.Target, "target", "", "the `target` to test (default native)")
+	flags.StringVar(&f.From, "from", "", "the older `target` of an upgrade")
+	flags.StringVar(&f.To, "to", "", "the newer `target` of an upgrade")
+	flags.StringVar(&f.Tier, "tier", "netns", "the `tier` on which scenarios run")
+	flags.StringVar(&f.API, "api", "embedded", "the Kubernetes `API` that the target talks to")
+	addSelectionFlags(command, &f.Selection)
+	flags.IntVar(&f.Repeat, "repeat", 1, "run each scenario `N` times, and report the worst")
+	flags.Uint64Var(&f.Seed, "seed", 1, "the seed, `N`, of source ports and probe timing")
+	flags.IntVar(&f.Parallel, "parallel", engine.Parallelism(), "run `N` scenarios at once")
+	flags.StringVar(&f.timeline, "timeline", "", "run the timeline in this `file`, in place of the catalog")
+	flags.StringVar(&f.manifests, "manifests", "", "test the Services at this `path` (a file, a folder, or - for stdin), in place of the catalog")
+	flags.StringVar(&f.baseline, "baseline", "", "fail only on regressions from this `report`")
+	flags.StringVar(&f.Out, "out", "out", "write the report into this `folder`")
+	command.MarkFlagsMutuallyExclusive("timeline", "manifests")
+	for _, name := range []string{"target", "from", "to"} {
+		complete(command, name, cobra.ShellCompDirectiveDefault, "native", "native:v1", "native:v2", "native:v3")
+	}
+	complete(command, "tier", cobra.ShellCompDirectiveNoFileComp, "netns")
+	complete(command, "api", cobra.ShellCompDirectiveNoFileComp, "embedded")
+	return command
+}
+
+func complete(command *cobra.Command, flag string, directive cobra.ShellCompDirective, values ...string) {
+	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, directive)))
+}
+
+func addSelectionFlags(command *cobra.Command, s *engine.Selection) {
+	command.Flags().StringVar(&s.Focus, "focus", "", "only scenarios whose names match this `regex`")
+	command.Flags().StringVar(&s.Label, "label", "", "only scenarios whose labels fit this `expression`, such as 'udp && !ipv6'")
+	command.Flags().StringVar(&s.Shard, "shard", "", "only part `I/N` of the scenarios, with I from 1")
+}
+
+func (f *runFlags) run(command *cobra.Command) error {
+	if f.Repeat < 1 || f.Parallel < 1 || f.Out == "" {
+		return errors.New("--repeat and --parallel must be at least 1, and --out must name a folder")
+	}
+	cases, err := f.cases(command)
+	if err != nil {
+		return err
+	}
+	chosen, err := f.Choose(cases)
+	if err != nil {
+		return err
+	}
+	if chosen.Only = f.timeline != "" || f.manifests != ""; len(chosen.Cases) == 0 {
+		return fmt.Errorf("none of the %d scenarios is selected; throughline list shows their names and labels", len(cases))
+	}
+	baseline, err := loadBaseline(f.baseline)
+	if err != nil {
+		return err
+	}
+	e, err := engine.New(command.Context(), f.Options)
+	if err != nil {
+		return err
+	}
+	progress := newProgress(command.ErrOrStderr(), len(chosen.Cases))
+	report := e.Report(chosen, e.RunAll(command.Context(), chosen.Cases, progress))
+	progress.finish()
+	err = report.Write(f.Out, baseline)
+	report.Summary(command.OutOrStdout(), f.Out, baseline, colorful(command.OutOrStdout()))
+	if err != nil {
+		return err
+	}
+	return status(report.ExitCode(baseline))
+}
+
+func loadBaseline(path string) (*reports.Report, error) {
+	if path == "" {
+		return nil, nil
+	}
+	return reports.Load(path)
+}
+
+func builtin() ([]engine.Case, error) { return engine.Cases(catalog.All(), true) }
+
+func (f *runFlags) cases(command *cobra.Command) ([]engine.Case, error) {
+	switch {
+	case f.timeline != "":
+		t, err := timeline.Load(f.timeline)
+		if err != nil {
+			return nil, err
+		}
+		return engine.Cases([]*scenarios.Scenario{scenarios.FromTimeline(t)}, false)
+	case f.manifests == "":
+		return builtin()
+	}
+	cluster, err := manifests.Load(f.manifests, command.InOrStdin())
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range cluster.Notes() {
+		command.PrintErrln(printable.Line(note))
+	}
+	var cases []engine.Case
+	for _, c := range cluster.Cases() {
+		made := engine.Case{Name: c.Name, Untestable: c.Untestable, Notes: c.Notes}
+		if c.Timeline != nil {
+			made.Scenario = scenarios.FromTimeline(c.Timeline)
+		}
+		cases = append(cases, made)
+	}
+	return cases, nil
+}

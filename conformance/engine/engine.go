@@ -1,0 +1,163 @@
+// Package engine runs scenarios against a target and makes the report. The
+// command and the Ginkgo suite are both thin layers over it.
+//
+// It is part of the testbed's machinery and is not a promised API.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/throughline/throughline/conformance/internal/netns"
+	"github.com/throughline/throughline/conformance/internal/targets"
+	"github.com/throughline/throughline/internal/version"
+	"github.com/throughline/throughline/reports"
+	"github.com/throughline/throughline/scenarios"
+)
+
+// Options say what to test, and how.
+type Options struct {
+	// Target, or From and To, are as on the command line.
+	Target, From, To string
+	Tier, API        string
+	Repeat           int
+	Seed             uint64
+	// Out is the report's folder. If it is empty, nothing is saved.
+	Out string
+	// Parallel is how many scenarios run at once. Zero picks a number that suits the machine.
+	Parallel int
+}
+
+// Case is one entry of a report.
+type Case struct {
+	Name string
+	// Scenario is nil if Untestable says why there is none.
+	Scenario   *scenarios.Scenario
+	Untestable string
+	Notes      []string
+	// Builtin means that the command finds the scenario by its name.
+	Builtin bool
+}
+
+// Cases wraps scenarios, and returns the first mistake in any of them.
+func Cases(list []*scenarios.Scenario, builtin bool) ([]Case, error) {
+	var cases []Case
+	seen := map[string]bool{}
+	for _, sc := range list {
+		if _, err := sc.Timeline(); err != nil {
+			return nil, err
+		}
+		if seen[sc.Name()] {
+			return nil, fmt.Errorf("two scenarios are named %s", sc.Name())
+		}
+		seen[sc.Name()], cases = true, append(cases, Case{Name: sc.Name(), Scenario: sc, Builtin: builtin})
+	}
+	return cases, nil
+}
+
+// Engine runs cases against one target.
+type Engine struct {
+	options Options
+	plan    *targets.Plan
+	started time.Time
+	// noIPv6 says why this machine cannot run IPv6 scenarios.
+	noIPv6 string
+}
+
+// New reads the target, and checks that this machine can test it and keep the report.
+func New(ctx context.Context, options Options) (*Engine, error) {
+	switch {
+	case cmp.Or(options.Tier, netns.Tier) != netns.Tier:
+		return nil, fmt.Errorf("this release has no tier %q: it has only %s", options.Tier, netns.Tier)
+	case cmp.Or(options.API, "embedded") != "embedded":
+		return nil, fmt.Errorf("this release has no API %q: it has only embedded", options.API)
+	case options.Repeat < 0 || options.Parallel < 0:
+		return nil, errors.New("the numbers of repeats and of parallel scenarios cannot be negative")
+	}
+	plan, err := targets.NewPlan(options.Target, options.From, options.To)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{options: options, plan: plan, started: time.Now()}
+	for _, d := range diagnose(ctx, plan) {
+		if d.Optional {
+			e.noIPv6 = d.Problem
+		} else if d.Problem != "" {
+			return nil, fmt.Errorf("%s: %s", d.Subject, d.Problem)
+		}
+	}
+	if options.Out != "" {
+		err = reports.CheckDir(options.Out)
+	}
+	return e, err
+}
+
+// Target names what is tested.
+func (e *Engine) Target() string { return e.plan.Label }
+
+// Parallelism is how many scenarios suit this machine at once. A world spends most of its time waiting.
+func Parallelism() int { return min(2*runtime.GOMAXPROCS(0), 16) }
+
+// Progress is told what happens. Its methods are called from several goroutines.
+type Progress interface {
+	Step(scenario string, index int, text string)
+	Done(reports.Result)
+}
+
+// RunAll runs the cases in parallel. If ctx ends, it returns the results that it has.
+func (e *Engine) RunAll(ctx context.Context, cases []Case, progress Progress) []reports.Result {
+	var results []reports.Result
+	var mu sync.Mutex
+	var workers sync.WaitGroup
+	queue := make(chan Case, len(cases))
+	for _, c := range cases {
+		queue <- c
+	}
+	close(queue)
+	for range cmp.Or(e.options.Parallel, Parallelism()) {
+		workers.Go(func() {
+			for c := range queue {
+				result, err := e.Run(ctx, c, func(index int, text string) { progress.Step(c.Name, index, text) })
+				if err != nil {
+					return
+				}
+				progress.Done(result)
+				mu.Lock()
+				results = append(results, result)
+				mu.Unlock()
+			}
+		})
+	}
+	workers.Wait()
+	return results
+}
+
+// Report puts results together. It is partial if one of the selected cases has none.
+func (e *Engine) Report(chosen Chosen, results []reports.Result) *reports.Report {
+	run := &reports.Run{
+		Throughline: version.String(), Kernel: netns.Kernel(), Seed: e.options.Seed,
+		Started: e.started.UTC().Truncate(time.Second), Seconds: seconds(time.Since(e.started)),
+		Focus: chosen.Focus, Label: chosen.Label, Shard: chosen.Shard, Only: chosen.Only,
+	}
+	finished := map[string]bool{}
+	for i := range results {
+		finished[results[i].Scenario] = true
+	}
+	for _, c := range chosen.Cases {
+		if !finished[c.Name] {
+			run.Partial, run.Unfinished = true, append(run.Unfinished, c.Name)
+		}
+	}
+	return &reports.Report{
+		Schema: reports.Schema, Run: run, Targets: []reports.Target{e.plan.Describe()},
+		Results: slices.Clone(results), Deselected: chosen.Deselected,
+	}
+}
+
+func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }

@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/checks"
+	"github.com/throughline/throughline/reports"
+	"github.com/throughline/throughline/scenarios"
+)
+
+// judge completes a result from a history. A violation outranks any doubt.
+func judge(result reports.Result, h *history.History, custom []scenarios.Check) reports.Result {
+	j := checks.Judge(h)
+	result.CustomChecks, result.Waivers = nil, nil
+	for _, check := range custom {
+		result.CustomChecks = append(result.CustomChecks, check.Name)
+		// A run that ended early has failed or erred already, and is not what the check was written for.
+		if len(h.Steps) > len(h.Timeline.Steps) && h.Error == "" {
+			runCheck(check, h, &j)
+		}
+	}
+	slices.SortStableFunc(j.Violations, func(a, b history.Violation) int { return cmp.Compare(a.At, b.At) })
+	result.Violations, result.Probes, result.Unserved = group(h, j.Violations), reports.Probes{Sent: j.Sent, Answered: j.Answered}, h.Unserved
+	for _, w := range j.Waivers {
+		result.Waivers = append(result.Waivers, reports.Waiver{Step: *stepOf(h, w.Step), Promise: w.Promise, Unless: w.Unless, Count: w.Count})
+	}
+	result.Verdict, result.Reason = reports.Pass, ""
+	if len(result.Violations) > 0 {
+		result.Verdict = reports.Fail
+	} else if len(j.Doubts) > 0 {
+		result.Verdict, result.Reason = reports.Error, strings.Join(j.Doubts[:min(len(j.Doubts), 3)], "; ")
+	}
+	return result
+}
+
+// checkPrefix starts the message of each violation that a scenario's own check finds.
+func checkPrefix(name string) string { return fmt.Sprintf("check %q: ", name) }
+
+func runCheck(check scenarios.Check, h *history.History, j *checks.Judgement) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			j.Doubts = append(j.Doubts, fmt.Sprintf("the check %q panicked: %v", check.Name, cause))
+		}
+	}()
+	for _, v := range check.Judge(h) {
+		if v.Promise == "" {
+			j.Doubts = append(j.Doubts, fmt.Sprintf("the check %q names no promise for %q", check.Name, v.Message))
+			continue
+		}
+		v.Message = checkPrefix(check.Name) + v.Message
+		j.Violations = append(j.Violations, v)
+	}
+}
+
+// group tells all the flows that broke one promise during one step by the first of them.
+func group(h *history.History, found []history.Violation) []reports.Violation {
+	var grouped []reports.Violation
+	for _, v := range found {
+		told := reports.Violation{Promise: v.Promise, Message: v.Message, Seconds: seconds(v.At), Flow: v.Flow, Count: v.Count}
+		if len(h.Steps) > 0 {
+			told.Step = stepOf(h, h.StepAt(v.At))
+		}
+		i := slices.IndexFunc(grouped, func(g reports.Violation) bool {
+			return g.Flow != "" && v.Flow != "" && g.Promise == v.Promise && sameStep(g, told)
+		})
+		if i >= 0 {
+			grouped[i].Flows, grouped[i].Count = grouped[i].Flows+1, grouped[i].Count+v.Count
+			continue
+		}
+		if v.Flow != "" {
+			told.Flows, told.Packet = 1, packetOf(h, v)
+		}
+		grouped = append(grouped, told)
+	}
+	return grouped
+}
+
+func sameStep(a, b reports.Violation) bool {
+	return a.Step == b.Step || a.Step != nil && b.Step != nil && a.Step.Index == b.Step.Index
+}
+
+func stepOf(h *history.History, index int) *reports.Step {
+	return &reports.Step{Index: index, Text: h.Steps[index].Text, Source: h.Steps[index].Source}
+}
+
+func packetOf(h *history.History, v history.Violation) *reports.Packet {
+	i := slices.IndexFunc(h.Flows, func(f history.Flow) bool { return f.Name == v.Flow })
+	if i < 0 || v.Seq < 0 || v.Seq >= len(h.Flows[i].Probes) {
+		return nil
+	}
+	f, p := &h.Flows[i], &h.Flows[i].Probes[v.Seq]
+	packet := &reports.Packet{
+		Seq: v.Seq, Protocol: f.To.Protocol, Outcome: string(p.Outcome),
+		From: netip.AddrPortFrom(f.Client, p.SourcePort).String(), To: f.Addr.String(),
+	}
+	if len(p.Arrivals) > 0 {
+		packet.Reached = fmt.Sprintf("%s (%s)", p.Arrivals[0].Pod, p.Arrivals[0].Backend)
+	}
+	return packet
+}

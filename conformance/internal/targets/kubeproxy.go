@@ -1,0 +1,134 @@
+package targets
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/throughline/throughline/conformance/internal/netns"
+	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+// proxyMode is what one of kube-proxy's modes needs and gives.
+type proxyMode struct {
+	needs    []netns.Need
+	programs []Program
+	dump     []string
+	lacks    []timeline.Feature
+}
+
+var (
+	nodePortsOnPrimaryOnly = []timeline.Feature{timeline.FeatureNodePortLoopback, timeline.FeatureNodePortSecondary}
+
+	proxyModes = map[string]proxyMode{
+		"iptables": {
+			programs: []Program{{"iptables-restore", "iptables"}, {"ip6tables-restore", "iptables"}},
+			dump:     []string{"sh", "-c", "iptables-save; ip6tables-save"},
+		},
+		"nftables": {
+			needs: []netns.Need{netns.Nftables}, programs: []Program{{"nft", "nftables"}},
+			dump: []string{"nft", "list", "ruleset"}, lacks: nodePortsOnPrimaryOnly,
+		},
+		"ipvs": {
+			needs: []netns.Need{netns.IPVS}, programs: []Program{{"iptables-restore", "iptables"}, {"ipset", "ipset"}},
+			dump: []string{"cat", "/proc/net/ip_vs"}, lacks: nodePortsOnPrimaryOnly[:1],
+		},
+	}
+)
+
+// proxyFlags keep kube-proxy from setting what belongs to the whole machine. The
+// last one only saves time: by default, each change may wait for a second.
+var proxyFlags = []string{
+	"--kubeconfig=$(KUBECONFIG)", "--cluster-cidr=$(CLUSTER_CIDR)", "--oom-score-adj=0", "--conntrack-max-per-core=0",
+	"--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0", "--iptables-min-sync-period=50ms",
+}
+
+// nftablesGate must be opened in the releases whose help calls it alpha.
+const nftablesGate = "NFTablesProxyMode"
+
+func parseKubeProxy(spec string) (*Target, error) {
+	path, options, err := split(spec, "mode", "config", "name")
+	if err != nil {
+		return nil, err
+	}
+	t := &Target{Deadline: defaultDeadline, Features: allBut(timeline.FeatureHostPort, timeline.FeatureInspect)}
+	if t.executable, t.Version, err = findKubeProxy(path); err != nil {
+		return nil, err
+	}
+	var config proxyConfig
+	if options["config"] != "" {
+		if config, err = loadProxyConfig(options["config"]); err != nil {
+			return nil, err
+		}
+	}
+	name := cmp.Or(options["mode"], config.text("mode"), "iptables")
+	mode, known := proxyModes[name]
+	if !known {
+		return nil, fmt.Errorf("the mode %q is not iptables, nftables or ipvs", name)
+	}
+	t.Label, t.Name = cmp.Or(options["name"], "kube-proxy:"+name), fmt.Sprintf("kube-proxy %s (%s)", t.Version, name)
+	t.Needs, t.Programs = append([]netns.Need{netns.Conntrack}, mode.needs...), append([]Program{{"conntrack", "conntrack"}}, mode.programs...)
+	t.Features, t.Dump = without(t.Features, mode.lacks...), mode.dump
+	t.Command = []string{t.executable, "--hostname-override=$(NODE_NAME)", "--v=2"}
+	gated := name == "nftables" && strings.Contains(ask(t.executable, "--help"), nftablesGate+"=true|false (ALPHA")
+	if config != nil {
+		return t, config.applyTo(t, name, gated)
+	}
+	t.Command = append(append(t.Command, "--proxy-mode="+name), proxyFlags...)
+	if gated {
+		t.Command = append(t.Command, "--feature-gates="+nftablesGate+"=true")
+	}
+	return t, nil
+}
+
+// findKubeProxy takes the program, a name on the PATH, or a folder that it is installed in.
+func findKubeProxy(path string) (executable, version string, err error) {
+	if path == "" {
+		return "", "", errors.New("give the program's path, as in kube-proxy:./kube-proxy")
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		found, lookErr := runner.LookPath(path, runner.Path())
+		if lookErr != nil || found == path {
+			return "", "", err
+		}
+		path = found
+	} else if info.IsDir() {
+		for _, inside := range []string{"bin/kube-proxy", "kube-proxy"} {
+			if _, err := os.Stat(filepath.Join(path, inside)); err == nil {
+				return findKubeProxy(filepath.Join(path, inside))
+			}
+		}
+		return "", "", fmt.Errorf("%s is a folder with no kube-proxy in it", path)
+	}
+	if executable, err = filepath.Abs(path); err != nil {
+		return "", "", err
+	}
+	answer := ask(executable, "--version")
+	for line := range strings.Lines(answer) {
+		if version, found := strings.CutPrefix(line, "Kubernetes "); found {
+			return executable, strings.TrimSpace(version), nil
+		}
+	}
+	return "", "", fmt.Errorf("%s is not kube-proxy: to --version it says %.200q", path, strings.TrimSpace(answer))
+}
+
+// ask returns what the program prints for one flag, or why it could not run.
+func ask(executable, flag string) string {
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	command := exec.CommandContext(ctx, executable, flag)
+	command.WaitDelay = time.Second
+	output, err := command.CombinedOutput()
+	if len(output) == 0 && err != nil {
+		return err.Error()
+	}
+	return string(output)
+}

@@ -1,0 +1,115 @@
+// Package targets turns the names of targets into builds that a tier can start.
+package targets
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/throughline/throughline/conformance/internal/netns"
+	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/reports"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+// defaultDeadline is generous: a target that works is never made to wait for it.
+const defaultDeadline = 15 * time.Second
+
+// Target is one build with what is known of it.
+type Target struct {
+	runner.Build
+	// Label names it in results. It holds no path, version or digest, so that a baseline outlives them.
+	Label    string
+	Version  string
+	Features []timeline.Feature
+	// Deadline is how long the target may take over a change, unless a scenario says.
+	Deadline time.Duration
+	// Needs are of the kernel, and Programs must be on the PATH.
+	Needs    []netns.Need
+	Programs []Program
+	// Notes qualify every result.
+	Notes []string
+
+	// executable is the file whose digest identifies the build.
+	executable string
+	// settings adds to the command line what else is in effect.
+	settings []string
+}
+
+// Program is one that a target runs, with the package that usually has it.
+type Program struct{ Name, Package string }
+
+// Parse reads a target as the command line gives it.
+func Parse(spec string) (*Target, error) {
+	var t *Target
+	var err error
+	switch kindOf(spec) {
+	case "native":
+		t, err = parseNative(spec)
+	case "kube-proxy":
+		t, err = parseKubeProxy(spec)
+	default:
+		if _, statErr := os.Stat(spec); statErr != nil {
+			return nil, fmt.Errorf("target %q is not native[:v1|v2|v3], not kube-proxy:PATH, and no target file: %w", spec, statErr)
+		}
+		return load(spec)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("target %s: %w", spec, err)
+	}
+	return t, nil
+}
+
+func kindOf(spec string) string { return spec[:strings.IndexAny(spec+":", ":,")] }
+
+// split takes KIND[:ARGUMENT][,KEY=VALUE...] apart, and refuses other keys than the given ones.
+func split(spec string, keys ...string) (argument string, options map[string]string, err error) {
+	parts := strings.Split(spec, ",")
+	_, argument, _ = strings.Cut(parts[0], ":")
+	options = map[string]string{}
+	for _, option := range parts[1:] {
+		switch key, value, _ := strings.Cut(option, "="); {
+		case !slices.Contains(keys, key):
+			return "", nil, fmt.Errorf("unknown option %q: the options are %s", key, strings.Join(keys, ", "))
+		case value == "":
+			return "", nil, fmt.Errorf("the option %s needs a value", key)
+		case options[key] != "":
+			return "", nil, fmt.Errorf("the option %s is given twice", key)
+		default:
+			options[key] = value
+		}
+	}
+	return argument, options, nil
+}
+
+// allBut returns every feature except the given ones.
+func allBut(lacking ...timeline.Feature) []timeline.Feature {
+	return without(timeline.Features(), lacking...)
+}
+
+func without(features []timeline.Feature, lacking ...timeline.Feature) []timeline.Feature {
+	return slices.DeleteFunc(slices.Clone(features), func(f timeline.Feature) bool { return slices.Contains(lacking, f) })
+}
+
+func (t *Target) describe() reports.Build {
+	settings := append([]string{strings.Join(t.Command, " ")}, t.Env...)
+	return reports.Build{Name: t.Label, Version: t.Version, Digest: digest(t.executable), Settings: append(settings, t.settings...)}
+}
+
+// digest is empty for a file that cannot be read.
+func digest(path string) string {
+	f, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = f.Close() }()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, f); err != nil {
+		return ""
+	}
+	return fmt.Sprintf("sha256:%x", hash.Sum(nil))
+}
