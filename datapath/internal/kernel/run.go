@@ -1,0 +1,47 @@
+package kernel
+
+import (
+	"fmt"
+
+	"github.com/cilium/ebpf"
+)
+
+// Fate is what a program does with a frame.
+type Fate int32
+
+// The fates, numbered as the kernel does.
+const (
+	// Routed leaves the frame to the kernel, translated or not.
+	Routed  Fate = -1
+	Dropped Fate = 2
+	// Redirected sends a refusal back, or has the kernel route a translated frame afresh.
+	Redirected Fate = 7
+)
+
+// FromNode is the device of a frame that the node itself sends.
+const FromNode = 0
+
+// maxGrowth is the most that a frame grows: an IPv6 header and an ICMP one.
+const maxGrowth = 48
+
+// skbContext is the start of the kernel's struct __sk_buff.
+type skbContext struct {
+	_              [9]uint32
+	IngressIfindex uint32
+}
+
+// Run puts an Ethernet frame through the programs as if it had entered by a
+// device of the node, and returns it as it came out. Nothing is sent. The frame's
+// destination must be the zero MAC address, which stands for the node's own.
+func (d *Datapath) Run(device int, frame []byte) (Fate, []byte, error) {
+	program := d.programs.Ingress
+	if device == FromNode {
+		program = d.programs.Egress
+	}
+	options := ebpf.RunOptions{Data: frame, DataOut: make([]byte, len(frame)+maxGrowth), Context: skbContext{IngressIfindex: uint32(device)}}
+	result, err := program.Run(&options)
+	if err != nil {
+		return 0, nil, fmt.Errorf("run a frame of %d bytes: %w", len(frame), err)
+	}
+	return Fate(result), options.DataOut, nil
+}
