@@ -99,6 +99,24 @@ func TestPageTimeline(t *testing.T) {
 	b.want(`texts(".lanes .label").map((name) => name.split("#")[1])`, "1,2,3")
 }
 
+func TestPageDrawsACanaryAsHarmOnlyIfItFailed(t *testing.T) {
+	b, h := startBrowser(t), upgradeHistory(4, 30)
+	h.Flows[2].Canary, h.Flows[3].Canary = true, true
+	h.Flows[2].Probes[0].Arrivals[0].Pod = "canary-1"
+	b.open(sample(t, h), "#s-upgrade-rollout")
+	b.want(`all(".canary .waiting, .canary .mark").map((e) => e.className)`, "bar waiting,mark reset")
+	b.want(`texts(".legend li").slice(0, 4)`, " udp-0, udp-1, udp-2, stopped")
+}
+
+func TestPageGivesEachGroupOfBackendsItsOwnColours(t *testing.T) {
+	b, h := startBrowser(t), upgradeHistory(4, 30)
+	h.Flows[0].Probes[0].Arrivals[0].Pod, h.Flows[0].Probes[1].Arrivals[0].Pod = "tcp-0", "tcp-1"
+	b.open(sample(t, h), "#s-upgrade-rollout")
+	const colours = `all(".open .legend i[style]").map((e) => e.style.background)`
+	b.want(`new Set(`+colours+`).size`, "5")
+	b.want(colours+`.map((c) => c.match(/\d+/g)).map(([red, , blue]) => red - blue > 0 ? "warm" : "cool")`, "cool,cool,warm,warm,warm")
+}
+
 func TestPageOfASubset(t *testing.T) {
 	b := startBrowser(t)
 	b.open(sample(t, subsetHistory(9)), "#s-upgrade-rollout")

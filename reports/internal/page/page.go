@@ -34,7 +34,7 @@ var assets embed.FS
 // The page's styles and scripts, in the order in which they are joined.
 var (
 	styles  = []string{"page.css", "timeline.css"}
-	scripts = []string{"dom.js", "axis.js", "lanes.js", "subset.js", "tracks.js", "timeline.js", "matrix.js"}
+	scripts = []string{"dom.js", "axis.js", "colours.js", "lanes.js", "subset.js", "tracks.js", "timeline.js", "matrix.js"}
 )
 
 // early runs before the body is read, so that the browser never lays out the panels that are closed.

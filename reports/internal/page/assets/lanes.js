@@ -13,24 +13,17 @@ const MOVED = { name: "moved", text: "changed backend", sign: "◆" };
 // ROW is the height of a lane in pixels, as --row is.
 const ROW = 20;
 
-// Red is kept for harm. Dark text is legible on all of these, in either theme.
-const PALETTE = ["#6fb1f2", "#f0c04f", "#62c79c", "#b79af0", "#f2a36b", "#6fd3df", "#e79ac6", "#b3c95e", "#9fb0c8", "#cdb08c"];
-
-function colour(backend) {
-  return PALETTE[backend] ?? `hsl(${35 + ((backend * 177) % 286)} 58% ${62 + (backend % 3) * 7}%)`;
-}
-
-// paint stripes a bar with the colours of its backends.
-function paint(backends) {
-  const height = 100 / backends.length;
-  return `linear-gradient(${backends.map((b, i) => `${colour(b)} ${i * height}% ${(i + 1) * height}%`).join()})`;
-}
-
 function decodeRun([start, length, state, seq, probes, moves, ...backends]) {
   return { start, end: start + length, state: STATES[state], seq, probes, moves, backends };
 }
 
-function marksOf(run) {
+// A canary is sent before its change is in effect, so its losses are no harm unless it broke a promise.
+function waits(lane) {
+  return lane.canary && lane.flags.length === 0;
+}
+
+function marksOf(lane, run) {
+  if (waits(lane)) return [];
   return [...(run.state.sign ? [run.state] : []), ...(run.moves ? [MOVED] : [])];
 }
 
@@ -41,6 +34,7 @@ class Lanes {
     this.all = chart.lanes.map((lane, index) => ({ ...lane, index, runs: lane.runs.map(decodeRun), flags: [] }));
     for (const flag of chart.flags) this.all[flag.lane]?.flags.push(flag);
     this.shown = this.all;
+    this.colours = backendColours(chart.backends, this.all);
     this.sheet = el("div", { role: "presentation" });
     this.inspector = el("div", { class: "inspector", role: "status", tabindex: -1 });
     this.node = el("div", {
@@ -53,7 +47,7 @@ class Lanes {
   }
 
   filter(text, disturbedOnly) {
-    const disturbed = (lane) => lane.flags.length > 0 || lane.runs.some((run) => marksOf(run).length > 0);
+    const disturbed = (lane) => lane.flags.length > 0 || lane.runs.some((run) => marksOf(lane, run).length > 0);
     this.shown = this.all.filter((lane) => lane.name.toLowerCase().includes(text) && (!disturbedOnly || disturbed(lane)));
     this.node.scrollTop = 0;
     this.draw();
@@ -71,9 +65,10 @@ class Lanes {
     const track = el("div", { class: "track", "aria-hidden": true });
     // Harm is drawn last, so that nothing covers it.
     for (const run of lane.runs.toSorted((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state))) {
-      const bar = el("div", { class: `bar ${run.state.name}`, title: this.describe(run).join("  ") });
+      const kind = waits(lane) && run.state !== STATES[0] ? "waiting" : run.state.name;
+      const bar = el("div", { class: `bar ${kind}`, title: this.describe(run).join("  ") });
       if (run.state === STATES[0] && run.backends.length > 0) {
-        bar.style.background = paint(run.backends);
+        bar.style.background = stripes(run.backends, this.colours);
         const wide = Math.min(axis.share(run.end), 1) - Math.max(axis.share(run.start), 0) > 0.09;
         if (wide && run.backends.length === 1) bar.append(chart.backends[run.backends[0]]);
       }
@@ -82,7 +77,7 @@ class Lanes {
     for (const step of chart.steps) axis.place(track, el("div", { class: "rule" }), step.start);
     for (const flag of lane.flags) placeFlag(axis, track, flag);
     for (const run of lane.runs) {
-      for (const mark of marksOf(run)) {
+      for (const mark of marksOf(lane, run)) {
         axis.place(track, el("div", { class: `mark ${mark.name}`, title: this.describe(run).join("  ") }, mark.sign), run.start);
       }
     }
@@ -121,7 +116,7 @@ class Lanes {
     this.inspector.tabIndex = 0;
     const cells = (tag, texts) => el("tr", {}, ...texts.map((text) => el(tag, {}, text)));
     this.inspector.replaceChildren(
-      el("p", {}, el("strong", {}, lane.name), ` ${lane.route ?? ""}`, lane.canary ? " (the testbed's canary)" : ""),
+      el("p", {}, el("strong", {}, lane.name), ` ${lane.route ?? ""}`, lane.canary ? " (a canary: the testbed sends it until a change of its own is in effect)" : ""),
       ...lane.flags.map((flag) => el("p", {}, `breaks ${flag.promise} at ${seconds(flag.at)}`)),
       lane.runs.length === 0 ? "It sent nothing." : el("table", {},
         cells("th", ["time", "probes", "outcome", "reached"]), ...lane.runs.map((run) => cells("td", this.describe(run)))),

@@ -2,7 +2,8 @@
 function drawTimeline(root, id) {
   const chart = JSON.parse(root.querySelector("script").textContent);
   // The view begins shortly before the traffic, because a target may be slow to start.
-  const first = chart.lanes.reduce((at, lane) => Math.min(at, lane.runs[0]?.[0] ?? at), chart.end);
+  const starts = [...chart.lanes.filter((lane) => !lane.canary).map((lane) => lane.runs[0]?.[0]), ...chart.flags.map((flag) => flag.at)];
+  const first = starts.reduce((at, start) => Math.min(at, start ?? at), chart.end);
   const axis = new Axis(first < chart.end ? Math.max(first - (chart.end - first) * 0.03, 0) : 0, chart.end);
   const lanes = new Lanes(chart, axis, id);
   const plot = el("div", { class: "plot" }, ...trackGroups(chart).map((group) => trackRows(group, axis)), lanes.node);
@@ -52,15 +53,16 @@ function tools(axis, lanes) {
 
 function legend(chart, lanes) {
   const most = 24;
-  const items = [...subsetLegend(chart), ...chart.backends.slice(0, most).map((name, i) => [colour(i), name])].map(([background, text]) => {
+  const backends = [...lanes.colours].map(([backend, colour]) => [colour, chart.backends[backend]]);
+  const items = [...subsetLegend(chart), ...backends.slice(0, most)].map(([background, text]) => {
     const swatch = el("i");
     swatch.style.background = background;
     return el("li", {}, swatch, ` ${text}`);
   });
-  if (chart.backends.length > most) items.push(el("li", {}, `and ${count(chart.backends.length - most, "more backend")}`));
+  if (backends.length > most) items.push(el("li", {}, `and ${count(backends.length - most, "more backend")}`));
   const faults = new Set(chart.hosts.flatMap((host) => host.spans).filter((span) => span.fault).map((span) => span.text.split(":")[0]));
   if (faults.size > 0) items.push(el("li", {}, el("i", { class: "fault" }), ` ${[...faults].join(" or ")}`));
-  const used = new Set(lanes.all.flatMap((lane) => lane.runs.flatMap(marksOf)));
+  const used = new Set(lanes.all.flatMap((lane) => lane.runs.flatMap((run) => marksOf(lane, run))));
   for (const mark of [...STATES, MOVED].filter((m) => used.has(m))) {
     items.push(el("li", {}, el("span", { class: `mark ${mark.name}`, "aria-hidden": true }, mark.sign), ` ${mark.text}`));
   }
