@@ -64,6 +64,10 @@ type Probe struct {
 	// Arrivals are the backends' own records of the probe. More than one is a duplicate.
 	Arrivals []Arrival `json:"arrivals,omitempty"`
 
+	// Entry is the node that the cloud's balancer sent the probe to, no later than Entered.
+	Entry   string `json:"entry,omitempty"`
+	Entered Time   `json:"entered,omitempty"`
+
 	// Overdue means that the probe was unanswered for long enough to expect silence.
 	Overdue bool `json:"overdue,omitempty"`
 	// Retransmitted means that TCP had to send the request again, and that the first copy never arrived.

@@ -43,6 +43,7 @@ type History struct {
 	Flows       []Flow       `json:"flows"`
 	Canaries    []Canary     `json:"canaries,omitempty"`
 	Inspections []Inspection `json:"inspections,omitempty"`
+	Cloud       *Cloud       `json:"cloud,omitempty"`
 
 	// Unserved lists the target's API requests that the testbed could not serve.
 	Unserved []string `json:"unserved,omitempty"`

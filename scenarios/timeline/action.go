@@ -37,6 +37,14 @@ type Action struct {
 	// RemoveNode destroys a node with its pods, and deletes their API objects.
 	RemoveNode string `json:"removeNode,omitempty"`
 
+	// PutNode and the next four need a Cloud. StopController uses SIGKILL, and
+	// Failover sends all traffic to the other of two balancers.
+	PutNode         *NodeState   `json:"putNode,omitempty"`
+	CloudFaults     *CloudFaults `json:"cloudFaults,omitempty"`
+	StopController  bool         `json:"stopController,omitempty"`
+	StartController bool         `json:"startController,omitempty"`
+	Failover        bool         `json:"failover,omitempty"`
+
 	// Wait lets time pass, for behaviour that depends on time.
 	Wait    Duration `json:"wait,omitempty"`
 	Inspect *Inspect `json:"inspect,omitempty"`

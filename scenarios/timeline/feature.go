@@ -91,6 +91,7 @@ func (t *Timeline) Needs() []Feature {
 	}
 	for a := range t.Actions() {
 		n.action(a)
+		n.ofCloud(t, a)
 	}
 	for a := range t.Actions() {
 		for _, f := range a.StartFlows {

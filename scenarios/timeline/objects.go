@@ -80,6 +80,8 @@ type Service struct {
 	// AddressOf names a deleted Service, whose addresses this one takes.
 	AddressOf  string `json:"addressOf,omitempty"`
 	ExternalIP bool   `json:"externalIP,omitempty"`
+	// Internal asks a cloud for an internal load balancer.
+	Internal bool `json:"internal,omitempty"`
 	// SourceRanges names the hosts that may use the load balancer's address. Empty allows all.
 	SourceRanges  []string `json:"sourceRanges,omitempty"`
 	InternalLocal bool     `json:"internalLocal,omitempty"`

@@ -36,16 +36,17 @@ type Timeline struct {
 	// Nodes, outside hosts and pods share one space of names.
 	Nodes   []string  `json:"nodes"`
 	Outside []Outside `json:"outside,omitempty"`
+	Cloud   *Cloud    `json:"cloud,omitempty"`
 	// Setup makes the cluster that the target finds when it first starts.
 	Setup []Action `json:"setup,omitempty"`
 	Steps []Step   `json:"steps"`
 }
 
 // Outside is a host beyond the cluster. It reaches the nodes directly, and
-// every other address by way of the node Via.
+// every other address by way of the node Via or, without one, of the cloud's balancer.
 type Outside struct {
 	Name string `json:"name"`
-	Via  string `json:"via"`
+	Via  string `json:"via,omitempty"`
 }
 
 // Step is a list of actions done back to back. The next step starts once

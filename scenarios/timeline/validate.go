@@ -36,7 +36,7 @@ func (t *Timeline) Validate() error {
 		return err
 	}
 	for _, a := range t.Setup {
-		if a.AddPod == nil && a.PutService == nil && a.PutSlice == nil && a.Apply == nil {
+		if a.AddPod == nil && a.PutService == nil && a.PutSlice == nil && a.Apply == nil && a.PutNode == nil {
 			return errors.New("setup: only pods and API objects can be made before the target starts")
 		}
 		if err := v.action(a); err != nil {
@@ -60,7 +60,7 @@ func (t *Timeline) Validate() error {
 			return fmt.Errorf("node %s ends with its target stopped or its events held, so what it missed would never be judged", name)
 		}
 	}
-	return nil
+	return v.cloud.end()
 }
 
 // validator replays a timeline far enough to know which names are in use.
@@ -72,6 +72,7 @@ type validator struct {
 	inspections map[string]bool
 	// holders names the Service that has each address now, by the Service that had it first.
 	holders map[string]string
+	cloud   cloudState
 	pinned  bool
 	applies bool // raw objects may have made Services that are not tracked here
 }
@@ -133,14 +134,14 @@ func (v *validator) head(t *Timeline) error {
 		}
 	}
 	for _, o := range t.Outside {
-		if _, err := v.host(o.Via, nodeHost); err != nil {
+		if _, err := v.host(o.Via, nodeHost); err != nil && (o.Via != "" || t.Cloud == nil) {
 			return fmt.Errorf("outside host %s: %w", o.Name, err)
 		}
 		if err := v.addHost(o.Name, &hostState{kind: outsideHost}); err != nil {
 			return err
 		}
 	}
-	return nil
+	return v.declareCloud(t)
 }
 
 func (v *validator) step(s Step) error {
@@ -207,6 +208,8 @@ func (v *validator) action(a Action) error {
 		return v.rawObject(a)
 	case a.StartFlows != nil || a.StopFlows != nil:
 		return v.changeFlows(a)
+	case a.OfCloud():
+		return v.cloudAction(a)
 	case a.Wait > maxWait || a.Wait < 0:
 		return fmt.Errorf("a wait of %s is not between zero and %s", a.Wait, maxWait)
 	case a.Wait > 0:

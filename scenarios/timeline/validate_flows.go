@@ -28,7 +28,7 @@ func (v *validator) changeFlows(a Action) error {
 
 func (v *validator) flow(f Flow) error {
 	from, err := v.host(f.From, "")
-	if err := first(err, oneOf("mode", f.Mode, Held, New, Unconnected, OneWay, Malformed), v.destination(f.To)); err != nil {
+	if err := first(err, oneOf("mode", f.Mode, Held, New, Unconnected, OneWay, Malformed), v.destination(f.To), v.cloud.flow(f)); err != nil {
 		return err
 	}
 	udp := f.To.Protocol == UDP

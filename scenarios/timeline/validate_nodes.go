@@ -28,7 +28,7 @@ func (a Action) node() string {
 func (v *validator) nodeAction(a Action) error {
 	name := a.node()
 	n, err := v.host(name, nodeHost)
-	switch {
+	switch err := first(err, v.cloud.registered(name)); {
 	case err != nil:
 		return err
 	case a.Stop != nil:
