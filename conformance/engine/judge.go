@@ -29,6 +29,10 @@ func judge(result reports.Result, h *history.History, custom []scenarios.Check) 
 	for _, w := range j.Waivers {
 		result.Waivers = append(result.Waivers, reports.Waiver{Step: *stepOf(h, w.Step), Promise: w.Promise, Unless: w.Unless, Count: w.Count})
 	}
+	result.Figures = nil
+	for _, f := range j.Figures {
+		result.Figures = append(result.Figures, reports.Figure(f))
+	}
 	result.Verdict, result.Reason = reports.Pass, ""
 	if len(result.Violations) > 0 {
 		result.Verdict = reports.Fail

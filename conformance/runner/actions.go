@@ -29,6 +29,8 @@ func (r *run) do(a timeline.Action) error {
 		return err
 	case a.Inspect != nil:
 		return r.inspect(*a.Inspect)
+	case a.OfCloud():
+		return r.onCloud(a)
 	case a.Stop != nil:
 		return r.stopTarget(a.Stop)
 	case a.Start != nil:

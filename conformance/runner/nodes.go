@@ -51,6 +51,9 @@ func (n *node) attentive() bool { return n.running && !n.deaf() }
 
 // paused reports whether the flow's deadlines stand still.
 func (r *run) paused(t *tracker) bool {
+	if r.job.Timeline.Balanced(t.spec) {
+		return r.nodesPaused() || r.model.CloudDown(r.world.Now())
+	}
 	return slices.ContainsFunc(t.handlers, func(name string) bool { return !r.nodes[name].attentive() })
 }
 

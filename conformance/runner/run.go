@@ -56,9 +56,7 @@ func (r *run) play(begin func(int, string)) error {
 		r.nodes[name] = &node{name: name, number: i + 1, build: r.job.First, held: map[string]heldEvents{}}
 		boot.Do = append(boot.Do, r.nodes[name].canarySetup()...)
 	}
-	for _, name := range t.Nodes {
-		boot.Do = append(boot.Do, timeline.Action{Start: &timeline.Start{Node: name}})
-	}
+	boot.Do = append(boot.Do, firstStarts(t)...)
 	for i, step := range append([]timeline.Step{boot}, t.Steps...) {
 		begin(i, step.Text)
 		r.h.Steps = append(r.h.Steps, history.Step{Text: step.Text, Source: step.Source, Start: r.world.Now()})
@@ -85,6 +83,9 @@ func (r *run) step(step timeline.Step, record *history.Step) error {
 			return err
 		}
 	}
+	if err := r.awaitMembers(); err != nil {
+		return err
+	}
 	record.Applied = r.world.Now()
 	if err := r.refresh(); err != nil {
 		return err
@@ -108,6 +109,9 @@ func (r *run) step(step timeline.Step, record *history.Step) error {
 		return err
 	}
 	if err := r.awaitDamage(step.Waivers); err != nil {
+		return err
+	}
+	if err := r.awaitHealth(); err != nil {
 		return err
 	}
 	r.mark()

@@ -112,7 +112,7 @@ func (t *tracker) aim(applied history.Time, paused bool, waivers []timeline.Waiv
 		before, after := t.model.Expect(f, sinceMark(f, applied, applied)), t.model.Expect(f, expect.At(applied))
 		t.proof = max(glance, len(f.Sizes))
 		if f.Fresh() && len(after.New) > 0 {
-			t.proof = max(t.proof, expect.Proof(len(before.New)))
+			t.proof = max(t.proof, expect.Proof(before.Choices()))
 		}
 		if len(f.Marks) == 0 || !before.Same(after) {
 			t.need = t.proof

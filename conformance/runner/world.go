@@ -22,6 +22,8 @@ type Job struct {
 	// Deadline is how long any one change may take.
 	Deadline time.Duration
 	Seed     uint64
+	// Subset is the strategy of the controller, for a timeline with a cloud.
+	Subset string
 }
 
 // World is a place where a timeline runs. It starts with the timeline's nodes and outside hosts.
@@ -41,7 +43,8 @@ type World interface {
 	Stop(node string, kill bool) error
 	// BeforeDowngrade runs that hook of the node's present build, if it has one.
 	BeforeDowngrade(node string) error
-	// Contacted reports whether the node's present process has turned to the API.
+	// Contacted reports whether the node's present process has turned to the API
+	// or, for history.CloudHost, whether the controller has looked at every balancer.
 	Contacted(node string) bool
 	// Ready runs the readiness probe of the node's build, if it has one.
 	Ready(node string) error

@@ -186,6 +186,8 @@ func (s *Syncer) reap(ctx context.Context, p *progress) error {
 			return false
 		case op.Error != "":
 			errs = append(errs, fmt.Errorf("%s failed: %s", op.Verb, op.Error))
+		default:
+			p.failures = 0 // only failures in a row use up the retries
 		}
 		p.current = false
 		return true

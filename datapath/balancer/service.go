@@ -143,6 +143,14 @@ func (b *Balancer) SetHealth(name string, node MAC, healthy bool) error {
 	return b.program(svc)
 }
 
+// Healthy reports whether the node is a member that has passed its check.
+func (b *Balancer) Healthy(name string, node MAC) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	svc := b.services[name]
+	return svc != nil && svc.healthy[node]
+}
+
 // Serving returns the members that take the Service's new flows, sorted.
 func (b *Balancer) Serving(name string) []MAC {
 	b.mu.Lock()

@@ -12,6 +12,7 @@ import (
 	_ "github.com/throughline/throughline/scenarios/restart"
 	_ "github.com/throughline/throughline/scenarios/service"
 	_ "github.com/throughline/throughline/scenarios/slices"
+	_ "github.com/throughline/throughline/scenarios/subset"
 	_ "github.com/throughline/throughline/scenarios/udp"
 	_ "github.com/throughline/throughline/scenarios/upgrade"
 )

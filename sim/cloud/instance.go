@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"net/netip"
@@ -67,8 +68,12 @@ func (in instance) program(name string, b cloudapi.Balancer) error {
 	listen(balancer.UDP, f.UDP)
 	for _, g := range b.Groups {
 		for _, e := range g.Endpoints {
+			addr := e.Addr()
+			if !slices.ContainsFunc(f.Addresses, netip.Addr.Is4) {
+				addr = cmp.Or(e.IPv6, addr) // a proxy answers the checks of a Service only in its families
+			}
 			if mac, ok := in.machines(e); ok {
-				s.Members = append(s.Members, balancer.Member{MAC: mac, Addr: e.Addr()})
+				s.Members = append(s.Members, balancer.Member{MAC: mac, Addr: addr})
 			}
 		}
 	}

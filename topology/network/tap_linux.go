@@ -76,13 +76,17 @@ func (t *Tap) open(fd int) (err error) {
 		t.ring, err = unix.Mmap(fd, 0, blockSize*blockCount, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	}
 	if err == nil {
-		all := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
-		err = unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: all})
+		err = unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: everyProtocol()})
 	}
 	if err != nil {
 		return fmt.Errorf("capture packets: %w", err)
 	}
 	return nil
+}
+
+// everyProtocol is ETH_P_ALL in network order.
+func everyProtocol() uint16 {
+	return binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
 }
 
 func blockHeader(block []byte) *unix.TpacketHdrV1 {

@@ -22,6 +22,7 @@ type Judgement struct {
 	// Waivers are those that excused something.
 	Waivers        []Waiver
 	Sent, Answered int
+	Figures        []Figure
 }
 
 // Waiver counts the probes that one step's waivers excused from one promise.
@@ -70,6 +71,7 @@ func Judge(h *history.History) Judgement {
 	j.processes()
 	j.canaries()
 	j.inspections()
+	j.cloud()
 	j.damage()
 	j.completeness()
 	slices.SortStableFunc(j.Violations, func(a, b history.Violation) int { return cmp.Compare(a.At, b.At) })

@@ -44,6 +44,8 @@ type Expectation struct {
 	MaySkew  bool
 	// MayBeHealthy and MayBeUnhealthy are a health check's allowed answers.
 	MayBeHealthy, MayBeUnhealthy bool
+	// Entries has the members that a cloud's balancer may use for the flow, and whether each may be healthy.
+	Entries map[string]bool
 	// Mixed means that something that bears on the flow changed within the span.
 	Mixed bool
 
@@ -60,7 +62,7 @@ func (e *Expectation) Protects(backend netip.AddrPort) bool {
 
 // Same reports whether traffic could not tell the two apart.
 func (e *Expectation) Same(o *Expectation) bool {
-	return maps.Equal(e.New, o.New) && maps.Equal(e.Eligible, o.Eligible) && maps.Equal(e.MayStay, o.MayStay) &&
+	return maps.Equal(e.New, o.New) && maps.Equal(e.Eligible, o.Eligible) && maps.Equal(e.MayStay, o.MayStay) && maps.Equal(e.Entries, o.Entries) &&
 		e.MayFail == o.MayFail && e.MustRefuse == o.MustRefuse && e.KeepsSource == o.KeepsSource &&
 		e.Affinity == o.Affinity && e.MaySkew == o.MaySkew && e.MayBeHealthy == o.MayBeHealthy && e.MayBeUnhealthy == o.MayBeUnhealthy
 }

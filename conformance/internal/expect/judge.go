@@ -30,6 +30,8 @@ type Judge struct {
 	dropped bool
 	// chosen is the backend that affinity picked, and when it was last used.
 	chosen history.Arrival
+	// passage is the socket's way through a cloud's balancer.
+	passage passage
 
 	findings []Finding
 }
@@ -49,6 +51,9 @@ func (j *Judge) Backend() netip.AddrPort { return j.on.Backend }
 
 // Next judges the flow's next probe against every state in the span. The result is valid until the next call.
 func (j *Judge) Next(p *history.Probe, span Span) []Finding {
+	if j.model.balanced(j.flow) {
+		return j.nextBalanced(p, span)
+	}
 	j.findings = j.findings[:0]
 	e := j.model.Expect(j.flow, span)
 	if p.Fresh || j.flow.Fresh() {

@@ -32,6 +32,7 @@ type Model struct {
 	slices   store[discoveryv1.EndpointSlice]
 	pods     store[corev1.Pod]
 	hosts    map[string]history.Host
+	cloud    cloud
 
 	// writes and changes are sorted times. Changes also has those of faults. Between two, nothing differs.
 	writes, changes []history.Time
@@ -84,12 +85,15 @@ func (m *Model) Update() error {
 		m.changes = append(m.changes, f.Start, f.End)
 	}
 	slices.Sort(m.changes)
-	return nil
+	return m.updateCloud()
 }
 
 // Expect returns what the flow may see during the span, in which a target may
 // act on any mix of the objects' versions. The caller must not change it.
 func (m *Model) Expect(f *history.Flow, span Span) *Expectation {
+	if m.balanced(f) {
+		return m.acrossMembers(f, span)
+	}
 	return m.expect(f, f.To.Protocol, span)
 }
 
@@ -115,6 +119,8 @@ func (m *Model) has(f timeline.Feature) bool { return slices.Contains(m.h.Featur
 func (m *Model) Handlers(f *history.Flow) []string {
 	from := m.hosts[f.From]
 	switch {
+	case m.balanced(f):
+		return m.h.Timeline.Nodes
 	case f.To.Node == "" || f.To.Node == from.Node:
 		return []string{from.Node}
 	case from.Kind == history.Outside:

@@ -71,7 +71,7 @@ func (w *world) addNode(name string) error {
 	if err := os.Mkdir(files, 0o755); err != nil {
 		return err
 	}
-	if err := w.serveAPI(n); err != nil {
+	if err := w.serveAPI(n); err != nil || w.job.Timeline.IsLate(name) {
 		return err
 	}
 	return w.apply(w.book.Node(name, ns.PodRanges))
@@ -97,4 +97,6 @@ func (w *world) serveAPI(n *node) error {
 	return os.WriteFile(n.variables["KUBECONFIG"], kubeapi.Kubeconfig("http://"+apiAddress), 0o600)
 }
 
-func (w *world) Contacted(node string) bool { return w.nodes[node].contacted.Load() }
+func (w *world) Contacted(node string) bool {
+	return w.nodes[node].contacted.Load() && (node != history.CloudHost || w.controllerAtWork())
+}

@@ -28,6 +28,7 @@ type world struct {
 	api     *kubeapi.Server
 	book    *objects.Book
 	probes  *probe.Engine
+	cloud   *provider
 	// ports are those on which every pod listens.
 	ports []timeline.Port
 
@@ -77,6 +78,9 @@ func newWorld(box *sandbox.Box, job *runner.Job) (*world, error) {
 			return nil, fmt.Errorf("node %s: %w", name, err)
 		}
 	}
+	if err := w.addCloud(); err != nil {
+		return nil, err
+	}
 	for _, o := range t.Outside {
 		if err := w.addOutside(o); err != nil {
 			return nil, fmt.Errorf("outside host %s: %w", o.Name, err)
@@ -89,6 +93,9 @@ func (w *world) Now() history.Time     { return time.Since(w.began) }
 func (w *world) Sleep(d time.Duration) { time.Sleep(d) }
 
 func (w *world) Record(h *history.History) error {
+	if err := w.advanceCloud(h); err != nil {
+		return err
+	}
 	w.mu.Lock()
 	h.Began, h.Hosts, h.Objects = w.began, w.recorded.Hosts, w.recorded.Objects
 	for i, p := range w.recorded.Processes {
@@ -145,7 +152,7 @@ func (w *world) addHost(record history.Host, ns *network.Host, thread *sandbox.T
 }
 
 func (w *world) addOutside(o timeline.Outside) error {
-	ns, err := w.network.AddOutside(w.nodes[o.Via].net)
+	ns, err := w.network.AddOutside(w.gateway(o))
 	if err != nil {
 		return err
 	}
@@ -182,6 +189,8 @@ func (w *world) nextHop(from *host, to timeline.Destination) net.HardwareAddr {
 
 func (w *world) Do(a timeline.Action) error {
 	switch {
+	case a.OfCloud():
+		return w.onCloud(a)
 	case a.AddPod != nil:
 		return w.addPod(*a.AddPod)
 	case a.ClosePod != "":

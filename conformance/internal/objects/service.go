@@ -79,7 +79,7 @@ func (b *Book) Service(spec timeline.Service) *corev1.Service {
 	a := b.allocate(spec)
 	s := &corev1.Service{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
-		ObjectMeta: metav1.ObjectMeta{Name: spec.Name, Namespace: timeline.Namespace, Labels: spec.Labels},
+		ObjectMeta: metav1.ObjectMeta{Name: spec.Name, Namespace: timeline.Namespace, Labels: spec.Labels, Annotations: annotations(spec)},
 		Spec: corev1.ServiceSpec{
 			Type: corev1.ServiceType(spec.Type), SessionAffinity: corev1.ServiceAffinityNone,
 			IPFamilyPolicy:        new(corev1.IPFamilyPolicySingleStack),

@@ -33,6 +33,7 @@ type Engine struct {
 	opened  int32
 	flows   []*Flow // by the number in their probes
 	running []*Flow
+	exits   []*exit
 	random  *rand.Rand
 	// age is the time for which the loop has really run. Timeouts count in it.
 	age               time.Duration

@@ -229,6 +229,7 @@ func (f *Flow) payload(seq int) []byte {
 
 // finish records a probe's outcome. An answer counts however late it is.
 func (f *Flow) finish(seq int, outcome history.Outcome) {
+	f.engine.readExits()
 	p := &f.record.Probes[seq]
 	if f.closed || p.Outcome == history.Answered || p.Outcome != history.Pending && outcome != history.Answered {
 		return

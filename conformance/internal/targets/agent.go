@@ -4,15 +4,24 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/spf13/cobra"
+
+	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/controlplane"
 	"github.com/throughline/throughline/datapath"
 )
 
-// Any program that imports this package can be the native agent, a test binary too.
+// Any program that imports this package can be the native agent or the controller, a test binary too.
 func init() {
-	if os.Args[0] != agentRole {
+	var command *cobra.Command
+	switch os.Args[0] {
+	case agentRole:
+		command = datapath.Command()
+	case runner.ControllerRole:
+		command = controlplane.Command()
+	default:
 		return
 	}
-	command := datapath.Command()
 	command.SilenceUsage, command.SilenceErrors = true, true
 	command.SetArgs(os.Args[1:])
 	if err := command.Execute(); err != nil {

@@ -35,6 +35,7 @@ type file struct {
 	Env        map[string]string  `yaml:"env"`
 	StopSignal string             `yaml:"stopSignal"`
 	Deadline   string             `yaml:"deadline"`
+	Subset     string             `yaml:"subset"`
 	Objects    []map[string]any   `yaml:"objects"`
 	Ready      readiness          `yaml:"ready"`
 	Hooks      hooks              `yaml:"hooks"`
@@ -73,7 +74,7 @@ func load(path string) (*Target, error) {
 		read  func(*Target) error
 	}{
 		{"name", f.name}, {"env", f.env}, {"command", f.command}, {"features", f.features}, {"stopSignal", f.stopSignal},
-		{"deadline", f.deadline}, {"objects", f.objects}, {"ready", f.ready}, {"hooks", f.hooks},
+		{"deadline", f.deadline}, {"objects", f.objects}, {"ready", f.ready}, {"hooks", f.hooks}, {subsetOption, f.subset},
 	} {
 		if err := part.read(t); err != nil {
 			return nil, fmt.Errorf("%s: line %d: %s: %w", path, max(lines[part.field], 1), part.field, err)

@@ -54,7 +54,7 @@ var proxyFlags = []string{
 const nftablesGate = "NFTablesProxyMode"
 
 func parseKubeProxy(spec string) (*Target, error) {
-	path, options, err := split(spec, "mode", "config", "name")
+	path, options, err := split(spec, "mode", "config", "name", subsetOption)
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +74,9 @@ func parseKubeProxy(spec string) (*Target, error) {
 		return nil, fmt.Errorf("the mode %q is not iptables, nftables or ipvs", name)
 	}
 	t.Label, t.Name = cmp.Or(options["name"], "kube-proxy:"+name), fmt.Sprintf("kube-proxy %s (%s)", t.Version, name)
+	if err := t.chooseSubset(options[subsetOption]); err != nil {
+		return nil, err
+	}
 	t.Needs, t.Programs = append([]netns.Need{netns.Conntrack}, mode.needs...), append([]Program{{"conntrack", "conntrack"}}, mode.programs...)
 	t.Features, t.Dump = without(t.Features, mode.lacks...), mode.dump
 	t.Command = []string{t.executable, "--hostname-override=$(NODE_NAME)", "--v=2"}

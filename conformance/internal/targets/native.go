@@ -40,7 +40,7 @@ var nativeOptions = map[string]nativeOption{
 }
 
 func parseNative(spec string) (*Target, error) {
-	generation, options, err := split(spec, slices.Sorted(maps.Keys(nativeOptions))...)
+	generation, options, err := split(spec, append(slices.Sorted(maps.Keys(nativeOptions)), subsetOption)...)
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +59,9 @@ func parseNative(spec string) (*Target, error) {
 		t.Inspect[query] = []string{agentRole, query}
 	}
 	for _, key := range slices.Sorted(maps.Keys(options)) {
+		if key == subsetOption {
+			continue
+		}
 		option, value := nativeOptions[key], options[key]
 		if option.check(value) != nil {
 			return nil, fmt.Errorf("%s=%s is not %s", key, value, option.kind)
@@ -67,5 +70,5 @@ func parseNative(spec string) (*Target, error) {
 	}
 	t.Name = t.Label
 	t.executable, _ = os.Executable() // without it, the report has no digest
-	return t, nil
+	return t, t.chooseSubset(options[subsetOption])
 }

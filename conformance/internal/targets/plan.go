@@ -94,7 +94,7 @@ func (p *Plan) Unsupported(t *timeline.Timeline) string {
 // Job gives the timeline its builds.
 func (p *Plan) Job(t *timeline.Timeline, seed uint64) (*runner.Job, error) {
 	job := &runner.Job{
-		Timeline: *t, Features: p.Features, Seed: seed, First: t.Build,
+		Timeline: *t, Features: p.Features, Seed: seed, First: t.Build, Subset: cmp.Or(p.To.Subset, defaultSubset),
 		Builds:   map[string]runner.Build{timeline.From: p.From.Build, timeline.To: p.To.Build},
 		Deadline: cmp.Or(time.Duration(t.Deadline), max(p.From.Deadline, p.To.Deadline)),
 	}

@@ -31,6 +31,8 @@ type Target struct {
 	// Needs are of the kernel, and Programs must be on the PATH.
 	Needs    []netns.Need
 	Programs []Program
+	// Subset is the strategy of the controller in front of it, or empty for the default.
+	Subset string
 	// Notes qualify every result.
 	Notes []string
 
