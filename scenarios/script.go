@@ -170,7 +170,12 @@ func (s *Script) unique(prefix string) string {
 	return fmt.Sprintf("%s%d", prefix, s.counts[prefix])
 }
 
-var ownFunctions = reflect.TypeFor[Script]().PkgPath() + "."
+var ownPackage = reflect.TypeFor[Script]().PkgPath()
+
+// isOwn accepts this package's functions, and the catalog's shorthands for them.
+func isOwn(function string) bool {
+	return strings.HasPrefix(function, ownPackage+".") || strings.HasPrefix(function, ownPackage+"/internal/kit.(*Script).")
+}
 
 // caller returns the nearest line outside this package, as folder/file.go:line.
 func caller() string {
@@ -178,7 +183,7 @@ func caller() string {
 	frames := runtime.CallersFrames(pcs[:runtime.Callers(2, pcs[:])])
 	for more := true; more; {
 		var frame runtime.Frame
-		if frame, more = frames.Next(); !strings.HasPrefix(frame.Function, ownFunctions) {
+		if frame, more = frames.Next(); !isOwn(frame.Function) {
 			return fmt.Sprintf("%s/%s:%d", path.Base(path.Dir(frame.File)), path.Base(frame.File), frame.Line)
 		}
 	}

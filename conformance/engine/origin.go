@@ -18,8 +18,15 @@ func attribute(result *reports.Result, t *timeline.Timeline, control reports.Res
 		before := slices.ContainsFunc(control.Violations, func(old reports.Violation) bool {
 			return old.Promise == v.Promise && (!t.Swaps() || sameStep(old, *v))
 		})
-		if v.Origin = reports.OriginExisting; !before && v.Step != nil {
-			v.Origin = lastSwap(t, v.Step.Index)
+		if v.Origin = reports.OriginExisting; before || v.Step == nil {
+			continue
+		}
+		v.Origin = lastSwap(t, v.Step.Index)
+		// What the upgrade broke goes on into the step that rolls it back.
+		for _, earlier := range result.Violations[:i] {
+			if earlier.Promise == v.Promise && earlier.Origin == reports.OriginUpgrade && earlier.Step.Index == v.Step.Index-1 {
+				v.Origin = reports.OriginUpgrade
+			}
 		}
 	}
 	for _, old := range control.Violations {

@@ -9,15 +9,15 @@ import (
 )
 
 const (
-	// Each datagram flow and each flow of new connections notices an outage of twice its interval.
-	steadyInterval = 10 * time.Millisecond
+	// At this pace, any one datagram flow or flow of new connections notices an outage of 20 ms.
+	steadyInterval = 18 * time.Millisecond
 	// Held connections show resets and moves at any pace.
-	streamInterval = 25 * time.Millisecond
+	streamInterval = 40 * time.Millisecond
 	// hurriedInterval is for a flow that the runner waits for.
 	hurriedInterval = time.Millisecond
 	// maxRate bounds a world's steady probes per second, and also its hurried ones.
 	// With more flows each is slower, but together they sample time as finely.
-	maxRate = 4000
+	maxRate = 2500
 )
 
 func (r *run) open(f timeline.Flow) (Traffic, error) {
@@ -37,7 +37,11 @@ func (r *run) start(flows []timeline.Flow) error {
 		if err != nil {
 			return err
 		}
-		r.flows = append(r.flows, newTracker(traffic, r.model, r.job.Features))
+		t := newTracker(traffic, r.model, r.job.Features)
+		t.mustBreak = slices.ContainsFunc(r.job.Timeline.Steps, func(step timeline.Step) bool {
+			return slices.ContainsFunc(step.Waivers, t.wantsDamage)
+		})
+		r.flows = append(r.flows, t)
 	}
 	r.pace(nil)
 	return nil
@@ -101,7 +105,8 @@ func (r *run) mark() {
 func (r *run) awaitDamage(waivers []timeline.Waiver) error {
 	_, err := r.await(r.deadline(), func() bool {
 		return !slices.ContainsFunc(waivers, func(w timeline.Waiver) bool {
-			return w.Must && !slices.ContainsFunc(r.flows, func(t *tracker) bool { return t.damaged && slices.Contains(w.Flows, t.name) })
+			running := slices.DeleteFunc(slices.Clone(r.flows), func(t *tracker) bool { return !t.wantsDamage(w) })
+			return len(running) > 0 && !slices.ContainsFunc(running, func(t *tracker) bool { return t.damaged })
 		})
 	})
 	return err

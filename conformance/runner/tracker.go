@@ -40,7 +40,7 @@ type tracker struct {
 	fairNext int
 
 	aimed
-	// given up means that the flow missed a deadline. It is not waited for again until it has recovered.
+	// givenUp means that the flow missed a deadline. It is not waited for again until it has recovered.
 	givenUp bool
 	// mustBreak means that some step wants to see the flow's losses.
 	mustBreak bool
@@ -85,6 +85,10 @@ func (t *tracker) handledBy(nodes []string) bool {
 	return slices.ContainsFunc(t.handlers, func(name string) bool { return slices.Contains(nodes, name) })
 }
 
+func (t *tracker) wantsDamage(w timeline.Waiver) bool {
+	return w.Must && slices.Contains(w.Flows, t.name)
+}
+
 // sinceMark returns the span from the flow's last mark before one moment, to another.
 func sinceMark(f *history.Flow, before, to history.Time) expect.Span {
 	if i := f.MarkBefore(before); i >= 0 {
@@ -104,7 +108,7 @@ func (t *tracker) aim(applied history.Time, paused bool, waivers []timeline.Waiv
 	t.need, t.wanted = 0, 0
 	for _, w := range waivers {
 		if slices.Contains(w.Flows, t.name) && (w.Must || !slices.Contains(t.features, w.Unless)) {
-			t.waivers, t.mustBreak = append(t.waivers, w), t.mustBreak || w.Must
+			t.waivers = append(t.waivers, w)
 			t.lenient = t.lenient || w.Must || w.Promise == timeline.Availability || w.Promise == timeline.Convergence
 		}
 	}

@@ -14,5 +14,6 @@ func init() {
 			sizes := scenarios.Sizes(1453, 1473, 48, 2961, 8000)
 			s.Hold(s.Client(a), app, scenarios.Count(1), sizes)
 			s.Hold(s.Outside(b), app.NodePort(b), scenarios.Count(1), sizes)
+			s.Endure()
 		})
 }

@@ -14,5 +14,6 @@ func init() {
 			app := s.App(pods, kit.NodePort)
 			traffic := s.Hold(s.Client(a), app, scenarios.Count(1)).And(s.Hold(s.Outside(b), app.NodePort(b), scenarios.Count(1)))
 			s.ClosePod(pods.All()...).MustBreak(traffic)
+			s.Endure()
 		})
 }

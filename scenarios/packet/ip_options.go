@@ -13,5 +13,6 @@ func init() {
 			app := s.App(s.Pods("app", 3), kit.NodePort)
 			s.Hold(s.Client(a), app, scenarios.Count(1), scenarios.IPOptions())
 			s.Hold(s.Outside(b), app.NodePort(b), scenarios.Count(1), scenarios.IPOptions())
+			s.Endure()
 		})
 }

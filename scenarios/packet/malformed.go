@@ -16,5 +16,6 @@ func init() {
 			mixed := []scenarios.TrafficOption{scenarios.Only(timeline.Malformed, timeline.Held), scenarios.Sweep(48, 348, 10)}
 			s.Hold(s.Client(a), app, mixed...)
 			s.Hold(s.Outside(b), app.NodePort(b), mixed...)
+			s.Endure()
 		})
 }

@@ -13,5 +13,6 @@ func init() {
 			app := s.App(s.Pods("app", 3), kit.NodePort)
 			s.Hold(s.Client(a), app, scenarios.Count(1), scenarios.Sweep(48, 1452, 39))
 			s.Hold(s.Outside(b), app.NodePort(b).Ports(kit.Web), scenarios.Count(2), scenarios.Sizes(1447, 1448, 1449, 9001, 60000))
+			s.Endure()
 		})
 }

@@ -14,5 +14,6 @@ func init() {
 			app := s.Service("app", kit.NodePort, kit.DNS.To(s.Pods("app", 3)))
 			s.Hold(s.Client(a), app, scenarios.NoChecksum())
 			s.Hold(s.Outside(b), app.NodePort(b), scenarios.NoChecksum())
+			s.Endure()
 		})
 }

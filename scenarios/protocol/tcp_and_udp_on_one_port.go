@@ -14,5 +14,6 @@ func init() {
 			dns := s.Service("dns", kit.NodePort, scenarios.TCP(53).To(s.Pods("tcp", 3)), scenarios.UDP(53).To(s.Pods("udp", 3)))
 			s.Hold(s.Client(a), dns)
 			s.Hold(s.Outside(b), dns.NodePort(b))
+			s.Endure()
 		})
 }

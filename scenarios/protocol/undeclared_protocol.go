@@ -15,5 +15,6 @@ func init() {
 			s.Hold(client, app)
 			s.Hold(client, app.ClusterIP().Ports(undeclared...), scenarios.Count(1))
 			s.Hold(s.Outside(b), app.NodePort(b).Ports(undeclared...), kit.NewOnly)
+			s.Endure()
 		})
 }

@@ -10,5 +10,6 @@ func init() {
 			app := s.App(s.Pods("app", 3))
 			s.Hold(s.Client(a), app)
 			s.Hold(s.Client(b), app)
+			s.Endure()
 		})
 }

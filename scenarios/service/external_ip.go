@@ -13,5 +13,6 @@ func init() {
 			app := s.App(s.Pods("app", 3), scenarios.ExternalIP(true))
 			s.Hold(s.Outside(a), app.ExternalIP())
 			s.Hold(s.Client(b), app.ExternalIP())
+			s.Endure()
 		})
 }

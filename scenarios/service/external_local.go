@@ -16,5 +16,6 @@ func init() {
 			s.Hold(outside, app.NodePort(b), scenarios.Count(1))
 			s.Hold(outside, app.NodePort(c), kit.NewOnly)
 			s.Hold(s.Client(c), app.LoadBalancer(), kit.NewOnly)
+			s.Endure()
 		})
 }

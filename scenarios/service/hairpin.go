@@ -14,5 +14,6 @@ func init() {
 			app := s.App(pods, kit.NodePort)
 			s.Hold(pods.Pod(0), app)
 			s.Hold(pods.Pod(0), app.NodePort(a), scenarios.Count(1))
+			s.Endure()
 		})
 }

@@ -14,5 +14,6 @@ func init() {
 			s.Hold(s.Client(a), app, scenarios.Count(2))
 			s.Hold(a, app, scenarios.Count(1))
 			s.Hold(s.Outside(b), app.NodePort(b), scenarios.Count(2))
+			s.Endure()
 		})
 }

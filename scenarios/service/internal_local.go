@@ -14,5 +14,6 @@ func init() {
 			s.Hold(s.Client(a), app)
 			s.Hold(s.Client(c), app, kit.NewOnly)
 			s.Hold(s.Outside(c), app.NodePort(c), kit.NewOnly)
+			s.Endure()
 		})
 }

@@ -10,5 +10,6 @@ func init() {
 			app := s.App(s.Pods("app", 3), kit.LoadBalancer)
 			s.Hold(s.Outside(a), app.LoadBalancer())
 			s.Hold(s.Client(b), app.LoadBalancer())
+			s.Endure()
 		})
 }

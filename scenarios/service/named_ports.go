@@ -16,5 +16,6 @@ func init() {
 				scenarios.TCP(443).Named("https").To(old).Target(8443),
 				scenarios.UDP(53).Named("dns").To(next, old))
 			s.Hold(s.Client(a), app, scenarios.Count(2))
+			s.Endure()
 		})
 }

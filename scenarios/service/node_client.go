@@ -14,5 +14,6 @@ func init() {
 			for _, way := range []scenarios.Frontend{app.ClusterIP(), app.NodePort(a), app.NodePort(b), app.LoadBalancer()} {
 				s.Hold(a, way, scenarios.Count(1))
 			}
+			s.Endure()
 		})
 }

@@ -16,5 +16,6 @@ func init() {
 				s.Hold(outside, app.NodePort(node), scenarios.Count(1))
 				s.Hold(client, app.NodePort(node), scenarios.Count(1))
 			}
+			s.Endure()
 		})
 }

@@ -12,5 +12,6 @@ func init() {
 			a, _ := s.Node("a"), s.Node("b")
 			app := s.App(s.Pods("app", 3), kit.NodePort)
 			s.Hold(s.Outside(a), app.NodePort(a).At(timeline.Secondary))
+			s.Endure()
 		})
 }

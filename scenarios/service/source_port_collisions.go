@@ -16,5 +16,6 @@ func init() {
 			for range 3 {
 				s.Hold(s.Outside(a), app.NodePort(a), scenarios.Only(timeline.Held), scenarios.Count(4), scenarios.FromPort(20000))
 			}
+			s.Endure()
 		})
 }

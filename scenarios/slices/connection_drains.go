@@ -14,5 +14,6 @@ func init() {
 			pods := s.Pods("app", 3)
 			s.Hold(s.Client(a), s.Service("app", kit.Web.To(pods)))
 			pods.Replace()
+			s.Endure()
 		})
 }

@@ -59,5 +59,6 @@ func (m *Machine) moveIn(name string, enter func() error) error {
 	if err := mount(m.BPFFS, "/sys/fs/bpf", "", unix.MS_BIND); err != nil {
 		return err
 	}
-	return unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), 0)
+	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), prompt) // as in hurry
+	return nil
 }

@@ -80,7 +80,7 @@ func (p *Process) exec(c Command, output *os.File, exited chan<- syscall.WaitSta
 	defer p.reaper.mu.Unlock()
 	p.pid, err = syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{
 		Dir: c.Dir, Env: c.Env, Files: []uintptr{null.Fd(), output.Fd(), output.Fd()},
-		Sys: &syscall.SysProcAttr{Setsid: true, UseCgroupFD: true, CgroupFD: int(cgroup.Fd())},
+		Sys: &syscall.SysProcAttr{Setpgid: true, UseCgroupFD: true, CgroupFD: int(cgroup.Fd())},
 	})
 	if err == nil {
 		p.reaper.waiting[p.pid] = exited

@@ -19,7 +19,9 @@ const (
 	failedStatus = 3
 	answersFD    = 3
 	// urgent is the nice value of the sandbox's own threads. At the default, probes miss short outages on a busy machine.
-	urgent = -20
+	urgent = -15
+	// prompt is that of the processes that it starts. Far below, probes would starve the target that they wait for.
+	prompt = -12
 )
 
 // Box is a sandbox, seen from inside.

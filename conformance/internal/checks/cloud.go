@@ -39,7 +39,8 @@ func (j *judging) cloud() {
 		{"evictions", "", float64(total.evictions)},
 		{"evictions that the changes forced", "", float64(total.evictions - total.needless)},
 		{"moves to rebalance", "", float64(total.moves)},
-		{"held flows broken", "", float64(broken)},
+		{"held TCP connections broken", "", float64(broken[timeline.TCP])},
+		{"held UDP flows moved or cut", "", float64(broken[timeline.UDP])},
 		{"new connections failed", "", float64(failed)},
 	}
 	if busiest, mean := j.load(); mean > 0 {
@@ -66,7 +67,8 @@ func (j *judging) emptied(service string) {
 }
 
 // casualties counts, among the flows through the balancer, the times that a held one broke and that a new connection failed.
-func (j *judging) casualties() (broken, failed int) {
+func (j *judging) casualties() (broken map[timeline.Protocol]int, failed int) {
+	broken = map[timeline.Protocol]int{}
 	for i := range j.h.Flows {
 		f := &j.h.Flows[i]
 		if !j.h.Timeline.Balanced(f.Flow) {
@@ -84,7 +86,7 @@ func (j *judging) casualties() (broken, failed int) {
 				failed++
 			case p.Fresh || last == nil:
 			case lost, len(p.Arrivals) > 0 && (p.Entry != last.Entry || p.Arrivals[0].Backend != last.Arrivals[0].Backend):
-				broken++
+				broken[f.To.Protocol]++
 			}
 			if last = nil; !lost && len(p.Arrivals) > 0 {
 				last = p

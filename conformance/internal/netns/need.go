@@ -10,7 +10,7 @@ const (
 	IPv6       Need = "IPv6"
 	BPF        Need = "BPF"
 	TCX        Need = "tcx"
-	Conntrack  Need = "conntrack"
+	Conntrack  Need = "connection tracking"
 	Nftables   Need = "nftables"
 	IPVS       Need = "IPVS"
 )

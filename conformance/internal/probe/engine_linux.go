@@ -100,7 +100,7 @@ func (e *Engine) loop() {
 // turn lets each flow expire and send probes, and returns when the next turn is due.
 func (e *Engine) turn(now history.Time) history.Time {
 	e.running = slices.DeleteFunc(e.running, func(f *Flow) bool { return f.closed })
-	next := now + 2*tick
+	next := now + longestTurn/4
 	for _, f := range e.running {
 		f.expire()
 		if f.interval == 0 || e.err != nil {

@@ -189,11 +189,17 @@ func (c *streamClient) readStatus() {
 
 func (b *Backend) serveStreams(listener int, protocol timeline.Protocol, at netip.AddrPort) {
 	b.sockets[b.engine.watch(listener, unix.EPOLLIN, func(uint32) {
-		fd, from, err := unix.Accept4(listener, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
-		if err == nil {
-			b.serveStream(fd, protocol, at, addrPort(from))
-		} else if !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.ECONNABORTED) {
-			b.engine.fail(os.NewSyscallError("accept", err))
+		// All that wait are taken, or connections would queue up faster than a busy loop turns.
+		for range unix.SOMAXCONN {
+			switch fd, from, err := unix.Accept4(listener, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC); {
+			case err == nil:
+				b.serveStream(fd, protocol, at, addrPort(from))
+			case errors.Is(err, unix.EAGAIN):
+				return
+			case !errors.Is(err, unix.ECONNABORTED):
+				b.engine.fail(os.NewSyscallError("accept", err))
+				return
+			}
 		}
 	})] = true
 }

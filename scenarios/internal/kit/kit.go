@@ -40,9 +40,7 @@ func register(name, description string, variant Script, body func(*Script)) {
 			s := variant
 			s.Script = script
 			s.Families(s.Family)
-			if body(&s); s.enduring {
-				s.Endure()
-			}
+			body(&s)
 		})
 	})
 }
@@ -76,10 +74,9 @@ func lasts(description string) string {
 }
 
 // Endure takes all nodes through a crash, an upgrade and a rollback, in the
-// variant that endures. Without a call, that happens at the scenario's end.
+// variant that endures.
 func (s *Script) Endure() {
 	if s.enduring {
-		s.enduring = false
 		s.Crash()
 		s.Upgrade()
 		s.Downgrade()
