@@ -111,7 +111,7 @@ func loadBaseline(path string) (*reports.Report, error) {
 	return reports.Load(path)
 }
 
-func builtin() ([]engine.Case, error) { return engine.Cases(catalog.All(), true) }
+func builtin() ([]engine.Case, error) { return engine.Cases(catalog.All()) }
 
 func (f *runFlags) cases(command *cobra.Command) ([]engine.Case, error) {
 	switch {
@@ -120,7 +120,7 @@ func (f *runFlags) cases(command *cobra.Command) ([]engine.Case, error) {
 		if err != nil {
 			return nil, err
 		}
-		return engine.Cases([]*scenarios.Scenario{scenarios.FromTimeline(t)}, false)
+		return engine.Cases([]*scenarios.Scenario{scenarios.FromTimeline(t)})
 	case f.manifests == "":
 		return builtin()
 	}

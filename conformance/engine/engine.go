@@ -41,12 +41,10 @@ type Case struct {
 	Scenario   *scenarios.Scenario
 	Untestable string
 	Notes      []string
-	// Builtin means that the command finds the scenario by its name.
-	Builtin bool
 }
 
 // Cases wraps scenarios, and returns the first mistake in any of them.
-func Cases(list []*scenarios.Scenario, builtin bool) ([]Case, error) {
+func Cases(list []*scenarios.Scenario) ([]Case, error) {
 	var cases []Case
 	seen := map[string]bool{}
 	for _, sc := range list {
@@ -56,7 +54,7 @@ func Cases(list []*scenarios.Scenario, builtin bool) ([]Case, error) {
 		if seen[sc.Name()] {
 			return nil, fmt.Errorf("two scenarios are named %s", sc.Name())
 		}
-		seen[sc.Name()], cases = true, append(cases, Case{Name: sc.Name(), Scenario: sc, Builtin: builtin})
+		seen[sc.Name()], cases = true, append(cases, Case{Name: sc.Name(), Scenario: sc})
 	}
 	return cases, nil
 }

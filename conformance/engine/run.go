@@ -17,6 +17,7 @@ import (
 	"github.com/throughline/throughline/conformance/internal/targets"
 	"github.com/throughline/throughline/internal/files"
 	"github.com/throughline/throughline/reports"
+	"github.com/throughline/throughline/scenarios/catalog"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -150,7 +151,7 @@ func (e *Engine) repeatCommand(c Case, timelinePath string, seed uint64) string 
 			words = append(words, flag[0], quote(flag[1]))
 		}
 	}
-	if c.Builtin {
+	if catalog.Has(c.Scenario) {
 		words = append(words, "--focus", quote("^"+regexp.QuoteMeta(c.Name)+"$"))
 	} else {
 		words = append(words, "--timeline", quote(timelinePath))

@@ -82,6 +82,19 @@ func (s Selection) Choose(cases []Case) (Chosen, error) {
 	return chosen, nil
 }
 
+// Keep deselects every case but the named ones.
+func (c Chosen) Keep(names []string) Chosen {
+	kept := Chosen{Selection: c.Selection, Only: c.Only, Deselected: slices.Clone(c.Deselected)}
+	for _, one := range c.Cases {
+		if slices.Contains(names, one.Name) {
+			kept.Cases = append(kept.Cases, one)
+		} else {
+			kept.Deselected = append(kept.Deselected, one.Name)
+		}
+	}
+	return kept
+}
+
 func (s Selection) shard() (shard, shards int, err error) {
 	if s.Shard == "" {
 		return 1, 1, nil

@@ -25,7 +25,7 @@ func (r *run) do(a timeline.Action) error {
 		}
 		return r.stop(flows)
 	case a.Wait > 0:
-		_, err := r.await(r.world.Now()+time.Duration(a.Wait), func() bool { return false })
+		_, err := r.await(r.after(time.Duration(a.Wait)), func() bool { return false })
 		return err
 	case a.Inspect != nil:
 		return r.inspect(*a.Inspect)

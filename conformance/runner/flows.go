@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -119,7 +118,7 @@ func (r *run) stop(flows []*tracker) error {
 		t.stopping = true
 		t.traffic.Pace(0)
 	}
-	_, err := r.await(history.Never, func() bool { // every probe times out
+	_, err := r.await(r.after(time.Hour), func() bool { // every probe times out long before
 		return !slices.ContainsFunc(flows, (*tracker).inFlight)
 	})
 	for _, t := range flows {

@@ -99,7 +99,7 @@ func (r *run) awaitStarts() error {
 			if n.deaf() {
 				return r.world.Contacted(name)
 			}
-			if r.world.Now() < next && r.world.Now() < deadline {
+			if r.world.Now() < next && !deadline() {
 				return false
 			}
 			unready, next = r.world.Ready(name), r.world.Now()+readyEvery

@@ -4,15 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/expect"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
-
-// poll is how often the runner looks at what it waits for.
-const poll = 4 * time.Millisecond
 
 // errTargetDead ends a run early. The history says why, and the checks make a violation of that.
 var errTargetDead = errors.New("the target is not at work")
@@ -128,21 +124,3 @@ func (r *run) refresh() error {
 	}
 	return r.model.Update()
 }
-
-// await waits until done, and reports whether that came before the deadline.
-func (r *run) await(deadline history.Time, done func() bool) (bool, error) {
-	for ; ; r.world.Sleep(poll) {
-		late := r.world.Now() > deadline
-		if err := r.refresh(); err != nil {
-			return false, err
-		}
-		for _, t := range r.flows {
-			t.follow()
-		}
-		if met := done(); met || late {
-			return met, nil
-		}
-	}
-}
-
-func (r *run) deadline() history.Time { return r.world.Now() + r.job.Deadline }

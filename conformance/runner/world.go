@@ -30,6 +30,8 @@ type Job struct {
 type World interface {
 	Now() history.Time
 	Sleep(time.Duration)
+	// Starved is the time so far for which the target has waited for a processor.
+	Starved() time.Duration
 	// Record brings the history's hosts, objects and processes up to date. It fails if the world has.
 	Record(*history.History) error
 

@@ -2,6 +2,9 @@
 package catalog
 
 import (
+	"slices"
+	"sync"
+
 	"github.com/throughline/throughline/scenarios"
 	"github.com/throughline/throughline/scenarios/internal/kit"
 
@@ -18,4 +21,9 @@ import (
 )
 
 // All returns every scenario, sorted by name.
-func All() []*scenarios.Scenario { return kit.All() }
+func All() []*scenarios.Scenario { return slices.Clone(all()) }
+
+// Has reports whether the scenario is the catalog's own, and no namesake.
+func Has(scenario *scenarios.Scenario) bool { return slices.Contains(all(), scenario) }
+
+var all = sync.OnceValue(kit.All)

@@ -6,7 +6,9 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -105,6 +107,16 @@ func (p *Process) Done() <-chan struct{} { return p.done }
 func (p *Process) Wait() error {
 	<-p.done
 	return p.err
+}
+
+// Starved is the time for which some part of the tree has waited for a processor.
+// It is zero once the tree has ended, and on kernels that do not count it.
+func (p *Process) Starved() time.Duration {
+	text, _ := os.ReadFile(filepath.Join(p.cgroup, "cpu.pressure"))
+	_, total, _ := strings.Cut(string(text), "total=")
+	var microseconds time.Duration
+	_, _ = fmt.Sscan(total, &microseconds)
+	return microseconds * time.Microsecond
 }
 
 // Stop signals the first process, kills the tree if it outlasts grace, and waits.

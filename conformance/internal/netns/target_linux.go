@@ -33,6 +33,8 @@ type target struct {
 	// record is its index in the history, and asked means that it was told to stop. The world's mutex guards both.
 	record int
 	asked  bool
+	// starved is how much of its waiting has been counted.
+	starved time.Duration
 }
 
 // launch starts a command of the node's build inside the node.
@@ -121,6 +123,19 @@ func (w *world) Stop(name string, kill bool) error {
 	n.target.Stop(signal, stopGrace)
 	n.ready = false
 	return nil
+}
+
+// Starved adds up, between calls, the longest wait of any node's target.
+func (w *world) Starved() time.Duration {
+	var longest time.Duration
+	for _, n := range w.nodes {
+		if t := n.target; t != nil {
+			total := max(t.Starved(), t.starved)
+			longest, t.starved = max(longest, total-t.starved), total
+		}
+	}
+	w.starved += longest
+	return w.starved
 }
 
 // note puts a line of the testbed's into the node's log.

@@ -35,8 +35,9 @@ type world struct {
 	hosts map[string]*host
 	nodes map[string]*node
 	// slices are the ones that exist, which follow their Service's labels.
-	slices map[string]timeline.Slice
-	drops  []string
+	slices  map[string]timeline.Slice
+	drops   []string
+	starved time.Duration
 	// dumps are the states that have been written down.
 	dumps Files
 

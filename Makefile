@@ -1,0 +1,83 @@
+# The targets that users need are conformance and test. make help lists all.
+
+# What to test; see docs/targets.md. FOCUS is a regular expression, and LABEL a filter such as 'udp && !ipv6'.
+TARGET ?=
+FROM ?=
+TO ?=
+FOCUS ?=
+LABEL ?=
+SHARD ?=
+SEED ?=
+BASELINE ?=
+OUT ?= out
+# How many scenarios run at once.
+PROCS ?= $(shell n=$$(( 2 * $$(getconf _NPROCESSORS_ONLN) )); echo $$(( n < 16 ? n : 16 )))
+
+# The kube-proxy releases to install, and where.
+VERSIONS ?= 1.34.3
+KUBE_PROXY ?= .tools/kube-proxy
+MICROMAMBA ?= micromamba
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+
+GO ?= go
+export CGO_ENABLED = 0
+MODULE := github.com/throughline/throughline
+
+# Everything is built as the caller. Only what runs is root.
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+ROOT := $(SUDO) env "PATH=$$PATH"
+# quote passes a variable on as the user wrote it, with any $ or quote in it.
+quote = '$(subst ','\'',$(value $(1)))'
+SETTINGS := TARGET FROM TO FOCUS LABEL SHARD SEED BASELINE OUT
+
+.PHONY: conformance test build lint generate kube-proxy track-record release clean help
+
+conformance: ## run the catalog as a parallel Ginkgo suite, and write the report into out/
+	$(GO) build -o .tools/ginkgo github.com/onsi/ginkgo/v2/ginkgo
+	$(GO) test -c -tags conformance -o .tools/conformance.test ./conformance
+	@$(ROOT) THROUGHLINE_DIR="$$PWD" $(foreach name,$(SETTINGS),THROUGHLINE_$(name)=$(call quote,$(name))) \
+		.tools/ginkgo run --procs=$(PROCS) --timeout=24h --silence-skips $(if $(NO_COLOR),--no-color) \
+		.tools/conformance.test -- -test.run='^TestCatalog$$'
+
+test: ## run the tests; TAGS=browser adds those that need Chromium
+	$(GO) test $(if $(TAGS),-tags $(TAGS)) $(if $(SUDO),-exec "sudo -E env 'PATH=$$PATH'") ./...
+
+build: ## build bin/throughline
+	$(GO) build -o bin/throughline ./cmd/throughline
+
+lint: ## run go vet and golangci-lint
+	$(GO) vet -tags conformance,browser ./...
+	golangci-lint run ./...
+
+generate: ## rebuild the BPF objects (needs clang-19 and llvm-19) and docs/catalog.md
+	$(GO) generate ./...
+
+kube-proxy: $(VERSIONS:%=$(KUBE_PROXY)/%/bin/kube-proxy) ## install the kube-proxy releases in VERSIONS from conda-forge
+
+$(KUBE_PROXY)/%/bin/kube-proxy:
+	@command -v $(MICROMAMBA) >/dev/null || { echo "$(MICROMAMBA) is not installed: install it, or set MICROMAMBA=mamba or conda" >&2; exit 1; }
+	$(MICROMAMBA) create --yes --quiet --prefix $(abspath $(KUBE_PROXY)/$*) --override-channels --channel conda-forge kubernetes-node=$*
+
+track-record: build ## show real bugs on releases that have them and releases that do not; CILIUM=DIR adds Cilium's
+	$(GO) build -o .tools/trackrecord ./internal/trackrecord
+	@$(MAKE) --no-print-directory --silent kube-proxy VERSIONS="$$(.tools/trackrecord -versions)" >&2
+	@$(ROOT) .tools/trackrecord -throughline bin/throughline -kube-proxy $(KUBE_PROXY) -out $(call quote,OUT)/track-record \
+		-cilium $(call quote,CILIUM) -repeat $(or $(REPEAT),1)
+
+release: $(PLATFORMS:%=release-%) ## build archives for Linux and macOS into dist/
+	cd dist && { sha256sum throughline-$(VERSION)-*.tar.gz 2>/dev/null || shasum -a 256 throughline-$(VERSION)-*.tar.gz; } > SHA256SUMS
+
+release-%:
+	rm -rf .tools/release/throughline-$(VERSION)-$* && mkdir -p dist .tools/release/throughline-$(VERSION)-$*
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) $(GO) build -trimpath \
+		-ldflags '-s -w -X $(MODULE)/internal/version.release=$(VERSION)' -o .tools/release/throughline-$(VERSION)-$*/ ./cmd/throughline
+	cp -R LICENSE README.md docs .tools/release/throughline-$(VERSION)-$*/
+	tar -C .tools/release -czf dist/throughline-$(VERSION)-$*.tar.gz throughline-$(VERSION)-$*
+
+clean: ## remove what make built or installed, but no report
+	rm -rf bin dist .tools
+
+help: ## list these targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile | expand -t 14

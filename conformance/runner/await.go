@@ -1,0 +1,44 @@
+package runner
+
+import "time"
+
+const (
+	// poll is how often the runner looks at what it waits for.
+	poll = 4 * time.Millisecond
+	// maxStretch bounds how many times over a busy machine may extend a deadline.
+	maxStretch = 4
+)
+
+// deadline reports whether the time is up.
+type deadline func() bool
+
+// after is a deadline by the clock alone.
+func (r *run) after(d time.Duration) deadline {
+	end := r.world.Now() + d
+	return func() bool { return r.world.Now() > end }
+}
+
+// deadline is the job's, from now. The time for which the target is kept off the processor does not count.
+func (r *run) deadline() deadline {
+	start, starved := r.world.Now(), r.world.Starved()
+	return func() bool {
+		over := r.world.Now() - start - r.job.Deadline
+		return over > 0 && over > min(r.world.Starved()-starved, maxStretch*r.job.Deadline)
+	}
+}
+
+// await waits until done, and reports whether that came before the deadline.
+func (r *run) await(passed deadline, done func() bool) (bool, error) {
+	for ; ; r.world.Sleep(poll) {
+		late := passed()
+		if err := r.refresh(); err != nil {
+			return false, err
+		}
+		for _, t := range r.flows {
+			t.follow()
+		}
+		if met := done(); met || late {
+			return met, nil
+		}
+	}
+}
