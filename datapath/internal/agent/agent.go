@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/throughline/throughline/datapath/internal/host"
 	"github.com/throughline/throughline/datapath/internal/kernel"
 	"github.com/throughline/throughline/datapath/internal/plan"
@@ -35,23 +37,33 @@ type Options struct {
 	Datapath      kernel.Config
 }
 
+// Datapath is what an agent drives: a table of Services with its programs.
+type Datapath interface {
+	// Set and Sync are those of a plan.Reconciler.
+	Set(source string, claims []plan.Claim)
+	Sync() ([]plan.Failure, error)
+	SetNode(kernel.Node) error
+	// Upkeep does periodic work, and reports how each part of it went.
+	Upkeep(report func(subject string, err error))
+	// Metrics returns a new registry of what the datapath counts.
+	Metrics() *prometheus.Registry
+	Close() error
+}
+
 type agent struct {
 	options    Options
 	log        *slog.Logger
 	complaints complaints
 	status     status
 
-	cache      *watch.Cache
-	throttle   *throttle[watch.Source]
-	datapath   *kernel.Datapath
-	reconciler *plan.Reconciler
-	checks     *healthChecks
+	cache    *watch.Cache
+	throttle *throttle[watch.Source]
+	datapath Datapath
+	checks   *healthChecks
 
 	// node is the last survey that took full effect.
 	node   kernel.Node
 	synced bool
-	// full holds the last reading of the counters of full maps.
-	full map[string]uint64
 }
 
 // signal wakes the loop. Signals that it has not yet seen count as one.
@@ -64,8 +76,8 @@ func (s signal) raise() {
 	}
 }
 
-// Run serves the node until ctx ends. The datapath goes on without it.
-func Run(ctx context.Context, options Options, log *slog.Logger) error {
+// Drive serves the node with the datapath that open returns, until ctx ends. It ignores options.Datapath.
+func Drive(ctx context.Context, options Options, open func() (Datapath, error), log *slog.Logger) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	a := &agent{
@@ -87,15 +99,16 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 	if a.cache, err = watch.Start(ctx, api, options.NodeName, objects.raise); err != nil {
 		return err
 	}
-	if a.datapath, err = kernel.Open(options.Datapath, log); err != nil {
+	if a.datapath, err = open(); err != nil {
 		return err
 	}
 	defer func() { _ = a.datapath.Close() }()
-	if err := a.begin(); err != nil {
+	a.status.set("waiting for the first full list from the Kubernetes API")
+	if err := a.followNode(); err != nil {
 		return err
 	}
 	if options.HealthAddress != "" {
-		server, err := serve(options.HealthAddress, statusHandler(&a.status, &a.datapath.State))
+		server, err := serve(options.HealthAddress, statusHandler(&a.status, a.datapath.Metrics()))
 		if err != nil {
 			return fmt.Errorf("serve --health-address: %w", err)
 		}
@@ -103,17 +116,6 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 	}
 	a.loop(ctx, objects, devices)
 	return nil
-}
-
-func (a *agent) begin() error {
-	a.status.set("waiting for the first full list from the Kubernetes API")
-	a.reconciler = plan.NewReconciler(a.options.Datapath.Keying(), a.datapath)
-	for _, hindrance := range host.Hindrances() {
-		a.log.Warn("the kernel may drop translated packets: " + hindrance)
-	}
-	counters, err := a.datapath.Counters()
-	a.full = counters.Full
-	return errors.Join(err, host.Prepare(), a.followNode())
 }
 
 func (a *agent) loop(ctx context.Context, objects, devices signal) {
@@ -168,7 +170,7 @@ func (a *agent) applyChanges() <-chan time.Time {
 		for _, source := range due {
 			in := a.cache.Intent(source)
 			a.complaints.about("ignoring part of "+source.String(), in.Ignored)
-			a.reconciler.Set(source.String(), in.Claims)
+			a.datapath.Set(source.String(), in.Claims)
 			a.checks.set(source, in.HealthCheck)
 		}
 		a.synced = true
@@ -183,7 +185,7 @@ func (a *agent) applyChanges() <-chan time.Time {
 func (a *agent) sync() {
 	// A new pod's device must be hooked before flows are sent to it, and its event may still be on the way.
 	a.complaints.about("cannot follow the node's devices", a.followNode())
-	failures, err := a.reconciler.Sync()
+	failures, err := a.datapath.Sync()
 	a.complaints.about("cannot program every Service", summarize(failures))
 	a.complaints.about("cannot bring the datapath up to date", err)
 	a.complaints.about("cannot serve every health check", a.checks.listen())
@@ -191,7 +193,7 @@ func (a *agent) sync() {
 		a.status.set(err.Error())
 	} else if *a.status.trouble.Load() != "" {
 		a.status.set("")
-		a.log.Info("serving", "generation", a.options.Datapath.Generation, "node", a.options.NodeName)
+		a.log.Info("serving", "node", a.options.NodeName)
 	}
 }
 
@@ -213,30 +215,10 @@ func summarize(failures []plan.Failure) (err error) {
 // upkeep sweeps and retries, and returns the pause until it is next due.
 func (a *agent) upkeep() time.Duration {
 	start := time.Now()
-	a.complaints.about("cannot free expired flows", a.datapath.Sweep())
+	a.datapath.Upkeep(a.complaints.about)
 	pause := min(max(sweepDutyCycle*time.Since(start), upkeepInterval), maxUpkeepInterval)
-	a.complaints.about("cannot read the counters", a.reportOverflows())
 	if a.synced && len(a.complaints.last) > 0 {
 		a.sync()
 	}
 	return pause
-}
-
-// reportOverflows logs the maps that packets have found full.
-func (a *agent) reportOverflows() error {
-	counters, err := a.datapath.Counters()
-	if err != nil {
-		return err
-	}
-	for name, effect := range map[string]string{
-		"flows":     "new flows are dropped until others expire; see --max-flows",
-		"affinity":  "new clients get no affinity until others expire; see --max-flows",
-		"fragments": "fragmented datagrams are dropped",
-	} {
-		if n := counters.Full[name] - a.full[name]; n > 0 {
-			a.log.Error(fmt.Sprintf("the %s map is full: %s", name, effect), "packets", n)
-		}
-	}
-	a.full = counters.Full
-	return nil
 }

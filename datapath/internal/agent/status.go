@@ -6,11 +6,9 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/throughline/throughline/datapath/internal/kernel"
-	"github.com/throughline/throughline/datapath/internal/metrics"
 )
 
 // status is what /healthz says. It holds the reason for being unhealthy, or "".
@@ -26,8 +24,7 @@ func (s *status) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	}
 }
 
-func statusHandler(s *status, state *kernel.State) http.Handler {
-	registry := metrics.Registry(state)
+func statusHandler(s *status, registry *prometheus.Registry) http.Handler {
 	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /healthz", s)

@@ -1,0 +1,71 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/throughline/throughline/datapath/internal/host"
+	"github.com/throughline/throughline/datapath/internal/kernel"
+	"github.com/throughline/throughline/datapath/internal/metrics"
+	"github.com/throughline/throughline/datapath/internal/plan"
+)
+
+// native is the project's own Datapath.
+type native struct {
+	*kernel.Datapath
+	*plan.Reconciler
+	log *slog.Logger
+	// full holds the last reading of the counters of full maps.
+	full map[string]uint64
+}
+
+// Run serves the node with the native datapath until ctx ends. The datapath goes on without it.
+func Run(ctx context.Context, options Options, log *slog.Logger) error {
+	log = log.With("generation", options.Datapath.Generation)
+	return Drive(ctx, options, func() (Datapath, error) { return openNative(options.Datapath, log) }, log)
+}
+
+func openNative(config kernel.Config, log *slog.Logger) (Datapath, error) {
+	datapath, err := kernel.Open(config, log)
+	if err != nil {
+		return nil, err
+	}
+	for _, hindrance := range host.Hindrances() {
+		log.Warn("the kernel may drop translated packets: " + hindrance)
+	}
+	counters, err := datapath.Counters()
+	if err = errors.Join(err, host.Prepare()); err != nil {
+		return nil, errors.Join(err, datapath.Close())
+	}
+	return &native{datapath, plan.NewReconciler(config.Keying(), datapath), log, counters.Full}, nil
+}
+
+func (n *native) Metrics() *prometheus.Registry { return metrics.Registry(&n.State) }
+
+func (n *native) Upkeep(report func(subject string, err error)) {
+	report("cannot free expired flows", n.Sweep())
+	report("cannot read the counters", n.reportOverflows())
+}
+
+// reportOverflows logs the maps that packets have found full.
+func (n *native) reportOverflows() error {
+	counters, err := n.Counters()
+	if err != nil {
+		return err
+	}
+	for name, effect := range map[string]string{
+		"flows":     "new flows are dropped until others expire; see --max-flows",
+		"affinity":  "new clients get no affinity until others expire; see --max-flows",
+		"fragments": "fragmented datagrams are dropped",
+	} {
+		if packets := counters.Full[name] - n.full[name]; packets > 0 {
+			n.log.Error(fmt.Sprintf("the %s map is full: %s", name, effect), "packets", packets)
+		}
+	}
+	n.full = counters.Full
+	return nil
+}
