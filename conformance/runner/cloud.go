@@ -27,28 +27,37 @@ func (r *run) onCloud(a timeline.Action) error {
 		r.begin(history.Stopped, history.CloudHost)
 	case a.StartController:
 		defer r.end(history.Stopped, history.CloudHost)
-	case a.CloudFaults != nil && a.CloudFaults.Halts():
-		r.begin(history.Deaf, history.CloudHost)
 	case a.CloudFaults != nil:
-		defer r.end(history.Deaf, history.CloudHost)
+		if r.cloudFaults = *a.CloudFaults; r.cloudFaults.Halts() {
+			r.begin(history.Deaf, history.CloudHost)
+		} else {
+			defer r.end(history.Deaf, history.CloudHost)
+		}
 	}
 	return r.world.Do(a)
 }
 
-// awaitMembers waits until the controller is at work, and each balancer has the members that it should.
+// awaitMembers waits until the controller is at work, and each balancer has the members
+// that it should. Where operations cannot succeed, it is enough that one has begun.
 func (r *run) awaitMembers() error {
+	if r.fault(history.Stopped, history.CloudHost) != nil || r.cloudFaults.Refuse == 1 {
+		return nil
+	}
 	return r.awaitCloud(func(now history.Time) bool {
-		return r.world.Contacted(history.CloudHost) && r.model.Misplaced(now) == ""
+		trying := r.cloudFaults.Halts() && slices.ContainsFunc(r.h.Cloud.Operations, func(op history.Operation) bool { return op.End == history.Never })
+		return r.world.Contacted(history.CloudHost) && (trying || r.model.Misplaced(now) == "")
 	})
 }
 
 // awaitHealth waits until the balancers know each member's health. From a flow's next mark on, they are held to that.
 func (r *run) awaitHealth() error {
-	return r.awaitCloud(func(now history.Time) bool { return r.nodesPaused() || r.model.Misjudged(now) == "" })
+	return r.awaitCloud(func(now history.Time) bool {
+		return r.nodesPaused() || r.model.CloudDown(now) || r.model.Misjudged(now) == ""
+	})
 }
 
 func (r *run) awaitCloud(atRest func(history.Time) bool) error {
-	if r.job.Timeline.Cloud == nil || r.model.CloudDown(r.world.Now()) {
+	if r.job.Timeline.Cloud == nil {
 		return nil
 	}
 	var now history.Time

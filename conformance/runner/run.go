@@ -22,6 +22,8 @@ type run struct {
 	// opened has every flow in the history's order, and flows those of the timeline that still run.
 	opened []Traffic
 	flows  []*tracker
+	// cloudFaults are those that the cloud has now.
+	cloudFaults timeline.CloudFaults
 }
 
 // Run plays the job and returns its history. It calls begin as each step starts; step 0 is the target's first start.

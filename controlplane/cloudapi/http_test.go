@@ -27,7 +27,7 @@ func TestValuesAndErrorsSurviveTheWire(t *testing.T) {
 		{Verb: cloudapi.PutFrontend, Balancer: "web", Frontend: &cloudapi.Frontend{Addresses: []netip.Addr{addr}, TCP: []uint16{80}, TCPDrain: time.Second}},
 		{Verb: cloudapi.Attach, Balancer: "web", Group: group, Endpoints: []cloudapi.Endpoint{{Node: "n", IPv6: addr}}, Rebalance: true},
 	} {
-		c.Advance()
+		c.Advance(0)
 		started, err := api.Submit(ctx, w)
 		if op, again := api.Operation(ctx, started.ID); err != nil || again != nil || !reflect.DeepEqual(op.Write, w) {
 			t.Fatalf("%+v came back as %+v: %v, %v", w, op, err, again)

@@ -155,3 +155,18 @@ func TestRebalancingIsMarkedAndOnlySteadysJob(t *testing.T) {
 		}
 	}
 }
+
+func TestFailuresBetweenSuccessesUseUpNoRetries(t *testing.T) {
+	all := nodes(slices.Repeat([]int{1}, 12)...)
+	w := settled(t, subset.Steady{}, internalCluster, nil)
+	w.cloud.Set(cloud.Conditions{MaxPending: 1}) // each pass starts one operation, and is refused the rest
+	w.put(all...)
+	if w.expectMembers(namesOf(all)...); len(w.errors) <= 15 {
+		t.Errorf("only %d passes failed", len(w.errors))
+	}
+	for _, err := range w.errors {
+		if strings.Contains(err.Error(), "giving up") {
+			t.Error(err)
+		}
+	}
+}

@@ -103,7 +103,7 @@ func (w *world) run(span time.Duration) (idle bool) {
 		if w.onTick != nil {
 			w.onTick()
 		}
-		_, pending := w.cloud.Advance()
+		_, pending := w.cloud.Advance(w.now)
 		if !pending && len(w.due) == 0 {
 			return true
 		}
@@ -183,7 +183,7 @@ func started(events []cloud.Event, verb cloudapi.Verb) []string {
 	return nodes
 }
 
-// node makes the Node "<zone>-<number>", in zone a to h.
+// node makes the Node "<zone>-<number>", in zone a to p.
 func node(zone string, number int) *corev1.Node {
 	name := fmt.Sprintf("%s-%04d", zone, number)
 	return &corev1.Node{

@@ -193,13 +193,13 @@ func (c *Cloud) start(w cloudapi.Write) *operation {
 	return op
 }
 
-// Advance finishes the operations that are due. It returns when the next one
-// is, or false if none is under way or the cloud is stalled.
-func (c *Cloud) Advance() (next time.Duration, pending bool) {
+// Advance finishes the operations that are due by now, which must not be ahead of the
+// clock. It returns when the next one is, or false if none is under way or the cloud is stalled.
+func (c *Cloud) Advance(now time.Duration) (next time.Duration, pending bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for len(c.queue) > 0 && !c.conditions.Stalled {
-		op, now := c.queue[0], c.options.Now()
+		op := c.queue[0]
 		if op.due > now {
 			return op.due, true
 		}

@@ -47,7 +47,7 @@ func (r *rig) submit(w cloudapi.Write) uint64 {
 
 func (r *rig) pass(d time.Duration) {
 	r.now += d
-	r.Advance()
+	r.Advance(r.now)
 }
 
 func (r *rig) operation(id uint64) cloudapi.Operation {

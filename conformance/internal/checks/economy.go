@@ -36,7 +36,7 @@ func (j *judging) economy(service string, total *churn) {
 			case op.Verb == history.Attach && !slices.ContainsFunc(c.demands, func(d expect.Demand) bool { return d.Candidates[node] == op.Zone }):
 				j.violate(timeline.Membership, op.Start, "the controller attached %s to %s, though it was no candidate", node, service)
 			case op.Verb == history.Attach || eviction:
-				needless := !c.justifies(before, count(eviction))
+				needless := !c.justifies(node, before, count(eviction))
 				total.evictions, total.needless = total.evictions+count(done && eviction), total.needless+count(done && needless)
 				if needless && j.frugal() {
 					j.violate(timeline.Economy, op.Start, "the controller began to %s %s in %s, which costs an eviction that neither the limit nor an even spread forces", op.Verb, node, service)
@@ -115,9 +115,12 @@ func (c circumstances) stillCandidate(node string) bool {
 	return first >= 0 && !slices.ContainsFunc(c.demands[first:], func(d expect.Demand) bool { return !is(d) })
 }
 
-// justifies reports whether going from before to the present members, at the cost of some evictions, wasted none.
-func (c circumstances) justifies(before map[string]string, cost int) bool {
+// justifies reports whether attaching or evicting the node, which led from before to the present members, wasted no eviction.
+func (c circumstances) justifies(node string, before map[string]string, cost int) bool {
 	for _, d := range slices.Backward(c.demands) {
+		if d.Candidates[node] == "" {
+			continue
+		}
 		for limit := d.Limit; limit == d.Limit || d.Elastic && limit <= c.largest; limit++ {
 			if cost+d.Forced(c.members, limit) <= d.Forced(before, limit) {
 				return true

@@ -128,6 +128,8 @@ type passage struct {
 	seen history.Time
 	// forfeit means that the connection has lost its node, and with it every claim.
 	forfeit bool
+	// former are the nodes that the socket has left, and that may still remember it.
+	former []string
 }
 
 // nextBalanced is Next for a flow through the balancer.
@@ -198,14 +200,15 @@ func (j *Judge) cutOff(p *history.Probe, node string) bool {
 // leave judges that the balancer took the socket away from its node.
 func (j *Judge) leave(p *history.Probe, passed Span) {
 	old, service := j.passage.node, serviceOf(j.flow)
-	allowed := j.drained(old, Span{min(j.passage.seen, passed.From), max(p.Sent, p.Entered)})
+	allowed := j.drained(old, Span{j.passage.seen, max(p.Sent, p.Entered)})
 	if !j.stream() && !allowed {
 		allowed = !slices.Contains(j.model.reliable(service, passed), old)
 	}
 	if !allowed {
 		j.find(timeline.Continuity, "the balancer moved the flow from %s, which still had a claim to it, to %s", old, p.Entry)
 	}
-	j.passage, j.on, j.released, j.dropped = passage{}, history.Arrival{}, false, false
+	j.passage = passage{former: append(slices.Clip(j.passage.former), old)}
+	j.on, j.released, j.dropped = history.Arrival{}, false, false
 }
 
 // enter judges that the probe went to the node, and then what the node did with it.
@@ -221,9 +224,11 @@ func (j *Judge) enter(p *history.Probe, node string, span, passed Span) {
 	case (!stayed || !j.stream()) && !m.healthOf(service, node, passed).mayPass && len(m.reliable(service, passed)) > 0:
 		j.find(timeline.Convergence, "the balancer still sends traffic to %s, which cannot pass its health check", node)
 	}
-	j.passage = passage{node: node, seen: p.Sent}
+	j.passage.node, j.passage.seen = node, p.Sent
 	own := slices.Clone(j.findings)
-	j.flow = byWayOf(whole, node)
+	if j.flow = byWayOf(whole, node); slices.Contains(j.passage.former, node) {
+		j.flow.SourcePort = p.SourcePort // to the node, it is a flow that resumes
+	}
 	j.findings = append(j.Next(p, span), own...)
 	j.flow = whole
 }

@@ -22,9 +22,9 @@ const (
 	cloudJitter  = 30 * time.Millisecond
 
 	healthInterval = 100 * time.Millisecond
-	// The kernel accepts a connection however busy the machine is, but a target's answer may be slow.
-	healthConnectTimeout = 150 * time.Millisecond
-	healthTimeout        = 3 * time.Second
+	// A busy machine must not fail a check, so only one of a node that is cut off is given up early.
+	healthTimeout    = 5 * time.Second
+	healthTimeoutCut = 100 * time.Millisecond
 )
 
 // provider is a world's cloud. Its balancers change only within Record, and see
@@ -34,7 +34,7 @@ type provider struct {
 	instances []*instance
 	// active is the index of the instance that the clients are routed to.
 	active int
-	// failures has the error of any health monitor that has ended.
+	// failures has the first error of what runs in the background.
 	failures chan error
 	ledger   ledger
 }
@@ -51,7 +51,7 @@ func (w *world) addCloud() error {
 	if t.Cloud == nil {
 		return nil
 	}
-	p := &provider{failures: make(chan error, 2), ledger: newLedger()}
+	p := &provider{failures: make(chan error, 1), ledger: newLedger()}
 	p.Cloud = cloud.New(cloud.Options{Seed: w.job.Seed, Now: w.Now, Observe: w.noteOperation})
 	p.misbehave(timeline.CloudFaults{})
 	w.cloud = p
@@ -76,17 +76,17 @@ func (w *world) addCloud() error {
 func (w *world) serveHealth(n *node) error {
 	return w.network.In(n.net, func() error {
 		listener, err := net.Listen("tcp", fmt.Sprint(":", history.NodeHealthPort))
-		go func() {
-			for err == nil {
-				conn, err := listener.Accept()
-				if err != nil {
-					w.cloud.fail(fmt.Errorf("the health port of node %s: %w", n.Name, err))
-					return
-				}
+		if err != nil {
+			return err
+		}
+		go func() { // until the world ends
+			conn, err := listener.Accept()
+			for ; err == nil; conn, err = listener.Accept() {
 				_ = conn.Close()
 			}
+			w.cloud.fail(fmt.Errorf("the health port of node %s: %w", n.Name, err))
 		}()
-		return err
+		return nil
 	})
 }
 
@@ -122,17 +122,26 @@ func (w *world) addInstance(machines map[string]balancer.MAC) error {
 	go func() {
 		w.cloud.fail(b.Monitor(context.Background(), balancer.Monitoring{
 			Interval: healthInterval, Timeout: healthTimeout,
-			Dial: func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
-				ctx, cancel := context.WithTimeout(ctx, healthConnectTimeout)
-				defer cancel()
-				return host.Dial(ctx, to)
-			},
+			Dial: func(ctx context.Context, to netip.AddrPort) (net.Conn, error) { return w.dialHealth(ctx, host, to) },
 		}))
 	}()
 	return w.cloud.Connect(b, func(e cloudapi.Endpoint) (balancer.MAC, bool) {
 		mac, exists := machines[e.Node]
 		return mac, exists
 	})
+}
+
+func (w *world) dialHealth(ctx context.Context, from *network.Host, to netip.AddrPort) (net.Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer time.AfterFunc(healthTimeoutCut, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if slices.Contains(w.cloud.ledger.cut, to.Addr()) {
+			cancel()
+		}
+	}).Stop()
+	return from.Dial(ctx, to)
 }
 
 // gateway returns the host by way of which an outside host reaches load balancer addresses.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/throughline/throughline/conformance/history"
@@ -21,8 +22,8 @@ type ledger struct {
 	bodies map[string]json.RawMessage
 	// described has the balancers that the present controller has looked at.
 	described map[string]bool
-	// now is the time on the balancers' clocks.
-	now history.Time
+	// cut has the addresses of the nodes that the scenario has cut off.
+	cut []netip.Addr
 }
 
 func newLedger() ledger {
@@ -35,7 +36,7 @@ func (w *world) noteOperation(e cloud.Event) {
 	l := &w.cloud.ledger
 	if e.Done {
 		op := &l.operations[e.ID-1]
-		op.End, op.Error = max(l.now, op.Start), e.Error
+		op.End, op.Error = e.At, e.Error
 		return
 	}
 	op := history.Operation{Balancer: e.Balancer, Verb: string(e.Verb), Zone: e.Group.Zone, Rebalance: e.Rebalance, Start: e.At, End: history.Never}
@@ -61,12 +62,15 @@ func (w *world) advanceCloud(h *history.History) error {
 	for _, in := range p.instances {
 		err = errors.Join(err, in.SetClock(now))
 	}
-	w.mu.Lock()
-	p.ledger.now = now
-	w.mu.Unlock()
-	p.Advance()
+	p.Advance(now)
 
 	w.mu.Lock()
+	p.ledger.cut = nil
+	for _, f := range h.Faults {
+		if f.Kind == history.Partitioned && f.End == history.Never {
+			p.ledger.cut = append(p.ledger.cut, w.hosts[f.Host].Addrs...)
+		}
+	}
 	names, operations := slices.Sorted(maps.Keys(p.ledger.bodies)), slices.Clone(p.ledger.operations)
 	w.mu.Unlock()
 	for _, name := range names {

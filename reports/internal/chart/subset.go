@@ -13,22 +13,6 @@ import (
 	"github.com/throughline/throughline/internal/printable"
 )
 
-// A history records a cloud's load balancer among its objects, under this version and kind.
-const (
-	balancerVersion = "cloud.throughline.test/v1"
-	balancerKind    = "Balancer"
-)
-
-// balancer is the part of such an object's body that is drawn.
-type balancer struct {
-	Groups []struct {
-		Zone      string `json:"zone"`
-		Endpoints []struct {
-			Node string `json:"node"`
-		} `json:"endpoints"`
-	} `json:"groups"`
-}
-
 const (
 	// mostNodes bounds the rows. The totals count every node.
 	mostNodes  = 300
@@ -104,14 +88,14 @@ func newSubset(h *history.History, end history.Time) (*Subset, error) {
 // addMembers replays the balancers' versions. A node is a member while any balancer holds it.
 func (s *Subset) addMembers(h *history.History, nodes nodeSet, end history.Time) error {
 	versions := slices.DeleteFunc(slices.Clone(h.Objects), func(o history.Object) bool {
-		return o.APIVersion != balancerVersion || o.Kind != balancerKind
+		return o.APIVersion != history.BalancerVersion || o.Kind != history.BalancerKind
 	})
 	slices.SortStableFunc(versions, func(a, b history.Object) int { return cmp.Compare(a.At, b.At) })
 	held := map[string][]*Node{} // by balancer
 	holders := map[*Node]int{}
 	var byZone []int
 	for _, o := range versions {
-		var b balancer
+		var b history.Balancer
 		if !o.Deleted {
 			if err := json.Unmarshal(o.Body, &b); err != nil {
 				return fmt.Errorf("the balancer %.80q at %s: %w", o.Name, o.At, err)
@@ -120,7 +104,7 @@ func (s *Subset) addMembers(h *history.History, nodes nodeSet, end history.Time)
 		at, before := min(o.At, end).Microseconds(), held[o.Name]
 		held[o.Name] = nil
 		for _, g := range b.Groups {
-			for _, e := range g.Endpoints {
+			for _, e := range g.Members {
 				n := nodes.get(e.Node)
 				held[o.Name] = append(held[o.Name], n)
 				if holders[n]++; holders[n] > 1 {
@@ -152,7 +136,7 @@ type entry struct {
 	at   int64
 }
 
-// entries finds the node by which each probe from outside came in: the one
+// entries finds the node by which each probe from outside came in. Without a record, it is the one
 // whose address the backend saw or, where the client's was kept, the backend's own.
 func entries(h *history.History) []entry {
 	hosts, byAddr := map[string]history.Host{}, map[netip.Addr]string{}
@@ -172,7 +156,7 @@ func entries(h *history.History) []entry {
 		}
 		for j := range f.Probes {
 			if p := &f.Probes[j]; len(p.Arrivals) > 0 {
-				if node := cmp.Or(byAddr[p.Arrivals[0].Source.Addr()], hosts[p.Arrivals[0].Pod].Node); node != "" {
+				if node := cmp.Or(p.Entry, byAddr[p.Arrivals[0].Source.Addr()], hosts[p.Arrivals[0].Pod].Node); node != "" {
 					all = append(all, entry{node, p.Sent.Microseconds()})
 				}
 			}

@@ -19,7 +19,7 @@ func version(name string, at time.Duration, members ...string) history.Object {
 		groups[i] = fmt.Sprintf(`{"zone": %q, "endpoints": [{"node": %q}]}`, zone, node)
 	}
 	return history.Object{
-		ObjectRef: timeline.ObjectRef{APIVersion: balancerVersion, Kind: balancerKind, Name: name},
+		ObjectRef: timeline.ObjectRef{APIVersion: history.BalancerVersion, Kind: history.BalancerKind, Name: name},
 		At:        at, Body: []byte(`{"groups": [` + strings.Join(groups, ",") + `]}`),
 	}
 }
