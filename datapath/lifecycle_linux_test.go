@@ -4,9 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/throughline/throughline/topology/network"
 )
@@ -34,6 +37,25 @@ func (h held) verify() error {
 	return nil
 }
 
+// through keeps verifying the flows, and opening new connections to addr, until a change is over.
+func (h held) through(change func(), c *cluster, from *network.Host, addr netip.AddrPort) error {
+	var over atomic.Bool
+	defer over.Store(true)
+	failed := make(chan error, 1)
+	go func() {
+		var err error
+		for last := false; !last && err == nil; time.Sleep(time.Millisecond) {
+			last = over.Load()
+			_, err = c.probe(from, "tcp", addr, 1)
+			err = errors.Join(err, h.verify())
+		}
+		failed <- err
+	}()
+	change()
+	over.Store(true)
+	return <-failed
+}
+
 func (n *node) addPods(prefix string) (pods []backend) {
 	for i := range 2 {
 		pods = append(pods, n.addPod(fmt.Sprint(prefix, i), network.PodOptions{}))
@@ -50,26 +72,9 @@ func TestFlowsSurviveEveryGenerationAndBack(t *testing.T) {
 	a.start("--generation=v1")
 	flows := c.hold(outside, plain)
 
-	// during changes the agent under traffic, held and new.
 	during := func(args ...string) {
 		t.Helper()
-		stop, failed := make(chan struct{}), make(chan error)
-		go func() {
-			var err error
-			for last := false; !last && err == nil; {
-				select {
-				case <-stop:
-					last = true
-				default:
-				}
-				_, err = c.probe(outside, "tcp", plain.on(a.Addrs[0]), 1)
-				err = errors.Join(err, flows.verify())
-			}
-			failed <- err
-		}()
-		a.start(args...)
-		close(stop)
-		if err := <-failed; err != nil {
+		if err := flows.through(func() { a.start(args...) }, c, outside, plain.on(a.Addrs[0])); err != nil {
 			t.Fatalf("changing to %v: %v", args, err)
 		}
 	}
@@ -99,6 +104,34 @@ func TestFlowsSurviveEveryGenerationAndBack(t *testing.T) {
 	during("--generation=v3")
 	during("--generation=v1")
 	a.awaitOutput("services", "/ANY", frontendsPerService)
+}
+
+func TestAnAgentMayBeKilledAnywhereInItsStart(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a := c.addNode("a")
+	pods, outside := a.addPods("pod"), must(c.net.AddOutside(a.Host))
+	var last service
+	for i := range 30 {
+		last = c.publish(fmt.Sprint("web", i), i, pods)
+	}
+	began := time.Now()
+	a.start()
+	// The kills are spread over as long as a start takes here. Wherever they land, nothing may break.
+	const kills = 15
+	span, before := time.Since(began), a.run("services")
+	check(t, c.hold(outside, last).through(func() {
+		for i := range time.Duration(kills) {
+			a.launch(fmt.Sprint("--generation=v", 1+i%3))
+			time.Sleep(span * (i + 1) / kills)
+		}
+		a.start()
+	}, c, outside, last.ingress(0)))
+	if after := a.run("services"); after != before {
+		t.Errorf("the services went from\n%s\nto\n%s", before, after)
+	}
+	// Each Service has one set of backends for each family.
+	a.awaitOutput("usage", fmt.Sprintf("backends %d\n", 30*2*len(pods)), 1)
 }
 
 func TestTrafficFlowsWithNoAgentAndNothingIsPrunedBeforeAFullSync(t *testing.T) {

@@ -139,14 +139,13 @@ type Usage struct {
 // The flow table counts as two: "flows" has one entry for each flow, and "replies" the rest.
 func (s *State) Usage() ([]Usage, error) {
 	counts := map[string]int{bpfMapFlows: 0, "replies": 0}
-	flows, err := dump[bpfTuple, bpfFlow](s.maps.Flows)
-	for _, f := range flows {
+	err := each(s.maps.Flows, func(_ bpfTuple, f bpfFlow) {
 		if f.Reply != 0 {
 			counts["replies"]++
 		} else {
 			counts[bpfMapFlows]++
 		}
-	}
+	})
 	err = errors.Join(err,
 		tally[bpfFrontend, bpfService](counts, bpfMapServices, s.maps.Services),
 		tally[bpfSlot, bpfBackend](counts, bpfMapBackends, s.maps.Backends),
@@ -161,8 +160,7 @@ func (s *State) Usage() ([]Usage, error) {
 	return usage, err
 }
 
-func tally[K comparable, V any](counts map[string]int, name string, m *ebpf.Map) error {
-	all, err := dump[K, V](m)
-	counts[name] = len(all)
-	return err
+func tally[K, V any](counts map[string]int, name string, m *ebpf.Map) error {
+	counts[name] = 0
+	return each(m, func(K, V) { counts[name]++ })
 }

@@ -10,21 +10,25 @@ import (
 // batchSize must exceed the longest chain of a hash map's bucket.
 const batchSize = 512
 
-// dump reads a whole map. Batches, unlike an iterator, stay correct while entries are deleted.
-func dump[K comparable, V any](m *ebpf.Map) (map[K]V, error) {
-	all := map[K]V{}
+// each visits every entry. Batches, unlike an iterator, stay correct while entries are deleted.
+func each[K, V any](m *ebpf.Map, visit func(K, V)) error {
 	keys, values := make([]K, batchSize), make([]V, batchSize)
 	for cursor := new(ebpf.MapBatchCursor); ; {
 		n, err := m.BatchLookup(cursor, keys, values, nil)
 		for i := range n {
-			all[keys[i]] = values[i]
+			visit(keys[i], values[i])
 		}
 		if errors.Is(err, ebpf.ErrKeyNotExist) {
-			return all, nil
+			return nil
 		} else if err != nil {
-			return nil, fmt.Errorf("read %s: %w", m, err)
+			return fmt.Errorf("read %s: %w", m, err)
 		}
 	}
+}
+
+func dump[K comparable, V any](m *ebpf.Map) (map[K]V, error) {
+	all := map[K]V{}
+	return all, each(m, func(key K, value V) { all[key] = value })
 }
 
 // remove deletes a key, which need not exist.
