@@ -17,7 +17,8 @@ import (
 
 const targetsHelp = `A target is one of these, or the path of a target file:
   native[:v1|v2|v3][,proto-diff=false]
-  kube-proxy:PATH[,mode=iptables|nftables][,config=FILE]`
+  kube-proxy:PATH[,mode=iptables|nftables][,config=FILE]
+  cilium-bpf:DIR[,snat=IP]`
 
 type runFlags struct {
 	engine.Options

@@ -37,7 +37,7 @@ type Build struct {
 func Variables() []string {
 	return []string{
 		"KUBECONFIG", "NODE_NAME", "NODE_IP", "NODE_IPS", "DEVICE", "POD_CIDR", "CLUSTER_CIDR",
-		"STATE_DIR", "BPFFS", "CGROUP_ROOT", "FILES", "PATH", "HOME",
+		"STATE_DIR", "BPFFS", "CGROUP_ROOT", "NETNS_DIR", "FILES", "PATH", "HOME",
 	}
 }
 

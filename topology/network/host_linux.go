@@ -39,6 +39,9 @@ type Host struct {
 // Enter moves the calling thread, which must be locked, into the host.
 func (h *Host) Enter() error { return os.NewSyscallError("setns", netns.Set(h.ns)) }
 
+// Path names the host's namespace to other processes, until the host is removed.
+func (h *Host) Path() string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), h.ns) }
+
 // sysctls apply to every host. A new namespace copies some from the machine, so none is left to that.
 var sysctls = []string{
 	"ipv4/conf/all/rp_filter=0", "ipv4/conf/default/rp_filter=0",

@@ -1,6 +1,7 @@
 package netns
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -66,9 +67,9 @@ func (w *world) addNode(name string) error {
 		"NODE_IP": ns.Addrs[0].String(), "NODE_IPS": objects.Join(ns.Addrs),
 		"POD_CIDR": objects.Join(ns.PodRanges), "CLUSTER_CIDR": objects.Join(network.Pods[:w.network.Families]),
 		"STATE_DIR": n.machine.State, "BPFFS": n.machine.BPFFS, "CGROUP_ROOT": n.machine.Cgroup, "FILES": files,
-		"PATH": runner.Path(), "HOME": n.machine.State,
+		"PATH": runner.Path(), "HOME": n.machine.State, "NETNS_DIR": filepath.Join(n.machine.Dir, "netns"),
 	}
-	if err := os.Mkdir(files, 0o755); err != nil {
+	if err := errors.Join(os.Mkdir(files, 0o755), os.Mkdir(n.variables["NETNS_DIR"], 0o755)); err != nil {
 		return err
 	}
 	if err := w.serveAPI(n); err != nil || w.job.Timeline.IsLate(name) {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -88,6 +90,9 @@ func (w *world) addPod(spec timeline.Pod) (err error) {
 		if ns, err = w.network.AddPod(n.net, options); err != nil {
 			return fmt.Errorf("pod %s: %w", spec.Name, err)
 		}
+		if err := os.Symlink(ns.Path(), n.namespaceOf(spec.Name)); err != nil {
+			return err
+		}
 	}
 	pod := w.addHost(history.Host{Name: spec.Name, Kind: history.Pod, Node: spec.Node}, ns, n.machine.Sockets)
 	if pod.spec = spec; spec.HostNetwork {
@@ -102,6 +107,9 @@ func (w *world) addPod(spec timeline.Pod) (err error) {
 	n.unattached = append(n.unattached, pod)
 	return w.attachPods(n)
 }
+
+// namespaceOf is where the target finds a pod's network namespace, as it would under a container runtime.
+func (n *node) namespaceOf(pod string) string { return filepath.Join(n.variables["NETNS_DIR"], pod) }
 
 func (w *world) deletePod(pod *host) error {
 	if pod.deleted {
@@ -118,7 +126,7 @@ func (w *world) killPod(pod *host) error {
 		return err
 	}
 	w.probes.Release(pod.sockets)
-	return errors.Join(err, w.network.Remove(pod.net))
+	return errors.Join(err, os.Remove(w.nodes[pod.Node].namespaceOf(pod.Name)), w.network.Remove(pod.net))
 }
 
 // removeNode cuts the node off first, so that its pods vanish without a word.

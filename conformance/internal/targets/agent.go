@@ -9,14 +9,17 @@ import (
 	"github.com/throughline/throughline/conformance/runner"
 	"github.com/throughline/throughline/controlplane"
 	"github.com/throughline/throughline/datapath"
+	"github.com/throughline/throughline/datapath/cilium"
 )
 
-// Any program that imports this package can be the native agent or the controller, a test binary too.
+// Any program that imports this package can be the native agent, the driver of Cilium's programs or the controller, a test binary too.
 func init() {
 	var command *cobra.Command
 	switch os.Args[0] {
 	case agentRole:
 		command = datapath.Command()
+	case ciliumRole:
+		command = cilium.Command()
 	case runner.ControllerRole:
 		command = controlplane.Command()
 	default:

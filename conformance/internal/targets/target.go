@@ -54,9 +54,11 @@ func Parse(spec string) (*Target, error) {
 		t, err = parseNative(spec)
 	case "kube-proxy":
 		t, err = parseKubeProxy(spec)
+	case "cilium-bpf":
+		t, err = parseCilium(spec)
 	default:
 		if _, statErr := os.Stat(spec); statErr != nil {
-			return nil, fmt.Errorf("target %q is not native[:v1|v2|v3], not kube-proxy:PATH, and no target file: %w", spec, statErr)
+			return nil, fmt.Errorf("target %q is not native[:v1|v2|v3], not kube-proxy:PATH, not cilium-bpf:DIR, and no target file: %w", spec, statErr)
 		}
 		return load(spec)
 	}

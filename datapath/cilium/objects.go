@@ -1,0 +1,132 @@
+package cilium
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cilium/ebpf"
+
+	"github.com/throughline/throughline/internal/files"
+)
+
+// The files in a folder of objects.
+const (
+	HostObject   = "bpf_host.o"
+	SocketObject = "bpf_sock.o"
+)
+
+// The programs that are attached or looked for.
+const (
+	fromNetdev   = "cil_from_netdev"
+	toNetdev     = "cil_to_netdev"
+	socketPrefix = "cil_sock"
+	refusal      = "tail_no_service_ipv4"
+)
+
+// object is one file, cut down to the programs that can run and the maps that they use.
+type object struct {
+	*ebpf.CollectionSpec
+	path string
+	// entries are attached to hooks, and tails go into the calls map, by slot.
+	entries []string
+	tails   map[uint32]string
+	// tagged means that BTF tags give the slots, as from 1.18 on.
+	tagged bool
+}
+
+// objects is a folder's pair.
+type objects struct{ host, socket *object }
+
+// readObjects needs no privilege.
+func readObjects(dir string) (o objects, err error) {
+	o.host, err = readObject(filepath.Join(dir, HostObject), []string{fromNetdev, toNetdev}, servicesMap, backendsMap, reverseNATMap, localsMap)
+	if err == nil {
+		o.socket, err = readObject(filepath.Join(dir, SocketObject),
+			[]string{socketPrefix + "4_connect", socketPrefix + "4_sendmsg", socketPrefix + "4_recvmsg"}, servicesMap, backendsMap, socketsMap)
+	}
+	return o, err
+}
+
+func readObject(path string, programs []string, roles ...role) (*object, error) {
+	data, err := files.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	o := &object{path: path}
+	if o.CollectionSpec, err = parse(data); err == nil {
+		err = o.prepare(programs, roles)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return o, nil
+}
+
+func parse(data []byte) (*ebpf.CollectionSpec, error) {
+	if !bytes.HasPrefix(data, []byte(elf.ELFMAG)) {
+		return nil, errors.New("not a BPF object: it is not an ELF file")
+	}
+	switch file, err := elf.NewFile(bytes.NewReader(data)); {
+	case err != nil:
+		return nil, fmt.Errorf("not a BPF object: the ELF file is damaged or cut short: %w", err)
+	case file.Machine != elf.EM_BPF:
+		return nil, fmt.Errorf("not a BPF object: it is for the machine %s, not %s", file.Machine, elf.EM_BPF)
+	case file.Data != elf.ELFDATA2LSB:
+		return nil, errors.New("the object is big-endian, not little-endian")
+	case file.Section(".BTF") == nil:
+		return nil, errors.New("the object has no BTF to check its layouts by: it must be compiled with -g, and keep its .BTF section")
+	}
+	spec, err := ebpf.LoadCollectionSpecFromReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, fmt.Errorf("not a readable BPF object: %w", err)
+	}
+	return spec, nil
+}
+
+func (o *object) prepare(programs []string, roles []role) error {
+	names := slices.Sorted(maps.Keys(o.Programs))
+	for _, name := range programs {
+		if o.Programs[name] == nil {
+			return fmt.Errorf("it has no program %s, only %v", name, names)
+		}
+	}
+	o.entries = slices.DeleteFunc(names, func(name string) bool {
+		return !slices.Contains(programs, name) && !strings.HasPrefix(name, socketPrefix)
+	})
+	o.followTailCalls()
+	if err := o.inlineSettings(); err != nil {
+		return err
+	}
+	o.dropUnusedMaps()
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(o.Maps)) {
+		errs = append(errs, checkLayout(o.Maps[name]))
+	}
+	for _, r := range roles {
+		if !o.uses(r) {
+			return fmt.Errorf("its programs use no map like cilium_%s: it must be built with ENABLE_IPV4 and ENABLE_NODEPORT", r)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (o *object) dropUnusedMaps() {
+	used := map[string]bool{}
+	for _, program := range o.Programs {
+		for _, ins := range program.Instructions {
+			used[ins.Reference()] = true
+		}
+	}
+	maps.DeleteFunc(o.Maps, func(name string, _ *ebpf.MapSpec) bool { return !used[name] })
+	maps.DeleteFunc(o.Variables, func(_ string, v *ebpf.VariableSpec) bool { return !used[v.SectionName] })
+}
+
+func (o *object) uses(r role) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(o.Maps)), func(name string) bool { return roleOf(name) == r })
+}
