@@ -21,7 +21,7 @@ const HealthAddress = "127.0.0.1:10256"
 // Command returns one node's driver, which learns of the node from a target's environment.
 // Its subcommand `services` prints the maps.
 func Command() *cobra.Command {
-	c := config{bpffs: os.Getenv("BPFFS"), cgroup: os.Getenv("CGROUP_ROOT"), namespaces: os.Getenv("NETNS_DIR")}
+	c := config{device: os.Getenv("DEVICE"), bpffs: os.Getenv("BPFFS"), cgroup: os.Getenv("CGROUP_ROOT"), namespaces: os.Getenv("NETNS_DIR")}
 	var snat string
 	cmd := &cobra.Command{
 		Use:  "cilium",
@@ -31,7 +31,7 @@ func Command() *cobra.Command {
 				return err
 			}
 			options := agent.Options{
-				Kubeconfig: os.Getenv("KUBECONFIG"), NodeName: os.Getenv("NODE_NAME"), Uplinks: []string{os.Getenv("DEVICE")},
+				Kubeconfig: os.Getenv("KUBECONFIG"), NodeName: os.Getenv("NODE_NAME"), Uplinks: []string{c.device},
 				HealthAddress: HealthAddress,
 			}
 			log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)).With("rules", c.rules)

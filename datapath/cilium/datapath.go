@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -18,8 +19,8 @@ import (
 
 // config is what one node's driver is told.
 type config struct {
-	objects string
-	rules   Rules
+	objects, device string
+	rules           Rules
 	// snat is compiled into the objects. Other nodes route routed to this one.
 	snat, routed netip.Addr
 	// namespaces is a folder with a file for each pod's network namespace.
@@ -47,7 +48,11 @@ type datapath struct {
 
 // open adopts or creates the maps and loads the programs. Packets meet them during the first Sync.
 func open(c config, log *slog.Logger) (d *datapath, err error) {
-	d = &datapath{config: c}
+	uplink, err := net.InterfaceByName(c.device)
+	if err != nil {
+		return nil, fmt.Errorf("the device %s: %w", c.device, err)
+	}
+	d = &datapath{config: c, uplink: uplink.Index}
 	if d.objects, err = readObjects(c.objects); err != nil {
 		return nil, err
 	}
@@ -56,7 +61,7 @@ func open(c config, log *slog.Logger) (d *datapath, err error) {
 			return nil, err
 		}
 	}
-	if d.loaded, err = d.objects.load(pinned(c.bpffs, mapPins), log); err != nil {
+	if d.loaded, err = d.objects.load(pinned(c.bpffs, mapPins), d.uplink, log); err != nil {
 		return nil, err
 	}
 	table, err := openTable(&d.loaded.maps, c.rules == Migrate)
@@ -84,11 +89,6 @@ func (d *datapath) Sync() ([]plan.Failure, error) {
 }
 
 func (d *datapath) SetNode(node kernel.Node) error {
-	for _, device := range node.Devices {
-		if device.Uplink {
-			d.uplink = device.Index
-		}
-	}
 	own := slices.DeleteFunc(slices.Clone(node.Addresses), func(a netip.Addr) bool { return !a.Is4() || a.IsLoopback() })
 	err := d.scopes.setAddresses(own)
 	if identities := d.loaded.maps.open[identitiesMap]; identities != nil {

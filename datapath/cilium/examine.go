@@ -46,7 +46,8 @@ func Examine(dir string) (Traits, error) {
 	if err != nil {
 		return Traits{}, err
 	}
-	l, err := o.load("", slog.Default())
+	const loopback = 1 // trial packets arrive there
+	l, err := o.load("", loopback, slog.Default())
 	if err != nil {
 		return Traits{}, err
 	}

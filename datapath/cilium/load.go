@@ -78,10 +78,10 @@ type loaded struct {
 }
 
 // load attaches nothing. With an empty dir it pins nothing either.
-func (o objects) load(dir string, log *slog.Logger) (l *loaded, err error) {
+func (o objects) load(dir string, uplink int, log *slog.Logger) (l *loaded, err error) {
 	l = &loaded{maps: mapSet{dir, log, map[role]*ebpf.Map{}}}
-	if l.host, err = l.add(o.host); err == nil {
-		l.socket, err = l.add(o.socket)
+	if l.host, err = l.add(o.host, uplink); err == nil {
+		l.socket, err = l.add(o.socket, uplink)
 	}
 	if err != nil {
 		l.close()
@@ -90,9 +90,9 @@ func (o objects) load(dir string, log *slog.Logger) (l *loaded, err error) {
 	return l, nil
 }
 
-func (l *loaded) add(o *object) (*ebpf.Collection, error) {
-	if err := o.configure(); err != nil {
-		return nil, err
+func (l *loaded) add(o *object, uplink int) (*ebpf.Collection, error) {
+	if err := o.configure(settingsFor(uplink)); err != nil {
+		return nil, fmt.Errorf("%s: %w", o.path, err)
 	}
 	options, calls := ebpf.CollectionOptions{MapReplacements: map[string]*ebpf.Map{}}, ""
 	for name, spec := range o.Maps {

@@ -100,9 +100,6 @@ func (o *object) prepare(programs []string, roles []role) error {
 		return !slices.Contains(programs, name) && !strings.HasPrefix(name, socketPrefix)
 	})
 	o.followTailCalls()
-	if err := o.inlineSettings(); err != nil {
-		return err
-	}
 	o.dropUnusedMaps()
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(o.Maps)) {

@@ -14,57 +14,68 @@ const (
 	settingPrefix   = "__config_"
 )
 
-// settings are those that later versions take when they are loaded, and earlier ones when they are compiled.
-var settings = map[string]any{
-	"nodeport_port_min": uint16(30000), "nodeport_port_max": uint16(32767), "ephemeral_min": uint16(32768),
-	"enable_ipv4_fragments": true, "enable_no_service_endpoints_routable": true,
+// settingsFor has the settings of all versions. Those that an object lacks were fixed when it was compiled.
+func settingsFor(uplink int) map[string]uint64 {
+	return map[string]uint64{
+		"THIS_INTERFACE_IFINDEX": uint64(uplink), "interface_ifindex": uint64(uplink), "direct_routing_dev_ifindex": uint64(uplink),
+		"nodeport_port_min": 30000, "nodeport_port_max": 32767, "ephemeral_min": 32768,
+		"enable_ipv4_fragments": 1, "enable_no_service_endpoints_routable": 1,
+	}
 }
 
-// configure gives each setting that the object has its value.
-func (o *object) configure() error {
-	for name, value := range settings {
-		if variable := o.Variables[settingPrefix+name]; variable != nil {
-			if err := variable.Set(value); err != nil {
-				return fmt.Errorf("%s: the setting %s: %w", o.path, name, err)
+// configure gives the object's settings their values.
+func (o *object) configure(values map[string]uint64) error {
+	global := false
+	for symbol, variable := range o.Variables {
+		name, isSetting := strings.CutPrefix(symbol, settingPrefix)
+		global = global || isSetting
+		if value, given := values[name]; isSetting && given {
+			if err := variable.Set(binary.LittleEndian.AppendUint64(nil, value)[:min(variable.Size(), 8)]); err != nil {
+				return fmt.Errorf("the setting %s: %w", name, err)
 			}
 		}
 	}
-	return nil
+	if global {
+		return nil
+	}
+	return o.inline(o.localSettings(values))
 }
 
-// inlineSettings serves 1.16, whose settings are local symbols. Its programs take
-// a symbol's address for its value, and expect the loader to put the value there.
-func (o *object) inlineSettings() error {
-	section := o.Maps[settingsSection]
+// localSettings returns, by offset, the values of settings that are local symbols, as those of 1.16 are.
+func (o *object) localSettings(values map[string]uint64) map[uint32]uint64 {
+	section, byOffset := o.Maps[settingsSection], map[uint32]uint64{}
 	if section == nil || len(section.Contents) != 1 {
 		return nil
 	}
-	for name := range o.Variables {
-		if strings.HasPrefix(name, settingPrefix) {
-			return nil
-		}
-	}
-	values := map[uint32]int64{}
 	data, _ := section.Contents[0].Value.([]byte)
-	if variables, ok := section.Value.(*btf.Datasec); ok {
-		for _, v := range variables.Vars {
-			if value := make([]byte, 8); v.Size <= 8 && int(v.Offset)+int(v.Size) <= len(data) {
-				copy(value, data[v.Offset:][:v.Size])
-				values[v.Offset] = int64(binary.LittleEndian.Uint64(value))
-			}
+	variables, ok := section.Value.(*btf.Datasec)
+	if !ok {
+		return nil
+	}
+	for _, v := range variables.Vars {
+		if value, given := values[strings.TrimPrefix(v.Type.TypeName(), settingPrefix)]; given {
+			byOffset[v.Offset] = value
+		} else if initial := make([]byte, 8); v.Size <= 8 && int(v.Offset)+int(v.Size) <= len(data) {
+			copy(initial, data[v.Offset:][:v.Size])
+			byOffset[v.Offset] = binary.LittleEndian.Uint64(initial)
 		}
 	}
+	return byOffset
+}
+
+// inline serves programs that take a setting's address for its value, and expect their loader to put the value there.
+func (o *object) inline(byOffset map[uint32]uint64) error {
 	for name, program := range o.Programs {
 		for i, ins := range program.Instructions {
 			if ins.Reference() != settingsSection {
 				continue
 			}
 			offset := uint32(ins.Constant >> 32)
-			value, found := values[offset]
+			value, found := byOffset[offset]
 			if !found {
 				return fmt.Errorf("%s reads offset %d of %s, where no setting starts", name, offset, settingsSection)
 			}
-			program.Instructions[i] = asm.LoadImm(ins.Dst, value, asm.DWord).WithMetadata(ins.Metadata).WithReference("")
+			program.Instructions[i] = asm.LoadImm(ins.Dst, int64(value), asm.DWord).WithMetadata(ins.Metadata).WithReference("")
 		}
 	}
 	return nil
