@@ -96,9 +96,10 @@ func (o *object) prepare(programs []string, roles []role) error {
 			return fmt.Errorf("it has no program %s, only %v", name, names)
 		}
 	}
-	o.entries = slices.DeleteFunc(names, func(name string) bool {
-		return !slices.Contains(programs, name) && !strings.HasPrefix(name, socketPrefix)
-	})
+	if o.entries = programs; strings.HasPrefix(programs[0], socketPrefix) {
+		// Which further socket hooks there are depends on the version and the build.
+		o.entries = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, socketPrefix) })
+	}
 	o.followTailCalls()
 	o.dropUnusedMaps()
 	var errs []error
