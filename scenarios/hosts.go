@@ -90,6 +90,7 @@ func settingsOf(options []PodOption) podSettings {
 func (s *Script) pod(name string, on *Node, options []PodOption) *Pod {
 	spec := settingsOf(options).Pod
 	spec.Name, spec.Node = name, on.name
+	s.declared["pod "+name] = caller()
 	s.queued = append(s.queued, timeline.Action{AddPod: &spec})
 	return &Pod{named{name}, on}
 }

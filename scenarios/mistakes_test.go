@@ -64,6 +64,20 @@ func TestAnInvalidStepIsReportedWithItsLine(t *testing.T) {
 	})
 }
 
+func TestAMistakeInTheSetupOrWithinAStepIsReportedWithItsOwnLine(t *testing.T) {
+	second := mistake{here(), "has no node port", nil}
+	second.body = func(s *scenarios.Script) {
+		c := start(s)
+		second.line, _ = here(), s.Hold(c.client, c.web.NodePort(c.a))
+	}
+	scenarios.New("service/test", "A test.", second.body)
+	checkMistakes(t, []mistake{
+		second,
+		{here(), `name "Web"`, func(s *scenarios.Script) { s.Service("Web", scenarios.TCP(1)); start(s) }},
+		{here(), "an MTU of 9", func(s *scenarios.Script) { declare(s).Pods("narrow", 1, scenarios.BehindMTU(9)); s.Wait(1) }},
+	})
+}
+
 func TestAMistakeInNoStepIsReportedWithTheScenariosLine(t *testing.T) {
 	line, sc := here(), scenarios.New("service/quiet", "A test.", func(s *scenarios.Script) { declare(s) })
 	want := "scenario service/quiet (" + line + "): no traffic"

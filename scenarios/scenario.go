@@ -45,7 +45,7 @@ func New(name, description string, body func(*Script)) *Scenario {
 	body(s)
 	s.finish()
 	if sc.err == nil {
-		sc.err = sc.timeline.Validate()
+		sc.err = s.locate(sc.timeline.Validate())
 	}
 	if sc.err != nil {
 		sc.err = fmt.Errorf("scenario %s (%s): %w", name, caller(), sc.err)

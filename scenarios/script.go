@@ -1,10 +1,12 @@
 package scenarios
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,12 +34,16 @@ type Script struct {
 	// holding says that the last step only started traffic, so that more can join it.
 	holding bool
 	counts  map[string]int
+	// declared has the line of each pod and Service, and sources that of each action, by step from 1 and index.
+	declared map[string]string
+	sources  map[[2]int]string
 }
 
 func newScript(sc *Scenario) *Script {
 	return &Script{
 		sc: sc, t: &sc.timeline, families: []timeline.Family{timeline.IPv4},
 		writtenServices: map[string]timeline.Service{}, counts: map[string]int{},
+		declared: map[string]string{}, sources: map[[2]int]string{},
 	}
 }
 
@@ -129,7 +135,10 @@ func (s *Script) step(text string, actions ...timeline.Action) *Step {
 
 func (s *Script) extend(st *Step, actions []timeline.Action) {
 	step := &s.t.Steps[st.index]
-	step.Do = append(append(step.Do, s.queued...), actions...)
+	for _, a := range slices.Concat(s.queued, actions) {
+		s.sources[[2]int{st.index + 1, len(step.Do)}] = caller()
+		step.Do = append(step.Do, a)
+	}
 	s.queued = nil
 }
 
@@ -162,6 +171,34 @@ func (s *Script) mistake(format string, args ...any) {
 	if s.sc.err == nil {
 		s.sc.err = fmt.Errorf("%s: %s", caller(), fmt.Sprintf(format, args...))
 	}
+}
+
+// locate gives a mistake in one action the line that wrote it, which need not be its step's.
+func (s *Script) locate(err error) error {
+	var in interface {
+		error
+		Place() (step, action int)
+	}
+	if !errors.As(err, &in) {
+		return err
+	}
+	step, index := in.Place()
+	source, actions := s.sources[[2]int{step, index}], s.t.Setup
+	if step > 0 {
+		actions = s.t.Steps[step-1].Do
+	}
+	switch a := actions[index]; {
+	case a.AddPod != nil:
+		source = s.declared["pod "+a.AddPod.Name]
+	case step == 0 && a.PutService != nil:
+		source = s.declared["service "+a.PutService.Name]
+	case step == 0 && a.PutSlice != nil:
+		source = s.declared["service "+a.PutSlice.Service]
+	}
+	if source == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", source, in)
 }
 
 // unique returns prefix with the next number that it has not had.

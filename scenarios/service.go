@@ -156,7 +156,7 @@ func (s *Script) Service(name string, options ...ServiceOption) *Service {
 	if len(svc.ports) == 0 {
 		s.mistake("Service %s needs a port, such as scenarios.TCP(80).To(pods)", name)
 	}
-	s.services = append(s.services, svc)
+	s.services, s.declared["service "+name] = append(s.services, svc), caller()
 	s.change("create %s", name)
 	return svc
 }

@@ -123,6 +123,10 @@ func (f Format) Decode(data []byte, v any) error {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return fmt.Errorf("empty, but a %s was expected", f.Name)
 	}
+	// What Throughline wrote begins with its version, which spares a large file a pass.
+	if bytes.HasPrefix(data, fmt.Appendf(nil, `{%q:%d,`, f.Field, f.Version)) && f.unmarshal(data, v) == nil {
+		return nil
+	}
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(data, &fields); err != nil {
 		return locate(data, err)

@@ -20,6 +20,8 @@ import (
 	_ "github.com/throughline/throughline/scenarios/upgrade"
 )
 
+//go:generate go run ./internal/document ../../docs/catalog.md
+
 // All returns every scenario, sorted by name.
 func All() []*scenarios.Scenario { return slices.Clone(all()) }
 

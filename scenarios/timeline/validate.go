@@ -35,16 +35,16 @@ func (t *Timeline) Validate() error {
 	if err := v.head(t); err != nil {
 		return err
 	}
-	for _, a := range t.Setup {
+	for k, a := range t.Setup {
 		if a.AddPod == nil && a.PutService == nil && a.PutSlice == nil && a.Apply == nil && a.PutNode == nil {
 			return errors.New("setup: only pods and API objects can be made before the target starts")
 		}
 		if err := v.action(a); err != nil {
-			return fmt.Errorf("setup: %w", err)
+			return fmt.Errorf("setup: %w", placed{err, 0, k})
 		}
 	}
 	for i, step := range t.Steps {
-		if err := v.step(step); err != nil {
+		if err := v.step(i+1, step); err != nil {
 			err = fmt.Errorf("step %d (%s): %w", i+1, step.Text, err)
 			if step.Source != "" {
 				err = fmt.Errorf("%s: %w", step.Source, err)
@@ -62,6 +62,15 @@ func (t *Timeline) Validate() error {
 	}
 	return v.cloud.end()
 }
+
+// placed is a mistake in one action. The authoring API asks for its place, to name the author's line.
+type placed struct {
+	error
+	step, action int
+}
+
+func (p placed) Place() (step, action int) { return p.step, p.action }
+func (p placed) Unwrap() error             { return p.error }
 
 // validator replays a timeline far enough to know which names are in use.
 type validator struct {
@@ -144,13 +153,13 @@ func (v *validator) head(t *Timeline) error {
 	return v.declareCloud(t)
 }
 
-func (v *validator) step(s Step) error {
+func (v *validator) step(index int, s Step) error {
 	if len(s.Do) == 0 {
 		return errors.New("it does nothing")
 	}
-	for _, a := range s.Do {
+	for k, a := range s.Do {
 		if err := v.action(a); err != nil {
-			return err
+			return placed{err, index, k}
 		}
 	}
 	for _, w := range s.Waivers {

@@ -64,7 +64,8 @@ func (d *derivation) derive() *Expectation {
 		e.KeepsSource = e.KeepsSource && r.keepsSource
 		e.Affinity, e.MaySkew = min(e.Affinity, history.Time(r.affinity)), e.MaySkew || r.affinity > 0
 		e.drains = e.drains && open && r.local == readings[0].local
-		e.MayBeHealthy, e.MayBeUnhealthy = e.MayBeHealthy || r.everReady, e.MayBeUnhealthy || r.declared && !r.alwaysReady
+		// To a balancer, a port that is opening or closing and says 503 is the same as a closed one.
+		e.MayBeHealthy, e.MayBeUnhealthy = e.MayBeHealthy || r.everReady, e.MayBeUnhealthy || !r.alwaysReady
 	}
 	if d.to.Via == timeline.HealthCheck {
 		e = &Expectation{

@@ -117,7 +117,7 @@ func (j *Judge) arrival(p *history.Probe, a history.Arrival, e *Expectation, spa
 // misdelivery names the promise that an arrival at a backend which is not allowed breaks.
 func (j *Judge) misdelivery(a history.Arrival, stayed bool, e *Expectation, span Span) {
 	own := j.flow.To.Protocol
-	former := j.model.Expect(j.flow, Span{0, span.To}).New[a.Backend]
+	former := j.model.wasBackend(j.flow, a.Backend, span.To)
 	if stayed && former {
 		j.find(timeline.Convergence, "the flow still reaches %s, which is no longer its backend", name(a))
 		return

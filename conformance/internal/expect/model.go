@@ -109,6 +109,11 @@ func (m *Model) expect(f *history.Flow, protocol timeline.Protocol, span Span) *
 	return e
 }
 
+// wasBackend reports whether the backend could take the flow's new connections at some moment up to the given one.
+func (m *Model) wasBackend(f *history.Flow, backend netip.AddrPort, until history.Time) bool {
+	return slices.ContainsFunc(m.changes[:m.epoch(until)], func(t history.Time) bool { return m.Expect(f, At(t)).New[backend] })
+}
+
 func (m *Model) epoch(t history.Time) int {
 	return sort.Search(len(m.changes), func(i int) bool { return m.changes[i] > t })
 }
