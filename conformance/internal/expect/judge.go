@@ -106,7 +106,7 @@ func (j *Judge) arrival(p *history.Probe, a history.Arrival, e *Expectation, spa
 	case stayed && j.stream(), (stayed || resumed) && e.MayStay[a.Backend]:
 	case !e.New[a.Backend]:
 		j.misdelivery(a, stayed, e, span)
-	case stayed:
+	case stayed, e.untracked && (j.flow.Mode == timeline.Unconnected || j.flow.Mode == timeline.OneWay):
 	case j.protected(e):
 		j.find(timeline.Continuity, "the flow moved from %s, which was still valid, to %s", name(j.on), name(a))
 	default:
@@ -167,7 +167,7 @@ func (j *Judge) outcome(p *history.Probe, e *Expectation) {
 	if p.Corrupt {
 		j.find(timeline.Integrity, "a payload of %d bytes arrived changed", p.Size)
 	}
-	if p.AnswerFrom.IsValid() {
+	if late := e.untracked && e.MayStay[p.AnswerFrom] && !e.Protects(p.AnswerFrom); p.AnswerFrom.IsValid() && !late {
 		j.find(timeline.Source, "the answer came from %s, not from %s", p.AnswerFrom, j.flow.Addr)
 	}
 	what := Failure(p)
