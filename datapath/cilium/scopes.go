@@ -54,12 +54,21 @@ func (s *scopes) within(in scope, claims []plan.Claim) (part []plan.Claim) {
 		case addr.IsUnspecified():
 			addrs = s.table.own
 		}
+		if c.Frontend.Protocol == plan.TCP {
+			c.Entry.Inside, c.Entry.Outside = withIdle(c.Entry.Inside, c.Idle), withIdle(c.Entry.Outside, c.Idle)
+		}
 		for _, addr := range addrs {
 			c.Frontend.Addr = netip.AddrPortFrom(addr, c.Frontend.Addr.Port())
 			part = append(part, c)
 		}
 	}
 	return part
+}
+
+// withIdle keeps the rows of backends that do not serve, because a connection ends with its backend's row.
+func withIdle(pool plan.Pool, idle []plan.Backend) plan.Pool {
+	pool.Draining = slices.Concat(pool.Draining, idle)
+	return pool.Normalized()
 }
 
 // sync writes the internal scope first, because the external one leads to it.

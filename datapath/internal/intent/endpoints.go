@@ -25,6 +25,8 @@ type endpoint struct {
 type group struct {
 	ports     map[portKey]uint16
 	endpoints []endpoint
+	// idle are the slice's others.
+	idle []endpoint
 }
 
 func (in *Intent) readSlices(node string, ipv4 bool, slices []*discoveryv1.EndpointSlice) (groups []group) {
@@ -40,13 +42,17 @@ func (in *Intent) readSlices(node string, ipv4 bool, slices []*discoveryv1.Endpo
 		for _, e := range slice.Endpoints {
 			c := e.Conditions
 			ready, draining := ptr.Deref(c.Ready, true), ptr.Deref(c.Serving, true) && ptr.Deref(c.Terminating, false)
-			if len(e.Addresses) == 0 || !ready && !draining {
+			if len(e.Addresses) == 0 {
 				continue
+			}
+			list := &g.endpoints
+			if !ready && !draining {
+				list = &g.idle
 			}
 			// Kubernetes gives a meaning to the first address only.
 			for _, addr := range in.addrs("endpoint", e.Addresses[0]) {
 				if addr.Is4() == ipv4 {
-					g.endpoints = append(g.endpoints, endpoint{addr, ready, ptr.Deref(e.NodeName, "") == node})
+					*list = append(*list, endpoint{addr, ready, ptr.Deref(e.NodeName, "") == node})
 				} else {
 					in.ignore("endpoint %s is in the %s slice %s", addr, family, slice.Name)
 				}
@@ -88,6 +94,18 @@ func pools(groups []group, key portKey) (cluster, local plan.Pool) {
 	cluster, local = withFallback(cluster), withFallback(local)
 	local.Local, local.Silent = true, len(local.Active) == 0 && len(cluster.Active) > 0
 	return cluster, local
+}
+
+// idle returns a port's backends that do not serve.
+func idle(groups []group, key portKey) (backends []plan.Backend) {
+	for _, g := range groups {
+		if number, ok := g.ports[key]; ok {
+			for _, e := range g.idle {
+				backends = append(backends, plan.Backend{Addr: netip.AddrPortFrom(e.addr, number), Local: e.local})
+			}
+		}
+	}
+	return backends
 }
 
 func (e endpoint) join(pool *plan.Pool, port uint16) {

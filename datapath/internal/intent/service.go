@@ -108,9 +108,11 @@ func (r *serviceReader) readPort(clusterIP netip.Addr, port corev1.ServicePort, 
 	if !validPort || !validProtocol {
 		return
 	}
+	resting := idle(groups, portKey{port.Name, protocol})
 	publish := func(kind plan.Kind, addr netip.Addr, number uint16, entry plan.Entry) {
 		if addr.Is4() == clusterIP.Is4() {
 			r.claim(&r.service.ObjectMeta, kind, plan.Frontend{Addr: netip.AddrPortFrom(addr, number), Protocol: protocol}, entry)
+			r.Claims[len(r.Claims)-1].Idle = resting
 		}
 	}
 	cluster, local := pools(groups, portKey{port.Name, protocol})

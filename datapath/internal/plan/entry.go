@@ -181,4 +181,6 @@ type Claim struct {
 	Entry    Entry
 	// Created is the owner's age. Among claims of one kind, the oldest wins.
 	Created time.Time
+	// Idle are listed but do not serve. No entry has them, yet their connections must not be cut.
+	Idle []Backend
 }
