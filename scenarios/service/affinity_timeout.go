@@ -14,7 +14,7 @@ func init() {
 		func(s *kit.Script) {
 			s.Requires(timeline.FeatureAffinityTimeout)
 			a := s.Node("a")
-			app := s.Service("app", kit.Web.To(s.Pods("app", 4)), scenarios.Affinity(time.Second))
+			app := s.Service("app", kit.Web.To(s.Pods("app", 4)), scenarios.Affinity(2*time.Second))
 			// By luck alone, 15 clients would all meet the same one of 4 backends again once in a billion runs.
 			var clients []*scenarios.Pod
 			for range 15 {
@@ -29,7 +29,7 @@ func init() {
 			}
 			before := visit()
 			before.Stop()
-			s.Wait(2500 * time.Millisecond)
+			s.Wait(3500 * time.Millisecond)
 			s.Check("some client moves", kit.SomeMoves(before.Flows(), visit().Flows()))
 		})
 }

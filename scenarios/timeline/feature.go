@@ -36,6 +36,7 @@ const (
 	FeatureSourceRanges      Feature = "source-ranges"
 	FeatureTCPDrain          Feature = "tcp-drain"
 	FeatureTerminating       Feature = "terminating"
+	FeatureUDPTracking       Feature = "udp-tracking"
 )
 
 type featureInfo struct {
@@ -60,7 +61,7 @@ var features = map[Feature]featureInfo{
 	FeatureIPv6:              {about: "IPv6 and dual-stack Services."},
 	FeatureLoadBalancer:      {about: "The ingress addresses of a LoadBalancer."},
 	FeatureNodeClients:       {about: "Clients in a node's own namespace."},
-	FeatureNodePortLoopback:  {about: "Node ports answer on 127.0.0.1.", optional: true},
+	FeatureNodePortLoopback:  {about: "Node ports and host ports answer on 127.0.0.1.", optional: true},
 	FeatureNodePortSecondary: {about: "Node ports answer on addresses that the Node object does not list.", optional: true},
 	FeaturePodSource:         {about: "A backend sees the address of a pod that used its ClusterIP, hairpin aside.", optional: true},
 	FeatureProtocolDowngrade: {about: "A Service made on the newer build keeps working after a downgrade.", optional: true},
@@ -69,6 +70,7 @@ var features = map[Feature]featureInfo{
 	FeatureSourceRanges:      {about: "loadBalancerSourceRanges."},
 	FeatureTCPDrain:          {about: "A held connection outlives its backend's removal from the Service.", optional: true},
 	FeatureTerminating:       {about: "Serving, terminating endpoints take new connections when none is ready."},
+	FeatureUDPTracking:       {about: "While a Service changes, the cluster's unconnected UDP sockets keep their backends, and late answers are still translated.", optional: true},
 }
 
 // Features lists every feature, sorted.
@@ -144,7 +146,7 @@ func (n needs) flow(f Flow) {
 	n.when(f.To.Via == LoadBalancer, FeatureLoadBalancer)
 	n.when(f.To.Via == ExternalIP, FeatureExternalIPs)
 	n.when(f.To.Via == HealthCheck, FeatureHealthCheck)
-	n.when(f.To.Via == NodePort && f.To.Address == Loopback, FeatureNodePortLoopback)
+	n.when(f.To.Address == Loopback, FeatureNodePortLoopback)
 	n.when(f.To.Via == NodePort && f.To.Address == Secondary, FeatureNodePortSecondary)
 	n.when(f.Options, FeatureIPOptions)
 	n.when(f.To.Protocol == UDP && len(f.Sizes) > 0 && slices.Max(f.Sizes) > unfragmented, FeatureFragments)

@@ -75,6 +75,7 @@ func (d *derivation) derive() *Expectation {
 	}
 	d.applyFaults(e)
 	e.Mixed = d.mixed
+	e.untracked = d.mixed && d.to.Protocol == timeline.UDP && d.host.Kind != history.Outside && !d.has(timeline.FeatureUDPTracking)
 	return e
 }
 

@@ -49,6 +49,8 @@ type Expectation struct {
 	// Mixed means that something that bears on the flow changed within the span.
 	Mixed bool
 
+	// untracked means that the target may choose anew for each datagram, as socket hooks do, and that its choice may be changing.
+	untracked bool
 	// drains extends MustStay to every backend that is not impaired.
 	drains bool
 	// impaired are addresses that the scenario itself has damaged or cut off.

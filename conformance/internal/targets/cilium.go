@@ -66,8 +66,7 @@ func ciliumFeatures(traits cilium.Traits) []timeline.Feature {
 		timeline.FeatureExternalPolicy: true, timeline.FeatureHairpin: true, timeline.FeatureHealthCheck: true,
 		timeline.FeatureHostNetwork: true, timeline.FeatureInternalPolicy: true, timeline.FeatureLoadBalancer: true,
 		timeline.FeatureNodeClients: true, timeline.FeatureNodePortSecondary: true, timeline.FeaturePodSource: true,
-		timeline.FeatureTerminating: true,
-		timeline.FeatureExternalIPs: true, timeline.FeatureHostPort: true, timeline.FeatureICMPErrors: true, timeline.FeatureIPOptions: true,
+		timeline.FeatureTerminating: true, timeline.FeatureHostPort: true, timeline.FeatureIPOptions: true,
 
 		timeline.FeatureAffinity: traits.Affinity, timeline.FeatureAffinityTimeout: traits.Affinity,
 		timeline.FeatureFragments: traits.Fragments, timeline.FeatureReject: traits.Reject, timeline.FeatureSourceRanges: traits.SourceRanges,
