@@ -121,9 +121,9 @@ func TestAnAgentMayBeKilledAnywhereInItsStart(t *testing.T) {
 	const kills = 15
 	span, before := time.Since(began), a.run("services")
 	check(t, c.hold(outside, last).through(func() {
-		for i := range time.Duration(kills) {
+		for i := range kills {
 			a.launch(fmt.Sprint("--generation=v", 1+i%3))
-			time.Sleep(span * (i + 1) / kills)
+			time.Sleep(span * time.Duration(i+1) / kills)
 		}
 		a.start()
 	}, c, outside, last.ingress(0)))
