@@ -108,8 +108,8 @@ func (d *datapath) activate() error {
 		return fmt.Errorf("pin the tail calls: %w", err)
 	}
 	h, programs := hooks{dir: pinned(d.config.bpffs, linkPins)}, d.loaded.host.Programs
-	err = errors.Join(h.onDevice(toNetdev, programs[toNetdev], d.uplink, ebpf.AttachTCXEgress),
-		h.onDevice(fromNetdev, programs[fromNetdev], d.uplink, ebpf.AttachTCXIngress))
+	ingress, egress := programs[d.objects.host.entries[0]], programs[d.objects.host.entries[1]]
+	err = errors.Join(h.onDevice("egress", egress, d.uplink, ebpf.AttachTCXEgress), h.onDevice("ingress", ingress, d.uplink, ebpf.AttachTCXIngress))
 	if err == nil && !slices.Contains(d.scopes.table.own, d.config.snat) {
 		err = h.relay(d.uplink, d.config.snat, d.config.routed)
 	}

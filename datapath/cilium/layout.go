@@ -70,7 +70,8 @@ var layouts = map[role]layout{
 	rangesMap:     {ebpf.LPMTrie, shape{12, []field{{"rev_nat_id", 4, 2}, {"addr", 8, 4}}}, shape{size: 1}},
 	socketsMap: {
 		ebpf.LRUHash,
-		shape{16, []field{{"cookie", 0, 8}, {"address", 8, 4}, {"port", 12, 2}}}, shape{8, []field{{"address", 0, 4}, {"port", 4, 2}}},
+		shape{16, []field{{"cookie", 0, 8}, {"address", 8, 4}, {"port", 12, 2}}},
+		shape{8, []field{{"address", 0, 4}, {"port", 4, 2}, {"rev_nat_index", 6, 2}}},
 	},
 	localsMap:     {ebpf.Hash, shape{20, []field{{"ip4", 0, 4}, {"family", 16, 1}}}, shape{48, []field{{"flags", 8, 4}}}},
 	identitiesMap: {ebpf.LPMTrie, shape{24, []field{{"family", 7, 1}, {"ip4", 8, 4}}}, shape{0, []field{{"sec_identity", 0, 4}}}},

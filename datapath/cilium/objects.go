@@ -25,6 +25,7 @@ const (
 const (
 	fromNetdev   = "cil_from_netdev"
 	toNetdev     = "cil_to_netdev"
+	reverseDNAT  = "tail_nodeport_rev_dnat_ingress_ipv4"
 	socketPrefix = "cil_sock"
 	refusal      = "tail_no_service_ipv4"
 )
@@ -45,22 +46,45 @@ type objects struct{ host, socket *object }
 
 // readObjects needs no privilege.
 func readObjects(dir string) (o objects, err error) {
-	o.host, err = readObject(filepath.Join(dir, HostObject), []string{fromNetdev, toNetdev}, servicesMap, backendsMap, reverseNATMap, localsMap)
+	o.host, err = readObject(filepath.Join(dir, HostObject), hostEntries, servicesMap, backendsMap, reverseNATMap, localsMap)
 	if err == nil {
-		o.socket, err = readObject(filepath.Join(dir, SocketObject),
-			[]string{socketPrefix + "4_connect", socketPrefix + "4_sendmsg", socketPrefix + "4_recvmsg"}, servicesMap, backendsMap, socketsMap)
+		o.socket, err = readObject(filepath.Join(dir, SocketObject), socketEntries, servicesMap, backendsMap, socketsMap)
 	}
 	return o, err
 }
 
-func readObject(path string, programs []string, roles ...role) (*object, error) {
+// hostEntries names the programs for the uplink's ingress and egress.
+//
+// Egress translates the answers of local backends. A 1.16 object that was built
+// outside an agent cannot be told its device, so its cil_to_netdev would redirect
+// them in a loop. The tail call by which bpf_lxc.o has them translated takes its place.
+func hostEntries(o *object) []string {
+	if o.Programs[reverseDNAT] != nil && !o.has("NATIVE_DEV_IFINDEX") && !o.has("interface_ifindex") {
+		return []string{fromNetdev, reverseDNAT}
+	}
+	return []string{fromNetdev, toNetdev}
+}
+
+// socketEntries names the hooks that every build needs, and whatever others this one has.
+func socketEntries(o *object) []string {
+	names := []string{socketPrefix + "4_connect", socketPrefix + "4_sendmsg", socketPrefix + "4_recvmsg"}
+	for _, name := range slices.Sorted(maps.Keys(o.Programs)) {
+		if strings.HasPrefix(name, socketPrefix) && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func readObject(path string, entries func(*object) []string, roles ...role) (*object, error) {
 	data, err := files.Read(path)
 	if err != nil {
 		return nil, err
 	}
 	o := &object{path: path}
 	if o.CollectionSpec, err = parse(data); err == nil {
-		err = o.prepare(programs, roles)
+		o.entries = entries(o)
+		err = o.prepare(roles)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -89,16 +113,11 @@ func parse(data []byte) (*ebpf.CollectionSpec, error) {
 	return spec, nil
 }
 
-func (o *object) prepare(programs []string, roles []role) error {
-	names := slices.Sorted(maps.Keys(o.Programs))
-	for _, name := range programs {
+func (o *object) prepare(roles []role) error {
+	for _, name := range o.entries {
 		if o.Programs[name] == nil {
-			return fmt.Errorf("it has no program %s, only %v", name, names)
+			return fmt.Errorf("it has no program %s, only %v", name, slices.Sorted(maps.Keys(o.Programs)))
 		}
-	}
-	if o.entries = programs; strings.HasPrefix(programs[0], socketPrefix) {
-		// Which further socket hooks there are depends on the version and the build.
-		o.entries = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, socketPrefix) })
 	}
 	o.followTailCalls()
 	o.dropUnusedMaps()

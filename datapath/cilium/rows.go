@@ -147,6 +147,6 @@ type socketKey struct {
 }
 
 type socketRow struct {
-	Frontend endpoint
-	_        [2]byte
+	Frontend   endpoint
+	ReverseNAT be16
 }

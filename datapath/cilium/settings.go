@@ -3,6 +3,7 @@ package cilium
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cilium/ebpf/asm"
@@ -17,10 +18,25 @@ const (
 // settingsFor has the settings of all versions. Those that an object lacks were fixed when it was compiled.
 func settingsFor(uplink int) map[string]uint64 {
 	return map[string]uint64{
-		"THIS_INTERFACE_IFINDEX": uint64(uplink), "interface_ifindex": uint64(uplink), "direct_routing_dev_ifindex": uint64(uplink),
+		"NATIVE_DEV_IFINDEX": uint64(uplink), "THIS_INTERFACE_IFINDEX": uint64(uplink),
+		"interface_ifindex": uint64(uplink), "direct_routing_dev_ifindex": uint64(uplink),
 		"nodeport_port_min": 30000, "nodeport_port_max": 32767, "ephemeral_min": 32768,
 		"enable_ipv4_fragments": 1, "enable_no_service_endpoints_routable": 1,
 	}
+}
+
+// has reports whether the object takes the setting when it is loaded.
+func (o *object) has(setting string) bool {
+	return slices.ContainsFunc(o.declared(), func(v btf.VarSecinfo) bool { return v.Type.TypeName() == settingPrefix+setting })
+}
+
+func (o *object) declared() []btf.VarSecinfo {
+	if section := o.Maps[settingsSection]; section != nil {
+		if variables, ok := section.Value.(*btf.Datasec); ok {
+			return variables.Vars
+		}
+	}
+	return nil
 }
 
 // configure gives the object's settings their values.
@@ -48,11 +64,7 @@ func (o *object) localSettings(values map[string]uint64) map[uint32]uint64 {
 		return nil
 	}
 	data, _ := section.Contents[0].Value.([]byte)
-	variables, ok := section.Value.(*btf.Datasec)
-	if !ok {
-		return nil
-	}
-	for _, v := range variables.Vars {
+	for _, v := range o.declared() {
 		if value, given := values[strings.TrimPrefix(v.Type.TypeName(), settingPrefix)]; given {
 			byOffset[v.Offset] = value
 		} else if initial := make([]byte, 8); v.Size <= 8 && int(v.Offset)+int(v.Size) <= len(data) {

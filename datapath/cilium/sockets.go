@@ -22,7 +22,7 @@ type sockets struct {
 	origins    *ebpf.Map
 	table      *table
 	// frontends has what each translated socket had named.
-	frontends map[socket]endpoint
+	frontends map[socket]socketRow
 }
 
 // note learns the frontends of the sockets that are open.
@@ -50,12 +50,12 @@ func (s *sockets) visit(abort func(socket) bool) error {
 		paths = append(paths, filepath.Join(s.namespaces, pod.Name()))
 	}
 	earlier := s.frontends
-	s.frontends = map[socket]endpoint{}
+	s.frontends = map[socket]socketRow{}
 	for _, path := range paths {
 		failed := visitSockets(path, func(open socket) bool {
 			var row socketRow
 			if s.origins.Lookup(socketKey{Cookie: open.cookie, Backend: open.peer}, &row) == nil {
-				s.frontends[open] = row.Frontend
+				s.frontends[open] = row
 			} else if frontend, known := earlier[open]; known {
 				s.frontends[open] = frontend
 			}

@@ -234,13 +234,14 @@ func master(entry plan.Entry, active int, reverseNAT be16) serviceRow {
 	}
 }
 
-// serves reports whether a UDP socket that named the frontend may stay on the backend.
-func (t *table) serves(frontend, backend endpoint) bool {
-	key, exists := t.udpEntry(frontend, external)
+// serves reports whether a UDP socket may stay on its backend. Under another index, its answers would not be translated.
+func (t *table) serves(origin socketRow, backend endpoint) bool {
+	key, exists := t.udpEntry(origin.Frontend, external)
 	if exists && t.services.rows[key].Flags2&flag2TwoScopes != 0 {
-		key, exists = t.udpEntry(frontend, internal)
+		key, exists = t.udpEntry(origin.Frontend, internal)
 	}
-	return exists && slices.ContainsFunc(t.entries[key].slots, func(id backendID) bool { return t.backends.rows[id].At == backend })
+	return exists && t.entries[key].reverseNAT == origin.ReverseNAT &&
+		slices.ContainsFunc(t.entries[key].slots, func(id backendID) bool { return t.backends.rows[id].At == backend })
 }
 
 func (t *table) udpEntry(at endpoint, s scope) (serviceKey, bool) {

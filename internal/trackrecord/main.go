@@ -26,6 +26,8 @@ type row struct {
 	// promise is what the affected side must break.
 	promise       timeline.Promise
 	fails, passes side
+	// waived means that the affected side passes, but only because the scenario waives the promise for it.
+	waived bool
 }
 
 // side is what the scenario is run on.
@@ -122,7 +124,15 @@ func (r row) verify(report *reports.Report, want reports.Verdict) error {
 	if len(report.Results) != 1 {
 		return fmt.Errorf("%d results, not one", len(report.Results))
 	}
-	switch result := report.Results[0]; {
+	result := report.Results[0]
+	if r.waived {
+		used := slices.ContainsFunc(result.Waivers, func(w reports.Waiver) bool { return w.Promise == r.promise })
+		if used != (want == reports.Fail) {
+			return fmt.Errorf("whether %s had to be waived is %t, not %t", r.promise, used, !used)
+		}
+		want = reports.Pass
+	}
+	switch {
 	case result.Verdict != want:
 		return fmt.Errorf("the verdict is %s, not %s", result.Verdict, want)
 	case want == reports.Pass:

@@ -17,6 +17,7 @@ func init() {
 			traffic := s.Hold(s.Client(a), app).And(s.Hold(s.Outside(b), app.NodePort(b)))
 			s.Downgrade().
 				MayBreak(timeline.Continuity, traffic, timeline.FeatureProtocolDowngrade).
+				MayBreak(timeline.Source, traffic, timeline.FeatureProtocolDowngrade).
 				MayBreak(timeline.Availability, traffic, timeline.FeatureProtocolDowngrade)
 		})
 }

@@ -126,11 +126,19 @@ int cil_from_netdev(struct __sk_buff *skb)
 	return TCX_DROP;
 }
 
+TAIL(9)
+int tail_nodeport_rev_dnat_ingress_ipv4(struct __sk_buff *skb)
+{
+	restore(skb);
+	return TCX_PASS;
+}
+
+// In the form of 1.16 it is of no use, as it is in an object built outside an agent.
 SECTION("tc")
 int cil_to_netdev(struct __sk_buff *skb)
 {
 	restore(skb);
-	return TCX_PASS;
+	return VERSION == 16 ? TCX_DROP : TCX_PASS;
 }
 
 INLINE int redirect_socket(struct bpf_sock_addr *sock)
@@ -151,6 +159,7 @@ INLINE int redirect_socket(struct bpf_sock_addr *sock)
 	backend = map_lookup(&BACKENDS, &(u32){pick(&key, master, protocol == PROTO_TCP ? random_u32() : cookie * 0x9e3779b97f4a7c15 >> 32)});
 	if (!backend)
 		return 0;
+	named.rev_nat_index = master->rev_nat_index;
 	map_update(&SOCKETS, &(struct socket_key){cookie, backend->address, backend->port, 0}, &named, 0);
 	sock->user_ip4 = backend->address;
 	sock->user_port = backend->port;

@@ -29,7 +29,7 @@ struct service_key { u32 address; u16 dport, backend_slot; u8 proto, scope; u16 
 struct service { union { u32 backend_id, affinity_timeout; }; u16 count, rev_nat_index; u8 flags, flags2; u16 spare; };
 struct backend { u32 address; u16 port; u8 proto, flags; u32 spare; };
 struct socket_key { u64 cookie; u32 address; u16 port, spare; };
-struct socket_row { u32 address; u16 port, spare; };
+struct socket_row { u32 address; u16 port, rev_nat_index; };
 struct local_key { u32 ip4, spare[3]; u8 family, rest[3]; };
 struct local { u32 spare[2], flags, rest[9]; };
 

@@ -16,21 +16,22 @@ import (
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	v16MapAnswers                 = "answers"
-	v16MapTestCiliumCalls65535    = "test_cilium_calls_65535"
-	v16MapTestCiliumCtTcp465535   = "test_cilium_ct_tcp4_65535"
-	v16MapTestCiliumLb4Backends   = "test_cilium_lb4_backends"
-	v16MapTestCiliumLb4ReverseNat = "test_cilium_lb4_reverse_nat"
-	v16MapTestCiliumLb4ReverseSk  = "test_cilium_lb4_reverse_sk"
-	v16MapTestCiliumLb4Services   = "test_cilium_lb4_services"
-	v16MapTestCiliumLxc           = "test_cilium_lxc"
-	v16ProgBalance                = "balance"
-	v16ProgCilFromNetdev          = "cil_from_netdev"
-	v16ProgCilSock4Connect        = "cil_sock4_connect"
-	v16ProgCilSock4Recvmsg        = "cil_sock4_recvmsg"
-	v16ProgCilSock4Sendmsg        = "cil_sock4_sendmsg"
-	v16ProgCilToNetdev            = "cil_to_netdev"
-	v16ProgUnreachable            = "unreachable"
+	v16MapAnswers                         = "answers"
+	v16MapTestCiliumCalls65535            = "test_cilium_calls_65535"
+	v16MapTestCiliumCtTcp465535           = "test_cilium_ct_tcp4_65535"
+	v16MapTestCiliumLb4Backends           = "test_cilium_lb4_backends"
+	v16MapTestCiliumLb4ReverseNat         = "test_cilium_lb4_reverse_nat"
+	v16MapTestCiliumLb4ReverseSk          = "test_cilium_lb4_reverse_sk"
+	v16MapTestCiliumLb4Services           = "test_cilium_lb4_services"
+	v16MapTestCiliumLxc                   = "test_cilium_lxc"
+	v16ProgBalance                        = "balance"
+	v16ProgCilFromNetdev                  = "cil_from_netdev"
+	v16ProgCilSock4Connect                = "cil_sock4_connect"
+	v16ProgCilSock4Recvmsg                = "cil_sock4_recvmsg"
+	v16ProgCilSock4Sendmsg                = "cil_sock4_sendmsg"
+	v16ProgCilToNetdev                    = "cil_to_netdev"
+	v16ProgTailNodeportRevDnatIngressIpv4 = "tail_nodeport_rev_dnat_ingress_ipv4"
+	v16ProgUnreachable                    = "unreachable"
 )
 
 // loadV16 returns the embedded CollectionSpec for v16.
@@ -75,13 +76,14 @@ type v16Specs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type v16ProgramSpecs struct {
-	Balance         *ebpf.ProgramSpec `ebpf:"balance"`
-	CilFromNetdev   *ebpf.ProgramSpec `ebpf:"cil_from_netdev"`
-	CilSock4Connect *ebpf.ProgramSpec `ebpf:"cil_sock4_connect"`
-	CilSock4Recvmsg *ebpf.ProgramSpec `ebpf:"cil_sock4_recvmsg"`
-	CilSock4Sendmsg *ebpf.ProgramSpec `ebpf:"cil_sock4_sendmsg"`
-	CilToNetdev     *ebpf.ProgramSpec `ebpf:"cil_to_netdev"`
-	Unreachable     *ebpf.ProgramSpec `ebpf:"unreachable"`
+	Balance                        *ebpf.ProgramSpec `ebpf:"balance"`
+	CilFromNetdev                  *ebpf.ProgramSpec `ebpf:"cil_from_netdev"`
+	CilSock4Connect                *ebpf.ProgramSpec `ebpf:"cil_sock4_connect"`
+	CilSock4Recvmsg                *ebpf.ProgramSpec `ebpf:"cil_sock4_recvmsg"`
+	CilSock4Sendmsg                *ebpf.ProgramSpec `ebpf:"cil_sock4_sendmsg"`
+	CilToNetdev                    *ebpf.ProgramSpec `ebpf:"cil_to_netdev"`
+	TailNodeportRevDnatIngressIpv4 *ebpf.ProgramSpec `ebpf:"tail_nodeport_rev_dnat_ingress_ipv4"`
+	Unreachable                    *ebpf.ProgramSpec `ebpf:"unreachable"`
 }
 
 // v16MapSpecs contains maps before they are loaded into the kernel.
@@ -157,13 +159,14 @@ type v16Variables struct {
 //
 // It can be passed to loadV16Objects or ebpf.CollectionSpec.LoadAndAssign.
 type v16Programs struct {
-	Balance         *ebpf.Program `ebpf:"balance"`
-	CilFromNetdev   *ebpf.Program `ebpf:"cil_from_netdev"`
-	CilSock4Connect *ebpf.Program `ebpf:"cil_sock4_connect"`
-	CilSock4Recvmsg *ebpf.Program `ebpf:"cil_sock4_recvmsg"`
-	CilSock4Sendmsg *ebpf.Program `ebpf:"cil_sock4_sendmsg"`
-	CilToNetdev     *ebpf.Program `ebpf:"cil_to_netdev"`
-	Unreachable     *ebpf.Program `ebpf:"unreachable"`
+	Balance                        *ebpf.Program `ebpf:"balance"`
+	CilFromNetdev                  *ebpf.Program `ebpf:"cil_from_netdev"`
+	CilSock4Connect                *ebpf.Program `ebpf:"cil_sock4_connect"`
+	CilSock4Recvmsg                *ebpf.Program `ebpf:"cil_sock4_recvmsg"`
+	CilSock4Sendmsg                *ebpf.Program `ebpf:"cil_sock4_sendmsg"`
+	CilToNetdev                    *ebpf.Program `ebpf:"cil_to_netdev"`
+	TailNodeportRevDnatIngressIpv4 *ebpf.Program `ebpf:"tail_nodeport_rev_dnat_ingress_ipv4"`
+	Unreachable                    *ebpf.Program `ebpf:"unreachable"`
 }
 
 func (p *v16Programs) Close() error {
@@ -174,6 +177,7 @@ func (p *v16Programs) Close() error {
 		p.CilSock4Recvmsg,
 		p.CilSock4Sendmsg,
 		p.CilToNetdev,
+		p.TailNodeportRevDnatIngressIpv4,
 		p.Unreachable,
 	)
 }

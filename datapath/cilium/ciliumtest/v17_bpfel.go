@@ -16,22 +16,23 @@ import (
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	v17MapAnswers                 = "answers"
-	v17MapTestCiliumCalls65535    = "test_cilium_calls_65535"
-	v17MapTestCiliumCtTcp465535   = "test_cilium_ct_tcp4_65535"
-	v17MapTestCiliumLb4Backends   = "test_cilium_lb4_backends"
-	v17MapTestCiliumLb4ReverseNat = "test_cilium_lb4_reverse_nat"
-	v17MapTestCiliumLb4ReverseSk  = "test_cilium_lb4_reverse_sk"
-	v17MapTestCiliumLb4Services   = "test_cilium_lb4_services"
-	v17MapTestCiliumLxc           = "test_cilium_lxc"
-	v17ProgBalance                = "balance"
-	v17ProgCilFromNetdev          = "cil_from_netdev"
-	v17ProgCilSock4Connect        = "cil_sock4_connect"
-	v17ProgCilSock4Recvmsg        = "cil_sock4_recvmsg"
-	v17ProgCilSock4Sendmsg        = "cil_sock4_sendmsg"
-	v17ProgCilToNetdev            = "cil_to_netdev"
-	v17ProgUnreachable            = "unreachable"
-	v17VarConfigInterfaceIfindex  = "__config_interface_ifindex"
+	v17MapAnswers                         = "answers"
+	v17MapTestCiliumCalls65535            = "test_cilium_calls_65535"
+	v17MapTestCiliumCtTcp465535           = "test_cilium_ct_tcp4_65535"
+	v17MapTestCiliumLb4Backends           = "test_cilium_lb4_backends"
+	v17MapTestCiliumLb4ReverseNat         = "test_cilium_lb4_reverse_nat"
+	v17MapTestCiliumLb4ReverseSk          = "test_cilium_lb4_reverse_sk"
+	v17MapTestCiliumLb4Services           = "test_cilium_lb4_services"
+	v17MapTestCiliumLxc                   = "test_cilium_lxc"
+	v17ProgBalance                        = "balance"
+	v17ProgCilFromNetdev                  = "cil_from_netdev"
+	v17ProgCilSock4Connect                = "cil_sock4_connect"
+	v17ProgCilSock4Recvmsg                = "cil_sock4_recvmsg"
+	v17ProgCilSock4Sendmsg                = "cil_sock4_sendmsg"
+	v17ProgCilToNetdev                    = "cil_to_netdev"
+	v17ProgTailNodeportRevDnatIngressIpv4 = "tail_nodeport_rev_dnat_ingress_ipv4"
+	v17ProgUnreachable                    = "unreachable"
+	v17VarConfigInterfaceIfindex          = "__config_interface_ifindex"
 )
 
 // loadV17 returns the embedded CollectionSpec for v17.
@@ -76,13 +77,14 @@ type v17Specs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type v17ProgramSpecs struct {
-	Balance         *ebpf.ProgramSpec `ebpf:"balance"`
-	CilFromNetdev   *ebpf.ProgramSpec `ebpf:"cil_from_netdev"`
-	CilSock4Connect *ebpf.ProgramSpec `ebpf:"cil_sock4_connect"`
-	CilSock4Recvmsg *ebpf.ProgramSpec `ebpf:"cil_sock4_recvmsg"`
-	CilSock4Sendmsg *ebpf.ProgramSpec `ebpf:"cil_sock4_sendmsg"`
-	CilToNetdev     *ebpf.ProgramSpec `ebpf:"cil_to_netdev"`
-	Unreachable     *ebpf.ProgramSpec `ebpf:"unreachable"`
+	Balance                        *ebpf.ProgramSpec `ebpf:"balance"`
+	CilFromNetdev                  *ebpf.ProgramSpec `ebpf:"cil_from_netdev"`
+	CilSock4Connect                *ebpf.ProgramSpec `ebpf:"cil_sock4_connect"`
+	CilSock4Recvmsg                *ebpf.ProgramSpec `ebpf:"cil_sock4_recvmsg"`
+	CilSock4Sendmsg                *ebpf.ProgramSpec `ebpf:"cil_sock4_sendmsg"`
+	CilToNetdev                    *ebpf.ProgramSpec `ebpf:"cil_to_netdev"`
+	TailNodeportRevDnatIngressIpv4 *ebpf.ProgramSpec `ebpf:"tail_nodeport_rev_dnat_ingress_ipv4"`
+	Unreachable                    *ebpf.ProgramSpec `ebpf:"unreachable"`
 }
 
 // v17MapSpecs contains maps before they are loaded into the kernel.
@@ -160,13 +162,14 @@ type v17Variables struct {
 //
 // It can be passed to loadV17Objects or ebpf.CollectionSpec.LoadAndAssign.
 type v17Programs struct {
-	Balance         *ebpf.Program `ebpf:"balance"`
-	CilFromNetdev   *ebpf.Program `ebpf:"cil_from_netdev"`
-	CilSock4Connect *ebpf.Program `ebpf:"cil_sock4_connect"`
-	CilSock4Recvmsg *ebpf.Program `ebpf:"cil_sock4_recvmsg"`
-	CilSock4Sendmsg *ebpf.Program `ebpf:"cil_sock4_sendmsg"`
-	CilToNetdev     *ebpf.Program `ebpf:"cil_to_netdev"`
-	Unreachable     *ebpf.Program `ebpf:"unreachable"`
+	Balance                        *ebpf.Program `ebpf:"balance"`
+	CilFromNetdev                  *ebpf.Program `ebpf:"cil_from_netdev"`
+	CilSock4Connect                *ebpf.Program `ebpf:"cil_sock4_connect"`
+	CilSock4Recvmsg                *ebpf.Program `ebpf:"cil_sock4_recvmsg"`
+	CilSock4Sendmsg                *ebpf.Program `ebpf:"cil_sock4_sendmsg"`
+	CilToNetdev                    *ebpf.Program `ebpf:"cil_to_netdev"`
+	TailNodeportRevDnatIngressIpv4 *ebpf.Program `ebpf:"tail_nodeport_rev_dnat_ingress_ipv4"`
+	Unreachable                    *ebpf.Program `ebpf:"unreachable"`
 }
 
 func (p *v17Programs) Close() error {
@@ -177,6 +180,7 @@ func (p *v17Programs) Close() error {
 		p.CilSock4Recvmsg,
 		p.CilSock4Sendmsg,
 		p.CilToNetdev,
+		p.TailNodeportRevDnatIngressIpv4,
 		p.Unreachable,
 	)
 }

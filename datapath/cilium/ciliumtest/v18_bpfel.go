@@ -16,22 +16,23 @@ import (
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	v18MapAnswers                = "answers"
-	v18MapCiliumCalls            = "cilium_calls"
-	v18MapCiliumCt4Global        = "cilium_ct4_global"
-	v18MapCiliumLb4BackendsV3    = "cilium_lb4_backends_v3"
-	v18MapCiliumLb4ReverseNat    = "cilium_lb4_reverse_nat"
-	v18MapCiliumLb4ReverseSk     = "cilium_lb4_reverse_sk"
-	v18MapCiliumLb4ServicesV2    = "cilium_lb4_services_v2"
-	v18MapCiliumLxc              = "cilium_lxc"
-	v18ProgBalance               = "balance"
-	v18ProgCilFromNetdev         = "cil_from_netdev"
-	v18ProgCilSock4Connect       = "cil_sock4_connect"
-	v18ProgCilSock4Recvmsg       = "cil_sock4_recvmsg"
-	v18ProgCilSock4Sendmsg       = "cil_sock4_sendmsg"
-	v18ProgCilToNetdev           = "cil_to_netdev"
-	v18ProgUnreachable           = "unreachable"
-	v18VarConfigInterfaceIfindex = "__config_interface_ifindex"
+	v18MapAnswers                         = "answers"
+	v18MapCiliumCalls                     = "cilium_calls"
+	v18MapCiliumCt4Global                 = "cilium_ct4_global"
+	v18MapCiliumLb4BackendsV3             = "cilium_lb4_backends_v3"
+	v18MapCiliumLb4ReverseNat             = "cilium_lb4_reverse_nat"
+	v18MapCiliumLb4ReverseSk              = "cilium_lb4_reverse_sk"
+	v18MapCiliumLb4ServicesV2             = "cilium_lb4_services_v2"
+	v18MapCiliumLxc                       = "cilium_lxc"
+	v18ProgBalance                        = "balance"
+	v18ProgCilFromNetdev                  = "cil_from_netdev"
+	v18ProgCilSock4Connect                = "cil_sock4_connect"
+	v18ProgCilSock4Recvmsg                = "cil_sock4_recvmsg"
+	v18ProgCilSock4Sendmsg                = "cil_sock4_sendmsg"
+	v18ProgCilToNetdev                    = "cil_to_netdev"
+	v18ProgTailNodeportRevDnatIngressIpv4 = "tail_nodeport_rev_dnat_ingress_ipv4"
+	v18ProgUnreachable                    = "unreachable"
+	v18VarConfigInterfaceIfindex          = "__config_interface_ifindex"
 )
 
 // loadV18 returns the embedded CollectionSpec for v18.
@@ -76,13 +77,14 @@ type v18Specs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type v18ProgramSpecs struct {
-	Balance         *ebpf.ProgramSpec `ebpf:"balance"`
-	CilFromNetdev   *ebpf.ProgramSpec `ebpf:"cil_from_netdev"`
-	CilSock4Connect *ebpf.ProgramSpec `ebpf:"cil_sock4_connect"`
-	CilSock4Recvmsg *ebpf.ProgramSpec `ebpf:"cil_sock4_recvmsg"`
-	CilSock4Sendmsg *ebpf.ProgramSpec `ebpf:"cil_sock4_sendmsg"`
-	CilToNetdev     *ebpf.ProgramSpec `ebpf:"cil_to_netdev"`
-	Unreachable     *ebpf.ProgramSpec `ebpf:"unreachable"`
+	Balance                        *ebpf.ProgramSpec `ebpf:"balance"`
+	CilFromNetdev                  *ebpf.ProgramSpec `ebpf:"cil_from_netdev"`
+	CilSock4Connect                *ebpf.ProgramSpec `ebpf:"cil_sock4_connect"`
+	CilSock4Recvmsg                *ebpf.ProgramSpec `ebpf:"cil_sock4_recvmsg"`
+	CilSock4Sendmsg                *ebpf.ProgramSpec `ebpf:"cil_sock4_sendmsg"`
+	CilToNetdev                    *ebpf.ProgramSpec `ebpf:"cil_to_netdev"`
+	TailNodeportRevDnatIngressIpv4 *ebpf.ProgramSpec `ebpf:"tail_nodeport_rev_dnat_ingress_ipv4"`
+	Unreachable                    *ebpf.ProgramSpec `ebpf:"unreachable"`
 }
 
 // v18MapSpecs contains maps before they are loaded into the kernel.
@@ -160,13 +162,14 @@ type v18Variables struct {
 //
 // It can be passed to loadV18Objects or ebpf.CollectionSpec.LoadAndAssign.
 type v18Programs struct {
-	Balance         *ebpf.Program `ebpf:"balance"`
-	CilFromNetdev   *ebpf.Program `ebpf:"cil_from_netdev"`
-	CilSock4Connect *ebpf.Program `ebpf:"cil_sock4_connect"`
-	CilSock4Recvmsg *ebpf.Program `ebpf:"cil_sock4_recvmsg"`
-	CilSock4Sendmsg *ebpf.Program `ebpf:"cil_sock4_sendmsg"`
-	CilToNetdev     *ebpf.Program `ebpf:"cil_to_netdev"`
-	Unreachable     *ebpf.Program `ebpf:"unreachable"`
+	Balance                        *ebpf.Program `ebpf:"balance"`
+	CilFromNetdev                  *ebpf.Program `ebpf:"cil_from_netdev"`
+	CilSock4Connect                *ebpf.Program `ebpf:"cil_sock4_connect"`
+	CilSock4Recvmsg                *ebpf.Program `ebpf:"cil_sock4_recvmsg"`
+	CilSock4Sendmsg                *ebpf.Program `ebpf:"cil_sock4_sendmsg"`
+	CilToNetdev                    *ebpf.Program `ebpf:"cil_to_netdev"`
+	TailNodeportRevDnatIngressIpv4 *ebpf.Program `ebpf:"tail_nodeport_rev_dnat_ingress_ipv4"`
+	Unreachable                    *ebpf.Program `ebpf:"unreachable"`
 }
 
 func (p *v18Programs) Close() error {
@@ -177,6 +180,7 @@ func (p *v18Programs) Close() error {
 		p.CilSock4Recvmsg,
 		p.CilSock4Sendmsg,
 		p.CilToNetdev,
+		p.TailNodeportRevDnatIngressIpv4,
 		p.Unreachable,
 	)
 }

@@ -16,22 +16,23 @@ import (
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	v19MapAnswers                = "answers"
-	v19MapCiliumCalls            = "cilium_calls"
-	v19MapCiliumCt4Global        = "cilium_ct4_global"
-	v19MapCiliumLb4BackendsV3    = "cilium_lb4_backends_v3"
-	v19MapCiliumLb4ReverseNat    = "cilium_lb4_reverse_nat"
-	v19MapCiliumLb4ReverseSk     = "cilium_lb4_reverse_sk"
-	v19MapCiliumLb4ServicesV2    = "cilium_lb4_services_v2"
-	v19MapCiliumLxc              = "cilium_lxc"
-	v19ProgBalance               = "balance"
-	v19ProgCilFromNetdev         = "cil_from_netdev"
-	v19ProgCilSock4Connect       = "cil_sock4_connect"
-	v19ProgCilSock4Recvmsg       = "cil_sock4_recvmsg"
-	v19ProgCilSock4Sendmsg       = "cil_sock4_sendmsg"
-	v19ProgCilToNetdev           = "cil_to_netdev"
-	v19ProgUnreachable           = "unreachable"
-	v19VarConfigInterfaceIfindex = "__config_interface_ifindex"
+	v19MapAnswers                         = "answers"
+	v19MapCiliumCalls                     = "cilium_calls"
+	v19MapCiliumCt4Global                 = "cilium_ct4_global"
+	v19MapCiliumLb4BackendsV3             = "cilium_lb4_backends_v3"
+	v19MapCiliumLb4ReverseNat             = "cilium_lb4_reverse_nat"
+	v19MapCiliumLb4ReverseSk              = "cilium_lb4_reverse_sk"
+	v19MapCiliumLb4ServicesV2             = "cilium_lb4_services_v2"
+	v19MapCiliumLxc                       = "cilium_lxc"
+	v19ProgBalance                        = "balance"
+	v19ProgCilFromNetdev                  = "cil_from_netdev"
+	v19ProgCilSock4Connect                = "cil_sock4_connect"
+	v19ProgCilSock4Recvmsg                = "cil_sock4_recvmsg"
+	v19ProgCilSock4Sendmsg                = "cil_sock4_sendmsg"
+	v19ProgCilToNetdev                    = "cil_to_netdev"
+	v19ProgTailNodeportRevDnatIngressIpv4 = "tail_nodeport_rev_dnat_ingress_ipv4"
+	v19ProgUnreachable                    = "unreachable"
+	v19VarConfigInterfaceIfindex          = "__config_interface_ifindex"
 )
 
 // loadV19 returns the embedded CollectionSpec for v19.
@@ -76,13 +77,14 @@ type v19Specs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type v19ProgramSpecs struct {
-	Balance         *ebpf.ProgramSpec `ebpf:"balance"`
-	CilFromNetdev   *ebpf.ProgramSpec `ebpf:"cil_from_netdev"`
-	CilSock4Connect *ebpf.ProgramSpec `ebpf:"cil_sock4_connect"`
-	CilSock4Recvmsg *ebpf.ProgramSpec `ebpf:"cil_sock4_recvmsg"`
-	CilSock4Sendmsg *ebpf.ProgramSpec `ebpf:"cil_sock4_sendmsg"`
-	CilToNetdev     *ebpf.ProgramSpec `ebpf:"cil_to_netdev"`
-	Unreachable     *ebpf.ProgramSpec `ebpf:"unreachable"`
+	Balance                        *ebpf.ProgramSpec `ebpf:"balance"`
+	CilFromNetdev                  *ebpf.ProgramSpec `ebpf:"cil_from_netdev"`
+	CilSock4Connect                *ebpf.ProgramSpec `ebpf:"cil_sock4_connect"`
+	CilSock4Recvmsg                *ebpf.ProgramSpec `ebpf:"cil_sock4_recvmsg"`
+	CilSock4Sendmsg                *ebpf.ProgramSpec `ebpf:"cil_sock4_sendmsg"`
+	CilToNetdev                    *ebpf.ProgramSpec `ebpf:"cil_to_netdev"`
+	TailNodeportRevDnatIngressIpv4 *ebpf.ProgramSpec `ebpf:"tail_nodeport_rev_dnat_ingress_ipv4"`
+	Unreachable                    *ebpf.ProgramSpec `ebpf:"unreachable"`
 }
 
 // v19MapSpecs contains maps before they are loaded into the kernel.
@@ -160,13 +162,14 @@ type v19Variables struct {
 //
 // It can be passed to loadV19Objects or ebpf.CollectionSpec.LoadAndAssign.
 type v19Programs struct {
-	Balance         *ebpf.Program `ebpf:"balance"`
-	CilFromNetdev   *ebpf.Program `ebpf:"cil_from_netdev"`
-	CilSock4Connect *ebpf.Program `ebpf:"cil_sock4_connect"`
-	CilSock4Recvmsg *ebpf.Program `ebpf:"cil_sock4_recvmsg"`
-	CilSock4Sendmsg *ebpf.Program `ebpf:"cil_sock4_sendmsg"`
-	CilToNetdev     *ebpf.Program `ebpf:"cil_to_netdev"`
-	Unreachable     *ebpf.Program `ebpf:"unreachable"`
+	Balance                        *ebpf.Program `ebpf:"balance"`
+	CilFromNetdev                  *ebpf.Program `ebpf:"cil_from_netdev"`
+	CilSock4Connect                *ebpf.Program `ebpf:"cil_sock4_connect"`
+	CilSock4Recvmsg                *ebpf.Program `ebpf:"cil_sock4_recvmsg"`
+	CilSock4Sendmsg                *ebpf.Program `ebpf:"cil_sock4_sendmsg"`
+	CilToNetdev                    *ebpf.Program `ebpf:"cil_to_netdev"`
+	TailNodeportRevDnatIngressIpv4 *ebpf.Program `ebpf:"tail_nodeport_rev_dnat_ingress_ipv4"`
+	Unreachable                    *ebpf.Program `ebpf:"unreachable"`
 }
 
 func (p *v19Programs) Close() error {
@@ -177,6 +180,7 @@ func (p *v19Programs) Close() error {
 		p.CilSock4Recvmsg,
 		p.CilSock4Sendmsg,
 		p.CilToNetdev,
+		p.TailNodeportRevDnatIngressIpv4,
 		p.Unreachable,
 	)
 }
