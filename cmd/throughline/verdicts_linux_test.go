@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/gopacket/gopacket"
-	"github.com/gopacket/gopacket/layers"
 	"github.com/gopacket/gopacket/pcapgo"
 
 	"github.com/throughline/throughline/reports"
@@ -45,7 +44,7 @@ func captured(u user, capture string, bad *reports.Packet) bool {
 		if err != nil {
 			break
 		}
-		packet := gopacket.NewPacket(data, layers.LinkTypeRaw, gopacket.Default)
+		packet := gopacket.NewPacket(data, reader.LinkType(), gopacket.Default)
 		if ip, ports := packet.NetworkLayer(), packet.TransportLayer(); ip != nil && ports != nil &&
 			ip.NetworkFlow().Src().String()+":"+ports.TransportFlow().Src().String() == bad.From {
 			return true

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
@@ -38,24 +39,36 @@ func (n *node) canaryClient() string {
 }
 func (n *node) canaryPort() uint16 { return CanaryPorts()[n.flips%canaryPorts].Port }
 
-func (n *node) canarySetup() []timeline.Action {
+// canaryFamilies lists the families that the timeline's flows use. A target may keep each in a loop of its own.
+func canaryFamilies(t *timeline.Timeline) (families []timeline.Family) {
+	for a := range t.Actions() {
+		for _, f := range a.StartFlows {
+			families = append(families, f.To.Family)
+		}
+	}
+	slices.Sort(families)
+	return slices.Compact(families)
+}
+
+func (r *run) canarySetup(n *node) []timeline.Action {
 	return append([]timeline.Action{
 		{AddPod: &timeline.Pod{Name: n.canaryClient(), Node: n.name}},
 		{AddPod: &timeline.Pod{Name: n.canary(), Node: n.name}},
-	}, n.canaryObjects()...)
+	}, r.canaryObjects(n)...)
 }
 
-func (n *node) canaryObjects() []timeline.Action {
+func (r *run) canaryObjects(n *node) []timeline.Action {
 	port := func(number uint16) []timeline.Port {
 		return []timeline.Port{{Name: fmt.Sprint("flip-", n.flips), Protocol: timeline.TCP, Port: number}}
 	}
-	return []timeline.Action{
-		{PutService: &timeline.Service{Name: n.canary(), Type: timeline.ClusterIP, Families: []timeline.Family{timeline.IPv4}, Ports: port(canaryPort)}},
-		{PutSlice: &timeline.Slice{
-			Name: n.canary(), Service: n.canary(), Family: timeline.IPv4, Ports: port(n.canaryPort()),
+	actions := []timeline.Action{{PutService: &timeline.Service{Name: n.canary(), Type: timeline.ClusterIP, Families: r.families, Ports: port(canaryPort)}}}
+	for _, family := range r.families {
+		actions = append(actions, timeline.Action{PutSlice: &timeline.Slice{
+			Name: n.canary() + "." + strings.ToLower(string(family)), Service: n.canary(), Family: family, Ports: port(n.canaryPort()),
 			Endpoints: []timeline.Endpoint{{Pod: n.canary(), State: timeline.Ready}},
-		}},
+		}})
 	}
+	return actions
 }
 
 // canaries makes each target prove that it is at work and up to date, if that
@@ -72,11 +85,13 @@ func (r *run) canaries() (restarted []string, err error) {
 			restarted = append(restarted, name)
 		}
 		n.unproven, n.behind = false, false
-		b, err := r.newBird(n)
-		if err != nil {
-			return nil, err
+		for _, family := range r.families {
+			b, err := r.newBird(n, family)
+			if err != nil {
+				return nil, err
+			}
+			birds = append(birds, b)
 		}
-		birds = append(birds, b)
 	}
 	for _, b := range birds {
 		b.traffic.Pace(max(canaryInterval, time.Duration(len(birds))*time.Millisecond))
@@ -90,7 +105,7 @@ func (r *run) canaries() (restarted []string, err error) {
 	return restarted, nil
 }
 
-// bird is one node's canary flow.
+// bird is one node's canary flow in one family.
 type bird struct {
 	*node
 	traffic Traffic
@@ -100,30 +115,35 @@ type bird struct {
 	proof int
 }
 
-func (r *run) newBird(n *node) (*bird, error) {
+func (r *run) newBird(n *node, family timeline.Family) (*bird, error) {
 	traffic, err := r.open(timeline.Flow{
-		Name: fmt.Sprintf("canary on %s #%d", n.name, n.flips/flipsPerCanary+1), From: n.canaryClient(), Mode: timeline.New,
-		To: timeline.Destination{Via: timeline.ClusterIP, Service: n.canary(), Family: timeline.IPv4, Protocol: timeline.TCP, Port: canaryPort},
+		Name: fmt.Sprintf("%s canary on %s #%d", family, n.name, n.flips/flipsPerCanary+1), From: n.canaryClient(), Mode: timeline.New,
+		To: timeline.Destination{Via: timeline.ClusterIP, Service: n.canary(), Family: family, Protocol: timeline.TCP, Port: canaryPort},
 	})
 	if err != nil {
 		return nil, err
 	}
 	traffic.View(func(f *history.Flow) { f.Canary = true })
 	backend := r.h.Hosts[slices.IndexFunc(r.h.Hosts, func(h history.Host) bool { return h.Name == n.canary() })]
-	return &bird{node: n, traffic: traffic, flow: len(r.opened) - 1, backend: backend.Addrs[0]}, nil
+	addr := backend.Addrs[slices.IndexFunc(backend.Addrs, func(a netip.Addr) bool { return a.Is6() == (family == timeline.IPv6) })]
+	return &bird{node: n, traffic: traffic, flow: len(r.opened) - 1, backend: addr}, nil
 }
 
 func (r *run) flip(birds []*bird) error {
-	for _, b := range birds {
-		b.flips++
+	var actions []timeline.Action
+	for i, b := range birds {
+		if i == 0 || birds[i-1].node != b.node {
+			b.flips++
+			actions = append(actions, r.canaryObjects(b.node)...)
+		}
 		b.proof = len(r.h.Canaries)
 		r.h.Canaries = append(r.h.Canaries, history.Canary{
 			Node: b.name, Flow: b.flow, Backend: netip.AddrPortFrom(b.backend, b.canaryPort()), Start: r.world.Now(), End: history.Never,
 		})
-		for _, a := range b.canaryObjects() {
-			if err := r.world.Do(a); err != nil {
-				return err
-			}
+	}
+	for _, a := range actions {
+		if err := r.world.Do(a); err != nil {
+			return err
 		}
 	}
 	waiting := slices.Clone(birds)

@@ -19,6 +19,8 @@ type run struct {
 	h     *history.History
 	model *expect.Model
 	nodes map[string]*node
+	// families are those in which canaries run.
+	families []timeline.Family
 	// opened has every flow in the history's order, and flows those of the timeline that still run.
 	opened []Traffic
 	flows  []*tracker
@@ -29,7 +31,7 @@ type run struct {
 // Run plays the job and returns its history. It calls begin as each step starts; step 0 is the target's first start.
 func Run(job *Job, world World, begin func(step int, text string)) *history.History {
 	h := &history.History{Version: history.Version, Timeline: job.Timeline, Features: job.Features}
-	r := &run{job: job, world: world, h: h, model: expect.New(h), nodes: map[string]*node{}}
+	r := &run{job: job, world: world, h: h, model: expect.New(h), families: canaryFamilies(&job.Timeline), nodes: map[string]*node{}}
 	err := r.play(begin)
 	if errors.Is(err, errTargetDead) {
 		err = nil
@@ -52,7 +54,7 @@ func (r *run) play(begin func(int, string)) error {
 	boot := timeline.Step{Text: "start the target", Do: slices.Clone(t.Setup)}
 	for i, name := range t.Nodes {
 		r.nodes[name] = &node{name: name, number: i + 1, build: r.job.First, held: map[string]heldEvents{}}
-		boot.Do = append(boot.Do, r.nodes[name].canarySetup()...)
+		boot.Do = append(boot.Do, r.canarySetup(r.nodes[name])...)
 	}
 	boot.Do = append(boot.Do, firstStarts(t)...)
 	for i, step := range append([]timeline.Step{boot}, t.Steps...) {

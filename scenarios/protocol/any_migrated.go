@@ -11,7 +11,7 @@ func init() {
 		"The third generation migrates ANY entries under held flows, and from then on refuses the undeclared protocol.",
 		func(s *kit.Script) {
 			s.Pin("native:v1")
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			app := s.App(s.Pods("app", 3))
 			client := s.Client(a)
 			s.Hold(client, app)

@@ -9,7 +9,7 @@ func init() {
 	kit.Both("protocol/change-protocol",
 		"A port that changes from TCP to UDP answers only the new protocol.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods := s.Pods("app", 3)
 			app := s.Service("app", scenarios.TCP(53).To(pods), kit.Web.To(pods))
 			s.Hold(s.Client(a), app.ClusterIP().Ports(scenarios.TCP(53), scenarios.UDP(53), kit.Web))

@@ -10,7 +10,7 @@ func init() {
 		"Dropping UDP from a port, and adding it again, leaves TCP on that port untouched.",
 		func(s *kit.Script) {
 			s.Reported("cilium#9207")
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			udp := scenarios.UDP(53).To(s.Pods("udp", 3))
 			dns := s.Service("dns", scenarios.TCP(53).To(s.Pods("tcp", 3)), udp)
 			s.Hold(s.Client(a), dns)

@@ -9,7 +9,7 @@ func init() {
 	kit.Both("restart/backends-change-while-down",
 		"Backends that were replaced while the target was down are followed when it starts, and flows on the others stay.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods := s.Pods("app", 3)
 			s.Hold(s.Client(a), s.App(pods), scenarios.Count(6))
 			s.Kill(a)

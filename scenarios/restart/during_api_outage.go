@@ -6,7 +6,7 @@ func init() {
 	kit.Both("restart/during-api-outage",
 		"A target that starts while the API is down keeps what it finds, and catches up when the API is back.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods := s.Pods("app", 3)
 			s.Hold(s.Client(a), s.App(pods))
 			s.StopAPI(a)

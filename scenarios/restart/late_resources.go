@@ -10,7 +10,7 @@ func init() {
 		"A target that starts with slices but no Services, or the other way round, prunes nothing until it has both.",
 		func(s *kit.Script) {
 			s.Reported("cilium#26944")
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			s.Hold(s.Client(a), s.App(s.Pods("app", 3)))
 			for _, late := range []scenarios.Events{scenarios.Resource("services"), scenarios.Resource("endpointslices")} {
 				s.HoldEvents(late, a)

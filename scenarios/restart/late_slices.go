@@ -12,7 +12,7 @@ func init() {
 		func(s *kit.Script) {
 			s.Reported("cilium#26944")
 			s.Families(timeline.IPv4, timeline.IPv6)
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			one, two := s.Pods("one", 3), s.Pods("two", 3)
 			app := s.Service("app", kit.Web.To(one, two), kit.DNS.To(one, two))
 			s.Hold(s.Client(a), app)

@@ -6,7 +6,7 @@ func init() {
 	kit.Both("restart/service-deleted-while-down",
 		"A Service that was deleted while the target was down stops taking new connections when it starts.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			app, other := s.App(s.Pods("app", 3)), s.Service("other", kit.Web.To(s.Pods("other", 2)))
 			client := s.Client(a)
 			s.Hold(client, app, kit.NewOnly)

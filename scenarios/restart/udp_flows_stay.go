@@ -10,7 +10,7 @@ func init() {
 		"UDP flows from fixed ports keep their backends when the target is killed and restarted.",
 		func(s *kit.Script) {
 			s.Reported("kubernetes#122740")
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			dns := s.Service("dns", kit.DNS.To(s.Pods("dns", 3)))
 			s.Hold(s.Client(a), dns, kit.HeldOnly, scenarios.Count(8), scenarios.FromPort(20000))
 			s.Crash(a)

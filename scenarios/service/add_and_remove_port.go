@@ -9,7 +9,7 @@ func init() {
 	kit.Both("service/add-and-remove-port",
 		"Adding a port and removing it leave flows on the other ports alone.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods := s.Pods("app", 3)
 			app, extra := s.App(pods), scenarios.TCP(443).To(pods)
 			client := s.Client(a)

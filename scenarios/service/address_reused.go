@@ -9,7 +9,7 @@ func init() {
 	kit.Both("service/address-reused",
 		"A Service that takes over a deleted one's address gets its traffic, UDP flows included.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			app := s.App(s.Pods("app", 3))
 			s.Hold(s.Client(a), app)
 			s.Together("give the address to another Service", func() {

@@ -7,7 +7,7 @@ func init() {
 		"Traffic flows through an API outage, and what changed meanwhile is followed afterwards.",
 		func(s *kit.Script) {
 			s.Reported("cilium#48050")
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods := s.Pods("app", 3)
 			s.Hold(s.Client(a), s.App(pods))
 			s.StopAPI(a)

@@ -6,7 +6,7 @@ func init() {
 	kit.Both("service/change-target-port",
 		"When the target port changes, new connections and UDP flows move to the new one.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods := s.Pods("app", 3)
 			s.Hold(s.Client(a), s.App(pods))
 			pods.Listen(7070)

@@ -9,7 +9,7 @@ func init() {
 	kit.Lasting("service/named-ports",
 		"Each of a Service's ports leads to its own target, also where two groups of pods give one name different numbers.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			old, next := s.Pods("old", 2, scenarios.Listening(8080)), s.Pods("next", 2, scenarios.Listening(9090))
 			app := s.Service("app",
 				scenarios.TCP(80).Named("http").To(old, next),

@@ -9,7 +9,7 @@ func init() {
 	kit.Both("service/pod-address-reused",
 		"When a dead backend's address goes to a pod of another Service, the first Service's traffic does not follow it.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods, others := s.Pods("app", 3), s.Pods("other", 1)
 			client, dead := s.Client(a), pods.Pod(0)
 			app, other := s.App(pods), s.Service("other", kit.Web.To(others), kit.DNS.To(others))

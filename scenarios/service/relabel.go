@@ -9,7 +9,7 @@ func init() {
 	kit.Both("service/relabel",
 		"A change to a Service's labels moves no flow.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			app := s.App(s.Pods("app", 3))
 			s.Hold(s.Client(a), app)
 			app.Edit(scenarios.Labelled("team", "network"))

@@ -6,7 +6,7 @@ func init() {
 	kit.Both("service/rename-port",
 		"After its ports are renamed, a Service works as before.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods := s.Pods("app", 3)
 			app := s.App(pods)
 			s.Hold(s.Client(a), app)

@@ -11,7 +11,7 @@ func init() {
 		"A Service can lose its second family and get it back, while flows of the first stay.",
 		func(s *kit.Script) {
 			s.Families(timeline.IPv4, timeline.IPv6)
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			app := s.App(s.Pods("app", 3))
 			client := s.Client(a)
 			s.Hold(client, app.ClusterIP().Family(timeline.IPv4))

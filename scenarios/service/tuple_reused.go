@@ -11,7 +11,7 @@ func init() {
 		"A client that connects again from the same port gets a present backend, never a pod that took an old one's place elsewhere.",
 		func(s *kit.Script) {
 			s.Reported("cilium#17729")
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods, others := s.Pods("app", 2), s.Pods("other", 1)
 			app := s.Service("app", kit.Web.To(pods))
 			s.Service("other", kit.Web.To(others))

@@ -6,7 +6,7 @@ func init() {
 	kit.Both("slices/backend-added",
 		"A new backend gets its share of new connections, and no held flow moves.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods := s.Pods("app", 3)
 			s.Hold(s.Client(a), s.App(pods))
 			pods.Grow(2)

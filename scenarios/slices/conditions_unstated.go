@@ -9,7 +9,7 @@ func init() {
 	kit.Both("slices/conditions-unstated",
 		"An endpoint that states no conditions is ready.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods := s.Pods("app", 3)
 			s.Hold(s.Client(a), s.App(pods))
 			pods.Set(timeline.Unstated, pods.Pod(0), pods.Pod(1))

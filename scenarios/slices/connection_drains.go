@@ -10,7 +10,7 @@ func init() {
 		"A held connection outlives its backend's removal from the Service.",
 		func(s *kit.Script) {
 			s.Requires(timeline.FeatureTCPDrain)
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods := s.Pods("app", 3)
 			s.Hold(s.Client(a), s.Service("app", kit.Web.To(pods)))
 			pods.Replace()

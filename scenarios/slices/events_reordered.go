@@ -6,7 +6,7 @@ func init() {
 	kit.Both("slices/events-reordered",
 		"Changes to two slices lead to the same state when they arrive in the other order.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			one, two := s.Pods("one", 2), s.Pods("two", 2)
 			app := s.Service("app", kit.Web.To(one, two), kit.DNS.To(one, two))
 			s.Hold(s.Client(a), app)

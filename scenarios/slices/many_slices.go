@@ -11,7 +11,7 @@ func init() {
 	kit.Lasting("slices/many-slices",
 		"The backends of all of a Service's slices are used, and a change to one slice leaves the others' flows alone.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			var groups []*scenarios.Pods
 			for i := range 8 {
 				groups = append(groups, s.Pods(fmt.Sprint("shard", i), 1))

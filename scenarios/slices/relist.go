@@ -10,7 +10,7 @@ func init() {
 		"Changes that a broken watch lost are learned from the new list, with no further event.",
 		func(s *kit.Script) {
 			s.Reported("cilium#48050")
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			primary, standby := s.Pods("primary", 2), s.Pods("standby", 1)
 			app := s.Service("app", kit.Web.To(primary, standby), kit.DNS.To(primary, standby))
 			s.Hold(s.Client(a), app)

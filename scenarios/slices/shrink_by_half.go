@@ -7,7 +7,7 @@ func init() {
 		"A Service that shrinks from 101 backends in two slices to 50 sends nothing to those that went.",
 		func(s *kit.Script) {
 			s.Reported("kubernetes#105987")
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			full, rest := s.Pods("full", 100), s.Pods("rest", 1)
 			app := s.Service("app", kit.Web.To(full, rest))
 			s.Hold(s.Client(a), app)

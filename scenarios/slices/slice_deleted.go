@@ -7,7 +7,7 @@ func init() {
 		"The backends of a deleted slice get no more traffic, and those of a new one do.",
 		func(s *kit.Script) {
 			s.Reported("kubernetes#105987")
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			own, mirrored := s.Pods("own", 2), s.Pods("mirrored", 2)
 			app := s.Service("app", kit.Web.To(own, mirrored), kit.DNS.To(own, mirrored))
 			s.Hold(s.Client(a), app)

@@ -9,7 +9,7 @@ func init() {
 	kit.Both("slices/slices-before-service",
 		"Slices that arrive before their Service are used once it does.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			client := s.Client(a)
 			s.Hold(client, s.Service("other", kit.Web.To(s.Pods("other", 2))))
 			s.HoldEvents(scenarios.Resource("services"), a)

@@ -9,7 +9,7 @@ func init() {
 	kit.Lasting("slices/unready",
 		"A backend that is not ready gets no new connection, until it is ready again.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods := s.Pods("app", 3)
 			s.Hold(s.Client(a), s.App(pods))
 			pods.Set(timeline.Unready, pods.Pod(0))

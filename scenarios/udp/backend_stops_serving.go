@@ -10,7 +10,7 @@ func init() {
 		"A UDP flow leaves a backend that stops serving and is then removed, when another is ready.",
 		func(s *kit.Script) {
 			s.Reported("kubernetes#125467")
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods := s.Pods("dns", 2)
 			old := pods.All()
 			s.Hold(s.Client(a), s.Service("dns", kit.DNS.To(pods)))

@@ -9,7 +9,7 @@ func init() {
 	kit.Both("udp/client-port-reused",
 		"A UDP client that comes back on the same port, after the backends were replaced, reaches a present one.",
 		func(s *kit.Script) {
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods := s.Pods("dns", 3)
 			dns, client := s.Service("dns", kit.DNS.To(pods)), s.Client(a)
 			s.Hold(s.Client(a), dns, kit.NewOnly)

@@ -7,7 +7,7 @@ func init() {
 		"A UDP sender that keeps going stops reaching the old backends when its Service scales to zero.",
 		func(s *kit.Script) {
 			s.Reported("kubernetes#139628")
-			a, _ := s.Node("a"), s.Node("b")
+			a := s.Node("a")
 			pods := s.Pods("dns", 2)
 			s.Hold(s.Client(a), s.Service("dns", kit.DNS.To(pods)))
 			pods.Remove(pods.All()...)

@@ -27,6 +27,8 @@ type Packet struct {
 	At     time.Time
 	Length int
 	Data   []byte
+	// Leaving is false for a packet that arrived.
+	Leaving bool
 }
 
 // Tap records what passes a host's links: arriving packets before tc sees them, and leaving ones after.
@@ -127,7 +129,10 @@ func (t *Tap) Packets(want func(time.Time) bool) ([]Packet, error) {
 		for range header.Num_pkts {
 			p := (*unix.Tpacket3Hdr)(unsafe.Pointer(&block[offset]))
 			if at := time.Unix(int64(p.Sec), int64(p.Nsec)); want(at) {
-				packets = append(packets, Packet{At: at, Length: int(p.Len), Data: block[offset+uint32(p.Net):][:p.Snaplen]})
+				link := (*unix.RawSockaddrLinklayer)(unsafe.Pointer(&block[offset+unix.SizeofTpacket3Hdr]))
+				packets = append(packets, Packet{
+					At: at, Length: int(p.Len), Data: block[offset+uint32(p.Net):][:p.Snaplen], Leaving: link.Pkttype == unix.PACKET_OUTGOING,
+				})
 			}
 			offset += p.Next_offset
 		}

@@ -18,10 +18,11 @@ const (
 	// failedStatus is the exit status of a sandbox whose output is one error message.
 	failedStatus = 3
 	answersFD    = 3
-	// urgent is the nice value of the sandbox's own threads. At the default, probes miss short outages on a busy machine.
-	urgent = -15
+	// urgent is the nice value of the sandbox's own threads. At the default, probes miss short outages
+	// on a busy machine. Far above it, a run would starve the machine's other work.
+	urgent = -5
 	// prompt is that of the processes that it starts. Far below, probes would starve the target that they wait for.
-	prompt = -12
+	prompt = -2
 )
 
 // Box is a sandbox, seen from inside.

@@ -115,10 +115,17 @@ func TestMembership(t *testing.T) {
 }
 
 func TestAvailability(t *testing.T) {
+	unanswered := func(pod string) func(*scene) { return func(s *scene) { s.send(pod).Outcome = history.Lost } }
 	tell(t,
 		story{"a refusal", "availability", inside(tcp, fresh, "t1", "refused")()},
 		story{"silence", "availability", inside(udp, fresh, "u1", "lost")()},
 		story{"a refusal during a replacement", "availability", inside(tcp, fresh, "t1")(lists(tcp, "stranger"), sends("refused"))},
+		story{"an answer lost as its backend is removed", "", inside(udp, fresh, "u1")(lists(udp, "u2"), unanswered("u1"))},
+		story{"and as another is", "availability", inside(udp, fresh, "u1")(lists(udp, "u2"), unanswered("u2"))},
+		story{"a reset during a removal", "availability", inside(tcp, fresh, "t1")(lists(tcp, "t2"), sends("reset"))},
+		story{"one on a target that does not drain", "", inside(tcp, fresh, "t1")(lacks(timeline.FeatureTCPDrain), lists(tcp, "t2"), sends("reset"))},
+		story{"a UDP flow that does not find its way back", "availability", inside(udp, kept, "u1")(
+			lists(udp), settles, sends("lost"), lists(udp, "u1"), settles, sends("lost"))},
 		story{"a refusal with no backend", "", inside(tcp, fresh, "t1")(lists(tcp), settles, sends("refused"))},
 		story{"silence where refusal is declared", "availability", inside(tcp, fresh, "t1")(lists(tcp), settles, sends("lost"))},
 		story{"and where it is not", "", inside(tcp, fresh, "t1")(lacks(timeline.FeatureReject), lists(tcp), settles, sends("lost"))},
@@ -172,6 +179,9 @@ func TestAffinitySourceIntegrityAndIsolation(t *testing.T) {
 		story{"a source changed under Local", "source", masqueraded(true)},
 		story{"a source changed under Cluster", "", masqueraded(false)},
 		story{"an answer from the backend's address", "source", inside(udp, timeline.Unconnected, "u1")(func(s *scene) {
+			s.send("u1").AnswerFrom = netip.AddrPortFrom(s.addr("u1"), 53)
+		})},
+		story{"one from a backend that the flow is leaving", "", inside(udp, timeline.Unconnected, "u1")(lists(udp, "u2"), func(s *scene) {
 			s.send("u1").AnswerFrom = netip.AddrPortFrom(s.addr("u1"), 53)
 		})},
 		story{"changed bytes", "integrity", inside(tcp, kept, "t1")(func(s *scene) { s.send("t1").Corrupt = true })},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"slices"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/scenarios/timeline"
@@ -167,7 +168,8 @@ func (j *Judge) outcome(p *history.Probe, e *Expectation) {
 	if p.Corrupt {
 		j.find(timeline.Integrity, "a payload of %d bytes arrived changed", p.Size)
 	}
-	if late := e.untracked && e.MayStay[p.AnswerFrom] && !e.Protects(p.AnswerFrom); p.AnswerFrom.IsValid() && !late {
+	// An answer that is in flight as its flow leaves the backend may be lost, and so also be left untranslated.
+	if late := (e.untracked || e.Mixed) && e.MayStay[p.AnswerFrom] && !e.Protects(p.AnswerFrom); p.AnswerFrom.IsValid() && !late {
 		j.find(timeline.Source, "the answer came from %s, not from %s", p.AnswerFrom, j.flow.Addr)
 	}
 	what := Failure(p)
@@ -178,6 +180,7 @@ func (j *Judge) outcome(p *history.Probe, e *Expectation) {
 		j.find(timeline.Continuity, "%s, while the flow's backend %s was still valid", what, name(j.on))
 	case j.on.Backend.IsValid():
 		j.leaving(what, e)
+	case e.Mixed && caughtLeaving(p, e):
 	case !e.MayFail:
 		j.find(timeline.Availability, "%s, while %d backends were usable", what, len(e.Eligible))
 	case e.MustRefuse && p.Outcome == history.Lost && (j.stream() || j.flow.Mode == timeline.New):
@@ -188,10 +191,21 @@ func (j *Judge) outcome(p *history.Probe, e *Expectation) {
 	}
 }
 
+// caughtLeaving reports whether a new connection may have been given to a backend just as that was taken away.
+func caughtLeaving(p *history.Probe, e *Expectation) bool {
+	if len(p.Arrivals) > 0 {
+		return !e.Protects(p.Arrivals[0].Backend)
+	}
+	return p.Outcome == history.Reset && slices.ContainsFunc(e.New.Sorted(), func(b netip.AddrPort) bool { return !e.Protects(b) })
+}
+
 // leaving judges a failure of a flow whose backend is no longer owed to it. A
 // stream may simply end. Datagrams may be lost on the way to another backend, but must get there.
 func (j *Judge) leaving(what string, e *Expectation) {
 	switch {
+	case e.MayFail && !e.Mixed && len(e.MayStay) == 0:
+		// There is nowhere to go. When there is again, the flow starts afresh.
+		j.on = history.Arrival{}
 	case j.stream() || e.Mixed || e.MayFail:
 	case e.MayStay[j.on.Backend] && !j.dropped:
 		j.dropped = true

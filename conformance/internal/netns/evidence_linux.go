@@ -2,6 +2,7 @@ package netns
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
 	"github.com/gopacket/gopacket/pcapgo"
+	"golang.org/x/sys/unix"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/topology/network"
@@ -79,7 +81,7 @@ func (w *world) capture(moments []history.Time) ([]byte, error) {
 	var packets []captured
 	for i, n := range w.watched() {
 		taken, err := n.tap.Packets(near)
-		link := pcapgo.NgInterface{Name: "node " + n.Name, LinkType: layers.LinkTypeRaw, TimestampResolution: 9}
+		link := pcapgo.NgInterface{Name: "node " + n.Name, LinkType: layers.LinkTypeLinuxSLL, TimestampResolution: 9}
 		if err == nil && writer == nil {
 			writer, err = pcapgo.NewNgWriterInterface(&file, link, pcapgo.NgWriterOptions{SectionInfo: pcapgo.NgSectionInfo{Application: "throughline"}})
 		} else if err == nil {
@@ -95,9 +97,25 @@ func (w *world) capture(moments []history.Time) ([]byte, error) {
 	slices.SortStableFunc(packets, func(a, b captured) int { return a.At.Compare(b.At) })
 	var err error
 	for _, p := range packets {
-		info := gopacket.CaptureInfo{Timestamp: p.At, CaptureLength: len(p.Data), Length: max(p.Length, len(p.Data)), InterfaceIndex: p.node}
-		err = errors.Join(err, writer.WritePacket(info, p.Data))
+		data := cooked(p.Packet)
+		info := gopacket.CaptureInfo{Timestamp: p.At, CaptureLength: len(data), Length: len(data) + max(p.Length-len(p.Data), 0), InterfaceIndex: p.node}
+		err = errors.Join(err, writer.WritePacket(info, data))
 	}
 	err = errors.Join(err, writer.Flush())
 	return file.Bytes(), err
+}
+
+// cooked puts Linux's pseudo-header before a packet, which gives its direction and family.
+func cooked(p network.Packet) []byte {
+	var header [16]byte
+	if p.Leaving {
+		header[1] = byte(layers.LinuxSLLPacketTypeOutgoing)
+	}
+	family := layers.EthernetTypeIPv4
+	if len(p.Data) > 0 && p.Data[0]>>4 == 6 {
+		family = layers.EthernetTypeIPv6
+	}
+	binary.BigEndian.PutUint16(header[2:], unix.ARPHRD_ETHER)
+	binary.BigEndian.PutUint16(header[14:], uint16(family))
+	return append(header[:], p.Data...)
 }
