@@ -84,7 +84,7 @@ func (l *loaded) tryOut(t *Traits, tagged bool) error {
 	case !byAny.translated && !byProtocol.translated:
 		return errors.New("a trial packet for a Service was not sent to its backend: the NodePort path must be built in, with random selection and no DSR")
 	case !byProtocol.translated:
-		t.Version, t.Rules, served, form = "1.16, or protocol differentiation off", Blind, byAny, plan.Any
+		t.Version, t.Rules, served, form = "1.16 or no proto-diff", Blind, byAny, plan.Any
 	case !byAny.translated:
 		t.Version, t.Rules = "1.19 or later", Migrate
 	case tagged:

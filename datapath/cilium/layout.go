@@ -30,7 +30,7 @@ const (
 
 var (
 	decoration = regexp.MustCompile(`^(test_)?cilium_|_(v\d+|\d+|global)$`)
-	renamed    = map[role]role{"ct_tcp4": "ct4", "ct_tcp6": "ct6", "neigh4": "nodeport_neigh4", "neigh6": "nodeport_neigh6"}
+	renamed    = map[role]role{"calls_hostns": callsMap, "calls_netdev": callsMap, "ct_tcp4": "ct4", "ct_tcp6": "ct6", "neigh4": "nodeport_neigh4", "neigh6": "nodeport_neigh6"}
 )
 
 func roleOf(name string) role {
