@@ -150,8 +150,8 @@ func (c *cloudScene) settle() {
 // sceneFlow sends a probe by way of a node, which may be none. It reaches the pod, or has the outcome named.
 type sceneFlow func(node, podOrOutcome string)
 
-// flow opens a flow, whose first probe reaches the pod by way of the node.
-func (c *cloudScene) flow(protocol timeline.Protocol, mode timeline.Mode, node, pod string) sceneFlow {
+// flow opens a flow, whose first probe reaches p1 by way of the node.
+func (c *cloudScene) flow(protocol timeline.Protocol, mode timeline.Mode, node string) sceneFlow {
 	to := timeline.Destination{Via: timeline.LoadBalancer, Service: "app", Family: timeline.IPv4, Protocol: protocol, Port: 80}
 	addr, err := c.book.Resolve(to)
 	if err != nil {
@@ -168,7 +168,7 @@ func (c *cloudScene) flow(protocol timeline.Protocol, mode timeline.Mode, node, 
 		}
 		f.Probes = append(f.Probes, p)
 	}
-	send(node, pod)
+	send(node, "p1")
 	c.settle()
 	return send
 }

@@ -30,7 +30,7 @@ func runCloudCases(t *testing.T, cases []cloudCase) {
 // held plays a held flow that is on a3 and p1 when the event comes, and whose next probe meets the result by way of the node.
 func held(protocol timeline.Protocol, event func(*cloudScene), node, result string) func(*cloudScene) {
 	return func(c *cloudScene) {
-		send := c.flow(protocol, timeline.Held, "a3", "p1")
+		send := c.flow(protocol, timeline.Held, "a3")
 		event(c)
 		send(node, result)
 	}
@@ -38,7 +38,7 @@ func held(protocol timeline.Protocol, event func(*cloudScene), node, result stri
 
 func opened(event func(*cloudScene), node, result string) func(*cloudScene) {
 	return func(c *cloudScene) {
-		send := c.flow(timeline.TCP, timeline.New, "a3", "p1")
+		send := c.flow(timeline.TCP, timeline.New, "a3")
 		event(c)
 		send(node, result)
 	}
@@ -83,7 +83,7 @@ func TestAFlowThroughTheBalancerBreaksOnlyForACause(t *testing.T) {
 		{"datagrams leave a node without pods", "", held(udp, local, "a2", "p2")},
 		{"datagrams go nowhere", "availability: sent it to no node", held(udp, nothing, "", "lost")},
 		{"datagrams return to a node that remembers them", "", func(c *cloudScene) {
-			send := c.flow(udp, timeline.Held, "a2", "p1")
+			send := c.flow(udp, timeline.Held, "a2")
 			c.replace("a2")
 			send("a1", "p1")
 			local(c)
@@ -178,7 +178,7 @@ func TestAMissedDeadlineOfTheCloudIsExplained(t *testing.T) {
 func TestGKEsNeedlessEvictionsAreReportedAndMovesAreCountedApart(t *testing.T) {
 	c := newCloudScene(t)
 	c.h.Cloud.Strategy, c.h.Timeline.Cloud.Rebalance = "gke", 1
-	tcp, udp := c.flow(timeline.TCP, timeline.Held, "a3", "p1"), c.flow(timeline.UDP, timeline.Held, "a3", "p1")
+	tcp, udp := c.flow(timeline.TCP, timeline.Held, "a3"), c.flow(timeline.UDP, timeline.Held, "a3")
 	c.do(history.Attach, "a4")
 	c.do(history.Detach, "a3")
 	c.now += sceneDrain
@@ -200,7 +200,7 @@ func TestGKEsNeedlessEvictionsAreReportedAndMovesAreCountedApart(t *testing.T) {
 
 func TestAProbeOfUnknownEntryProvesNothing(t *testing.T) {
 	c := newCloudScene(t)
-	c.flow(timeline.TCP, timeline.New, "", "p1")
+	c.flow(timeline.TCP, timeline.New, "")
 	if doubts := checks.Judge(c.h).Doubts; !slices.ContainsFunc(doubts, func(d string) bool { return strings.Contains(d, "not recorded") }) {
 		t.Errorf("the doubts are %q", doubts)
 	}
