@@ -99,6 +99,9 @@ type healthReport struct {
 func (h *healthChecks) handler(port uint16) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		check := h.on(port)
+		if check.Port == 0 {
+			panic(http.ErrAbortHandler) // the port is about to close, and has no Service to speak for
+		}
 		report := healthReport{LocalEndpoints: check.IPv6, ServiceProxyHealthy: true}
 		report.Service.Namespace, report.Service.Name = check.Namespace, check.Name
 		if local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); ok && local.IP.To4() != nil {
