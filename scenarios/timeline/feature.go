@@ -70,7 +70,7 @@ var features = map[Feature]featureInfo{
 	FeatureSourceRanges:      {about: "loadBalancerSourceRanges."},
 	FeatureTCPDrain:          {about: "A held connection outlives its backend's removal from the Service.", optional: true},
 	FeatureTerminating:       {about: "Serving, terminating endpoints take new connections when none is ready."},
-	FeatureUDPTracking:       {about: "While a Service changes, the cluster's unconnected UDP sockets keep their backends, and late answers are still translated.", optional: true},
+	FeatureUDPTracking:       {about: "While a Service changes, the cluster's unconnected UDP sockets keep their backends.", optional: true},
 }
 
 // Features lists every feature, sorted.

@@ -67,6 +67,10 @@ func TestContinuity(t *testing.T) {
 		story{"a reset", "continuity", inside(tcp, kept, "t1", "reset")()},
 		story{"a retransmission", "continuity", inside(tcp, kept, "t1")(func(s *scene) { s.send("t1").Retransmitted = true })},
 		story{"a move while another backend leaves", "continuity", inside(udp, kept, "u1")(lists(udp, "u1", "stranger"), sends("stranger"))},
+		story{"an unconnected socket that a change moves", "continuity", inside(udp, timeline.Unconnected, "u1")(lists(udp, "u1", "stranger"), sends("stranger"))},
+		story{"and where UDP is not tracked", "", inside(udp, timeline.Unconnected, "u1")(lacks(timeline.FeatureUDPTracking), lists(udp, "u1", "stranger"), sends("stranger"))},
+		story{"which excuses no move without a change", "continuity", inside(udp, timeline.Unconnected, "u1")(lacks(timeline.FeatureUDPTracking), sends("u2"))},
+		story{"nor that of a connected socket", "continuity", inside(udp, kept, "u1")(lacks(timeline.FeatureUDPTracking), lists(udp, "u1", "stranger"), sends("stranger"))},
 		story{"a loss on leaving a removed backend", "", inside(udp, kept, "u1")(lists(udp, "u2"), sends("lost", "u2"))},
 		story{"a loss that a later change must not excuse", "continuity", inside(udp, kept, "u1")(func(s *scene) {
 			s.send("lost").Done += time.Second

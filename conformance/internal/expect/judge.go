@@ -169,7 +169,7 @@ func (j *Judge) outcome(p *history.Probe, e *Expectation) {
 		j.find(timeline.Integrity, "a payload of %d bytes arrived changed", p.Size)
 	}
 	// An answer that is in flight as its flow leaves the backend may be lost, and so also be left untranslated.
-	if late := (e.untracked || e.Mixed) && e.MayStay[p.AnswerFrom] && !e.Protects(p.AnswerFrom); p.AnswerFrom.IsValid() && !late {
+	if late := e.Mixed && e.MayStay[p.AnswerFrom] && !e.Protects(p.AnswerFrom); p.AnswerFrom.IsValid() && !late {
 		j.find(timeline.Source, "the answer came from %s, not from %s", p.AnswerFrom, j.flow.Addr)
 	}
 	what := Failure(p)
