@@ -47,8 +47,7 @@ test: ## run the tests; TAGS=browser adds those that need Chromium
 build: ## build bin/throughline
 	$(GO) build -o bin/throughline ./cmd/throughline
 
-lint: ## run go vet and golangci-lint
-	$(GO) vet -tags conformance,browser ./...
+lint: ## run golangci-lint, which includes go vet
 	golangci-lint run ./...
 
 generate: ## rebuild the BPF objects (needs clang-19 and llvm-19) and docs/catalog.md

@@ -48,12 +48,12 @@ func (r *run) start(flows []timeline.Flow) error {
 
 // pace sets every flow's pace. Those in a hurry send as fast as they may.
 func (r *run) pace(hurry []*tracker) {
-	var rate time.Duration
+	var rate int64
 	for _, t := range r.flows {
-		rate += time.Second / t.steady()
+		rate += int64(time.Second / t.steady())
 	}
 	for _, t := range r.flows {
-		interval := t.steady() * max(rate, maxRate) / maxRate
+		interval := t.steady() * time.Duration(max(rate, maxRate)) / maxRate
 		if slices.Contains(hurry, t) {
 			interval = min(interval, max(hurriedInterval, time.Duration(len(hurry))*time.Second/maxRate))
 		}

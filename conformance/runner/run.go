@@ -4,11 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/expect"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
+
+// controllerDelay is how long slices follow a change of their Service, as they do in a
+// cluster. Without it, a target would see the two in either order by chance.
+const controllerDelay = 25 * time.Millisecond
 
 // errTargetDead ends a run early. The history says why, and the checks make a violation of that.
 var errTargetDead = errors.New("the target is not at work")
@@ -78,7 +83,10 @@ func (r *run) step(step timeline.Step, record *history.Step) error {
 	for _, t := range r.flows {
 		t.beginStep(record.Start)
 	}
-	for _, a := range step.Do {
+	for i, a := range step.Do {
+		if len(r.h.Steps) > 1 && i > 0 && step.Do[i-1].PutService != nil && (a.PutSlice != nil || a.DeleteSlice != "") {
+			r.world.Sleep(controllerDelay)
+		}
 		if err := r.do(a); err != nil {
 			return err
 		}

@@ -16,6 +16,9 @@ func init() {
 			a := s.Node("a")
 			client := s.Client(a)
 			s.Hold(client, s.App(s.Pods("app", 3)), kit.HeldOnly)
+			// These are the entries of app and of the testbed's canary.
+			const needed = `(?ms)^backends 7$.*^members 7$.*^ranges 0$.*^services 3$`
+			s.Inspect(a, "usage").Matches(needed)
 			before := s.Inspect(a, "services")
 			for i := range 2 {
 				pods := s.Pods(fmt.Sprint("brief", i), 3)
@@ -26,5 +29,6 @@ func init() {
 				s.Start(a)
 			}
 			s.Inspect(a, "services").SameAs(before)
+			s.Inspect(a, "usage").Matches(needed)
 		})
 }

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	pathvalidation "k8s.io/apimachinery/pkg/api/validation/path"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -245,7 +245,7 @@ func (k *kind) nameRule() apivalidation.ValidateNameFunc {
 		return apivalidation.NameIsDNSLabel
 	case k.goType != nil && (k.Group == "rbac.authorization.k8s.io" || k.Group == "certificates.k8s.io" ||
 		k.Kind == "Event" || k.Kind == "IPAddress"):
-		return pathvalidation.ValidatePathSegmentName
+		return func(name string, _ bool) []string { return content.IsPathSegmentName(name) }
 	}
 	return apivalidation.NameIsDNSSubdomain
 }

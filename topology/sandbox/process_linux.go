@@ -114,9 +114,9 @@ func (p *Process) Wait() error {
 func (p *Process) Starved() time.Duration {
 	text, _ := os.ReadFile(filepath.Join(p.cgroup, "cpu.pressure"))
 	_, total, _ := strings.Cut(string(text), "total=")
-	var microseconds time.Duration
+	var microseconds int64
 	_, _ = fmt.Sscan(total, &microseconds)
-	return microseconds * time.Microsecond
+	return time.Duration(microseconds) * time.Microsecond
 }
 
 // Stop signals the first process, kills the tree if it outlasts grace, and waits.

@@ -130,7 +130,7 @@ func (j *Judge) misdelivery(a history.Arrival, stayed bool, e *Expectation, span
 	for _, other := range []timeline.Protocol{timeline.TCP, timeline.UDP, timeline.SCTP} {
 		switch theirs := j.model.expect(j.flow, other, span); {
 		case other == own:
-		case theirs.MayStay[a.Backend] && !(former && e.Declared):
+		case theirs.MayStay[a.Backend] && (!former || !e.Declared):
 			j.find(timeline.Separation, "%s reached %s, which is a backend for %s on this port, not for %s", own, name(a), other, own)
 			return
 		case theirs.Declared && !e.Declared:

@@ -253,11 +253,11 @@ func (f *Flow) drop(via connection, orderly bool) {
 	}
 }
 
-// answered takes a payload that came back. It reports whether that was the answer to a probe of the flow.
-func (f *Flow) answered(payload []byte, from netip.AddrPort) bool {
+// answered takes a payload that came back. What is no answer to the flow is ignored.
+func (f *Flow) answered(payload []byte, from netip.AddrPort) {
 	m, ok := decode(payload)
 	if !ok || m.flow != f.number || m.seq >= len(f.record.Probes) {
-		return false
+		return
 	}
 	p := &f.record.Probes[m.seq]
 	p.Corrupt = p.Corrupt || !m.intact || m.kind != answer
@@ -265,7 +265,6 @@ func (f *Flow) answered(payload []byte, from netip.AddrPort) bool {
 		p.AnswerFrom = from
 	}
 	f.finish(m.seq, history.Answered)
-	return true
 }
 
 func (f *Flow) expire() {
