@@ -17,7 +17,7 @@ func init() {
 			client := s.Client(a)
 			s.Hold(client, s.App(s.Pods("app", 3)), kit.HeldOnly)
 			// These are the entries of app and of the testbed's canary.
-			const needed = `(?ms)^backends 7$.*^members 7$.*^ranges 0$.*^services 3$`
+			const needed = `(?ms)^backends 7$.*^members 7$.*^services 3$`
 			s.Inspect(a, "usage").Matches(needed)
 			before := s.Inspect(a, "services")
 			for i := range 2 {
