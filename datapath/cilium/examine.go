@@ -35,6 +35,8 @@ type Traits struct {
 	Rules   Rules
 	// SNAT is the source of what the programs send to another node's backend.
 	SNAT netip.Addr
+	// NarrowNAT means that the ports for source NAT end below 65535, where an agent would have them end.
+	NarrowNAT bool
 	// The rest are compiled in or out.
 	Affinity, SourceRanges, Fragments, Reject bool
 }
@@ -64,9 +66,9 @@ func Examine(dir string) (Traits, error) {
 
 // The addresses of trial packets.
 var (
-	trialClient   = netip.MustParseAddrPort("203.0.113.201:40000")
+	trialClient   = netip.MustParseAddrPort("203.0.113.201:65534") // source NAT keeps a port that is in its range
 	trialFrontend = netip.MustParseAddr("203.0.113.202")
-	trialBackend  = netip.MustParseAddrPort("203.0.113.203:8080")
+	trialBackend  = netip.MustParseAddr("203.0.113.203")
 )
 
 func (l *loaded) tryOut(t *Traits, tagged bool) error {
@@ -92,7 +94,8 @@ func (l *loaded) tryOut(t *Traits, tagged bool) error {
 	default:
 		t.Version, t.Rules = "1.17", KeepAny
 	}
-	if t.SNAT = served.source; t.SNAT == trialClient.Addr() {
+	t.SNAT, t.NarrowNAT = served.source.Addr(), served.source.Port() != trialClient.Port()
+	if t.SNAT == trialClient.Addr() {
 		return errors.New("a trial packet for another node's backend kept its source: the object must be built for source NAT, not DSR")
 	}
 	local, err := l.try(table, 3, form, true)
@@ -105,13 +108,13 @@ func (l *loaded) tryOut(t *Traits, tagged bool) error {
 // outcome is what became of a trial packet.
 type outcome struct {
 	translated, passed bool
-	source             netip.Addr
+	source             netip.AddrPort
 }
 
 // try writes a Service in the given form, and runs the ingress program on a datagram for it.
 func (l *loaded) try(t *table, port uint16, form plan.Protocol, local bool) (outcome, error) {
 	frontend := plan.Frontend{Addr: netip.AddrPortFrom(trialFrontend, port), Protocol: form}
-	pool := plan.Pool{Active: []plan.Backend{{Addr: trialBackend, Local: local}}}
+	pool := plan.Pool{Active: []plan.Backend{{Addr: netip.AddrPortFrom(trialBackend, port), Local: local}}}
 	if err := t.put(masterKey(frontend, external), plan.Entry{Kind: plan.LoadBalancer, Inside: pool, Outside: pool}); err != nil {
 		return outcome{}, err
 	}
@@ -122,11 +125,11 @@ func (l *loaded) try(t *table, port uint16, form plan.Protocol, local bool) (out
 		return outcome{}, fmt.Errorf("run %s on a trial packet: %w", fromNetdev, err)
 	}
 	// Whether this machine has a route for the packet is decided after it has been rewritten.
-	const atSource, atDestination = 26, 30
+	const atSource, atDestination, atPorts = 26, 30, 34
 	out := run.DataOut[:len(in)]
 	return outcome{
-		translated: [4]byte(out[atDestination:]) == trialBackend.Addr().As4(), passed: verdict == 0,
-		source: netip.AddrFrom4([4]byte(out[atSource:])),
+		translated: [4]byte(out[atDestination:]) == trialBackend.As4(), passed: verdict == 0,
+		source: endpoint{[4]byte(out[atSource:]), be16(out[atPorts:])}.addr(),
 	}, nil
 }
 

@@ -26,7 +26,7 @@ func ciliumRows() []row {
 		{
 			bug:      "cilium#33434: a rollback breaks Services that have a protocol (upstream accepts it, so it shows as a waiver)",
 			scenario: "upgrade/service-made-on-new-build", waived: true,
-			promise: timeline.Continuity, fails: ciliumUpgrade("1.16.4", "1.17.1"), passes: ciliumUpgrade("1.17.1", "1.18"),
+			promise: timeline.Continuity, fails: ciliumUpgrade("1.16.4", "1.17.1"), passes: cilium("1.17.1"),
 		},
 		{
 			bug: "cilium#33434: flows survive an upgrade and its rollback only while their `ANY` entries are kept", scenario: "upgrade/rolling",

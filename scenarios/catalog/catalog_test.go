@@ -29,7 +29,7 @@ func TestTheCatalogIsSoundAndUsesEveryFeature(t *testing.T) {
 		names[line.Name] = true
 		unused = slices.DeleteFunc(unused, func(f timeline.Feature) bool { return slices.Contains(line.Needs(), f) })
 	}
-	// These two only decide what is checked and what is waived.
+	// These only decide what is checked and what is waived.
 	if !slices.Equal(unused, []timeline.Feature{timeline.FeaturePodSource, timeline.FeatureProtocolDowngrade, timeline.FeatureUDPTracking}) {
 		t.Errorf("no scenario needs %v", unused)
 	}

@@ -57,6 +57,10 @@ func parseCilium(spec string) (*Target, error) {
 		executable: filepath.Join(dir, cilium.HostObject),
 		settings:   []string{cilium.SocketObject + " " + digest(filepath.Join(dir, cilium.SocketObject))},
 	}
+	if traits.NarrowNAT {
+		t.Notes = append(t.Notes, "the objects of "+traits.Version+" were built with NODEPORT_PORT_MAX_NAT below 65535, "+
+			"so they drop answers to flows that another build gave a higher port")
+	}
 	return t, t.chooseSubset(options[subsetOption])
 }
 
