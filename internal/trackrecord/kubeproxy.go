@@ -29,6 +29,18 @@ func kubeProxyRows() []row {
 			bug: "kubernetes#139628: UDP still reaches the old backends after scaling to zero", scenario: "udp/scale-to-zero",
 			promise: timeline.Convergence, fails: kubeProxy("1.34.3"), passes: kubeProxy("1.32.2"),
 		},
+		{
+			bug: "kubernetes#126934: under the Local internal policy, UDP flows never reach a node's new backend", scenario: "udp/local-backend-returns",
+			promise: timeline.Convergence, fails: kubeProxy("1.30.3"), passes: kubeProxy("1.32.2"),
+		},
+		{
+			bug: "kubernetes#130542: UDP flows stay on the old target port", scenario: "service/change-target-port",
+			promise: timeline.Convergence, fails: kubeProxy("1.32.2"), passes: kubeProxy("1.34.3"),
+		},
+		{
+			bug: "No report found: over IPv6, removing one backend moves the UDP flows of the others", scenario: "udp/backend-removed-ipv6",
+			promise: timeline.Continuity, fails: kubeProxy("1.30.3"), passes: kubeProxy("1.34.3"),
+		},
 	}
 }
 

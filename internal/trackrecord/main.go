@@ -12,8 +12,11 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios/timeline"
@@ -68,14 +71,21 @@ func (s settings) run(ctx context.Context) error {
 	if s.cilium != "" {
 		rows = append(rows, ciliumRows()...)
 	}
-	var wrong []error
-	fmt.Print(heading)
-	for _, r := range rows {
-		err := errors.Join(s.try(ctx, r, r.fails, reports.Fail), s.try(ctx, r, r.passes, reports.Pass))
-		if ctx.Err() != nil {
+	wrong := make([]error, len(rows))
+	var running errgroup.Group
+	running.SetLimit(2 * runtime.GOMAXPROCS(0))
+	for i, r := range rows {
+		running.Go(func() error {
+			wrong[i] = errors.Join(s.try(ctx, r, r.fails, reports.Fail), s.try(ctx, r, r.passes, reports.Pass))
 			return ctx.Err()
-		}
-		if wrong = append(wrong, err); err == nil {
+		})
+	}
+	if err := running.Wait(); err != nil {
+		return err
+	}
+	fmt.Print(heading)
+	for i, r := range rows {
+		if wrong[i] == nil {
 			fmt.Print(r)
 		}
 	}
