@@ -37,10 +37,6 @@ func kubeProxyRows() []row {
 			bug: "kubernetes#130542: UDP flows stay on the old target port", scenario: "service/change-target-port",
 			promise: timeline.Convergence, fails: kubeProxy("1.32.2"), passes: kubeProxy("1.34.3"),
 		},
-		{
-			bug: "No report found: over IPv6, removing one backend moves the UDP flows of the others", scenario: "udp/backend-removed-ipv6",
-			promise: timeline.Continuity, fails: kubeProxy("1.30.3"), passes: kubeProxy("1.34.3"),
-		},
 	}
 }
 
