@@ -132,7 +132,11 @@ func (t *table) put(key serviceKey, entry plan.Entry) (err error) {
 
 // reverseNATFor keeps an entry's index. Both scopes have the same, so that a change of policy does not disown open sockets.
 func (t *table) reverseNATFor(key serviceKey) (be16, error) {
-	for _, k := range t.forebears(key) {
+	kin := t.forebears(key)
+	if key.Scope == internal {
+		kin = append(kin, key.anyProtocol())
+	}
+	for _, k := range kin {
 		for _, s := range []scope{k.Scope, external, internal} {
 			if old, exists := t.entries[k.in(s)]; exists {
 				return old.reverseNAT, t.reverseNAT.put(old.reverseNAT, key.At)

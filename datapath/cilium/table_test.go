@@ -137,7 +137,7 @@ func TestANewInternalScopeGetsAProtocolBesideAKeptANY(t *testing.T) {
 	local := c
 	local.Entry.Outside = plan.Pool{Active: []plan.Backend{backend(1)}, Local: true}
 	r.expect([]plan.Claim{local},
-		"198.18.16.1:53/ANY id=1 flags=64,20 1=198.19.1.1:8", "198.18.16.1:53/TCP/i id=2 flags=64,20 3=198.19.1.1:8 4=198.19.1.2:8")
+		"198.18.16.1:53/ANY id=1 flags=64,20 1=198.19.1.1:8", "198.18.16.1:53/TCP/i id=1 flags=64,20 3=198.19.1.1:8 4=198.19.1.2:8")
 	r.expect([]plan.Claim{c}, "198.18.16.1:53/ANY id=1 flags=60,00 1=198.19.1.1:8 5=198.19.1.2:8")
 }
 
