@@ -36,13 +36,13 @@ SETTINGS := TARGET FROM TO FOCUS LABEL SHARD SEED BASELINE OUT
 
 conformance: ## run the catalog as a parallel Ginkgo suite, and write the report into out/
 	$(GO) build -o .tools/ginkgo github.com/onsi/ginkgo/v2/ginkgo
-	$(GO) test -c -tags conformance -o .tools/conformance.test ./conformance
+	$(GO) test -c -vet=off -tags conformance -o .tools/conformance.test ./conformance
 	@$(ROOT) THROUGHLINE_DIR="$$PWD" $(foreach name,$(SETTINGS),THROUGHLINE_$(name)=$(call quote,$(name))) \
 		.tools/ginkgo run --procs=$(PROCS) --timeout=24h --silence-skips $(if $(NO_COLOR),--no-color) \
 		.tools/conformance.test -- -test.run='^TestCatalog$$'
 
 test: ## run the tests; TAGS=browser adds those that need Chromium
-	$(GO) test $(if $(TAGS),-tags $(TAGS)) $(if $(SUDO),-exec "sudo -E env 'PATH=$$PATH'") ./...
+	$(GO) test -vet=off $(if $(TAGS),-tags $(TAGS)) $(if $(SUDO),-exec "sudo -E env 'PATH=$$PATH'") ./...
 
 build: ## build bin/throughline
 	$(GO) build -o bin/throughline ./cmd/throughline

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
@@ -81,6 +82,7 @@ func (s *suite) conclude(report ginkgo.Report) error {
 	}
 	s.chosen = s.chosen.Keep(wanted)
 	summary, err := s.finish(results)
-	fmt.Print("\n", summary)
+	// A parallel suite shows what is printed only on failure, but always shows an entry. Braces would be taken for colours.
+	ginkgo.AddReportEntry("Summary", strings.ReplaceAll(summary, "{{", "{ {"))
 	return err
 }
