@@ -15,9 +15,7 @@ func init() {
 			old := pods.All()
 			s.Hold(s.Client(a), s.Service("dns", kit.DNS.To(pods)))
 			pods.Grow(2)
-			s.Together("stop the old pods, then remove them", func() {
-				pods.Set(timeline.Stopping, old...)
-				pods.Remove(old...)
-			})
+			pods.Set(timeline.Stopping, old...)
+			pods.Remove(old...)
 		})
 }
