@@ -77,6 +77,7 @@ func lasts(description string) string {
 // variant that endures.
 func (s *Script) Endure() {
 	if s.enduring {
+		s.Label("enduring")
 		s.Crash()
 		s.Upgrade()
 		s.Downgrade()

@@ -20,7 +20,7 @@ const introduction = `<!-- Generated from the code by make generate. -->
 There are %d scenarios. A row stands for a scenario and its variants:
 
 - **6**: ` + "`NAME-ipv6`" + ` does the same over IPv6.
-- **U**: ` + "`upgrade/NAME`" + ` also takes every node through a crash, an upgrade and its rollback.
+- **U**: ` + "`upgrade/NAME`" + ` also takes every node through a crash, an upgrade and its rollback. Its label is ` + "`enduring`" + `.
 
 A scenario runs on the targets that declare the features that it needs. One that is *pinned* names its own native
 builds, and runs on the default target only. Its group, its features, and ` + "`core` or `pinned`" + ` are its labels.
