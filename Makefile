@@ -8,6 +8,9 @@ FOCUS ?=
 LABEL ?=
 SHARD ?=
 SEED ?=
+# TIER is netns or sim, and API embedded or real.
+TIER ?=
+API ?=
 BASELINE ?=
 OUT ?= out
 # How many scenarios run at once.
@@ -30,7 +33,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 ROOT := $(SUDO) env "PATH=$$PATH"
 # quote passes a variable on as the user wrote it, with any $ or quote in it.
 quote = '$(subst ','\'',$(value $(1)))'
-SETTINGS := TARGET FROM TO FOCUS LABEL SHARD SEED BASELINE OUT
+SETTINGS := TARGET FROM TO TIER API FOCUS LABEL SHARD SEED BASELINE OUT
 
 .PHONY: conformance test build lint generate kube-proxy track-record release clean help
 
@@ -75,8 +78,10 @@ release-%:
 	cp -R LICENSE README.md docs .tools/release/throughline-$(VERSION)-$*/
 	tar -C .tools/release -czf dist/throughline-$(VERSION)-$*.tar.gz throughline-$(VERSION)-$*
 
+include $(wildcard mk/*.mk)
+
 clean: ## remove what make built or installed, but no report
 	rm -rf bin dist .tools
 
 help: ## list these targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile | expand -t 14
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(MAKEFILE_LIST) | expand -t 20

@@ -27,6 +27,8 @@ import (
 type Config struct {
 	// Target, or From and To, are as on the command line. The default is native.
 	Target, From, To string
+	// Tier and API are as on the command line. The default is netns, with the embedded API.
+	Tier, API string
 	// Baseline is a report whose failures are known, and fail no test.
 	Baseline string
 	// Out is the folder for the report. If it stays empty, none is written.
@@ -37,7 +39,9 @@ type Config struct {
 }
 
 func (c Config) withEnvironment() (Config, error) {
-	fields := map[string]*string{"BASELINE": &c.Baseline, "OUT": &c.Out, "FOCUS": &c.Focus, "LABEL": &c.Label, "SHARD": &c.Shard}
+	fields := map[string]*string{
+		"TIER": &c.Tier, "API": &c.API, "BASELINE": &c.Baseline, "OUT": &c.Out, "FOCUS": &c.Focus, "LABEL": &c.Label, "SHARD": &c.Shard,
+	}
 	if c.Target == "" && c.From == "" && c.To == "" {
 		fields["TARGET"], fields["FROM"], fields["TO"] = &c.Target, &c.From, &c.To
 	}
@@ -84,15 +88,15 @@ func newSuite(config Config, list []*scenarios.Scenario) (s *suite, err error) {
 
 func (s *suite) start(ctx context.Context) (err error) {
 	c := s.config
-	s.engine, err = engine.New(ctx, engine.Options{Target: c.Target, From: c.From, To: c.To, Seed: c.Seed, Out: c.Out})
+	s.engine, err = engine.New(ctx, engine.Options{Target: c.Target, From: c.From, To: c.To, Tier: c.Tier, API: c.API, Seed: c.Seed, Out: c.Out})
 	return err
 }
 
 // finish writes the report, and returns its summary. It fails if the command would.
 func (s *suite) finish(results []reports.Result) (summary string, err error) {
 	report := s.engine.Report(s.chosen, results)
-	if s.config.Out != "" {
-		err = report.Write(s.config.Out, s.baseline)
+	if err = s.engine.Close(); s.config.Out != "" {
+		err = errors.Join(err, report.Write(s.config.Out, s.baseline))
 	}
 	var text strings.Builder
 	report.Summary(&text, s.config.Out, s.baseline, false)
@@ -121,7 +125,7 @@ func Run(ctx context.Context, config Config, scenario *scenarios.Scenario) (repo
 	if err == nil && s.config.Out != "" {
 		err = s.engine.Report(s.chosen, []reports.Result{result}).Write(s.config.Out, s.baseline)
 	}
-	return result, err
+	return result, errors.Join(err, s.engine.Close())
 }
 
 // Test runs each scenario as a parallel subtest, and then writes the report. A

@@ -42,12 +42,13 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&f.Target, "target", "", "the `target` to test (default native)")
 	flags.StringVar(&f.From, "from", "", "the older `target` of an upgrade")
 	flags.StringVar(&f.To, "to", "", "the newer `target` of an upgrade")
-	flags.StringVar(&f.Tier, "tier", "netns", "the `tier` on which scenarios run")
-	flags.StringVar(&f.API, "api", "embedded", "the Kubernetes `API` that the target talks to")
+	flags.StringVar(&f.Tier, "tier", "netns", "the `tier` on which scenarios run: netns, kind or sim")
+	flags.StringVar(&f.API, "api", "embedded", "the Kubernetes `API` that the target talks to on netns: embedded or real")
+	flags.StringVar(&f.Image, "image", "", "kind's node `image`, run by your own Docker or Podman (default: one assembled from packages)")
 	addSelectionFlags(command, &f.Selection)
 	flags.IntVar(&f.Repeat, "repeat", 1, "run each scenario `N` times, and report the worst")
 	flags.Uint64Var(&f.Seed, "seed", 1, "the seed, `N`, of source ports and probe timing")
-	flags.IntVar(&f.Parallel, "parallel", engine.Parallelism(), "run `N` scenarios at once")
+	flags.IntVar(&f.Parallel, "parallel", 0, "run `N` scenarios at once (default: what suits the tier and the machine)")
 	flags.StringVar(&f.timeline, "timeline", "", "run the timeline in this `file`, in place of the catalog")
 	flags.StringVar(&f.manifests, "manifests", "", "test the Services at this `path` (a file, a folder, or - for stdin), in place of the catalog")
 	flags.StringVar(&f.baseline, "baseline", "", "fail only on regressions from this `report`")
@@ -56,8 +57,8 @@ func runCommand() *cobra.Command {
 	for _, name := range []string{"target", "from", "to"} {
 		complete(command, name, cobra.ShellCompDirectiveDefault, "native", "native:v1", "native:v2", "native:v3")
 	}
-	complete(command, "tier", cobra.ShellCompDirectiveNoFileComp, "netns")
-	complete(command, "api", cobra.ShellCompDirectiveNoFileComp, "embedded")
+	complete(command, "tier", cobra.ShellCompDirectiveNoFileComp, engine.Tiers()...)
+	complete(command, "api", cobra.ShellCompDirectiveNoFileComp, engine.APIs()...)
 	return command
 }
 
@@ -72,7 +73,7 @@ func addSelectionFlags(command *cobra.Command, s *engine.Selection) {
 }
 
 func (f *runFlags) run(command *cobra.Command) error {
-	if f.Repeat < 1 || f.Parallel < 1 || f.Out == "" {
+	if f.Repeat < 1 || f.Parallel < 1 && command.Flags().Changed("parallel") || f.Out == "" {
 		return errors.New("--repeat and --parallel must be at least 1, and --out must name a folder")
 	}
 	cases, err := f.cases(command)
@@ -97,7 +98,7 @@ func (f *runFlags) run(command *cobra.Command) error {
 	progress := newProgress(command.ErrOrStderr(), len(chosen.Cases))
 	report := e.Report(chosen, e.RunAll(command.Context(), chosen.Cases, progress))
 	progress.finish()
-	err = report.Write(f.Out, baseline)
+	err = errors.Join(report.Write(f.Out, baseline), e.Close())
 	report.Summary(command.OutOrStdout(), f.Out, baseline, colorful(command.OutOrStdout()))
 	if err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/throughline/throughline/conformance/internal/netns"
 	"github.com/throughline/throughline/conformance/internal/targets"
+	"github.com/throughline/throughline/conformance/runner"
 	"github.com/throughline/throughline/internal/version"
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios"
@@ -26,8 +27,10 @@ type Options struct {
 	// Target, or From and To, are as on the command line.
 	Target, From, To string
 	Tier, API        string
-	Repeat           int
-	Seed             uint64
+	// Image is the node image of the tier kind. Without one, it assembles its own.
+	Image  string
+	Repeat int
+	Seed   uint64
 	// Out is the report's folder. If it is empty, nothing is saved.
 	Out string
 	// Parallel is how many scenarios run at once. Zero picks a number that suits the machine.
@@ -64,18 +67,15 @@ type Engine struct {
 	options Options
 	plan    *targets.Plan
 	started time.Time
-	// noIPv6 says why this machine cannot run IPv6 scenarios.
-	noIPv6 string
+	tier    runner.Tier
 }
 
-// New reads the target, and checks that this machine can test it and keep the report.
+// New reads the target, and checks that this machine can test it and keep the report. The caller closes the engine.
 func New(ctx context.Context, options Options) (*Engine, error) {
-	switch {
-	case cmp.Or(options.Tier, netns.Tier) != netns.Tier:
-		return nil, fmt.Errorf("this release has no tier %q: it has only %s", options.Tier, netns.Tier)
-	case cmp.Or(options.API, "embedded") != "embedded":
-		return nil, fmt.Errorf("this release has no API %q: it has only embedded", options.API)
-	case options.Repeat < 0 || options.Parallel < 0:
+	if err := options.checkTier(); err != nil {
+		return nil, err
+	}
+	if options.Repeat < 0 || options.Parallel < 0 {
 		return nil, errors.New("the numbers of repeats and of parallel scenarios cannot be negative")
 	}
 	plan, err := targets.NewPlan(options.Target, options.From, options.To)
@@ -83,18 +83,22 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{options: options, plan: plan, started: time.Now()}
-	for _, d := range diagnose(ctx, plan) {
-		if d.Optional {
-			e.noIPv6 = d.Problem
-		} else if d.Problem != "" {
-			return nil, fmt.Errorf("%s: %s", d.Subject, d.Problem)
-		}
+	if e.tier, err = tiers[options.tier()](ctx, options, plan); err != nil {
+		return nil, err
 	}
 	if options.Out != "" {
-		err = reports.CheckDir(options.Out)
+		if err := reports.CheckDir(options.Out); err != nil {
+			return nil, errors.Join(err, e.Close())
+		}
 	}
-	return e, err
+	return e, nil
 }
+
+// Close removes what the tier keeps between scenarios, such as a cluster.
+func (e *Engine) Close() error { return e.tier.Close() }
+
+// Workers is how many scenarios the engine should be given at once.
+func (e *Engine) Workers() int { return cmp.Or(e.options.Parallel, e.tier.Parallelism()) }
 
 // Target names what is tested.
 func (e *Engine) Target() string { return e.plan.Label }
@@ -118,7 +122,7 @@ func (e *Engine) RunAll(ctx context.Context, cases []Case, progress Progress) []
 		queue <- c
 	}
 	close(queue)
-	for range cmp.Or(e.options.Parallel, Parallelism()) {
+	for range e.Workers() {
 		workers.Go(func() {
 			for c := range queue {
 				result, err := e.Run(ctx, c, func(index int, text string) { progress.Step(c.Name, index, text) })

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/conformance/internal/netns"
 	"github.com/throughline/throughline/conformance/internal/targets"
+	"github.com/throughline/throughline/conformance/runner"
 	"github.com/throughline/throughline/internal/files"
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios/catalog"
@@ -28,13 +28,13 @@ const capturedViolations = 8
 type attempt struct {
 	result   reports.Result
 	history  *history.History
-	evidence netns.Files
+	evidence runner.Files
 	seed     uint64
 }
 
 // Run runs one case, and saves its files. It fails only if ctx ends first.
 func (e *Engine) Run(ctx context.Context, c Case, step func(index int, text string)) (reports.Result, error) {
-	result := reports.Result{Scenario: c.Name, Target: e.plan.Label, Tier: netns.Tier, Verdict: reports.Unsupported, Reason: c.Untestable, Notes: c.Notes}
+	result := reports.Result{Scenario: c.Name, Target: e.plan.Label, Tier: e.options.tier(), Verdict: reports.Unsupported, Reason: c.Untestable, Notes: c.Notes}
 	if c.Scenario == nil || ctx.Err() != nil {
 		return result, ctx.Err()
 	}
@@ -43,11 +43,7 @@ func (e *Engine) Run(ctx context.Context, c Case, step func(index int, text stri
 		return withError(result, err), nil
 	}
 	result.Description, result.Reports, result.Needs = t.Description, t.Reports, t.Needs()
-	if result.Reason = e.plan.Unsupported(t); result.Reason != "" {
-		return result, nil
-	}
-	if e.noIPv6 != "" && slices.Contains(result.Needs, timeline.FeatureIPv6) {
-		result.Reason = "this machine has no IPv6: " + e.noIPv6
+	if result.Reason = e.Unsupported(t); result.Reason != "" {
 		return result, nil
 	}
 	for _, target := range e.plan.Targets() {
@@ -56,7 +52,7 @@ func (e *Engine) Run(ctx context.Context, c Case, step func(index int, text stri
 	began := time.Now()
 	worst := e.repeat(ctx, c, result, step)
 	if e.plan.Compares && worst.history != nil {
-		control := try(ctx, e.plan.Control(), c, worst.seed, result, func(index int, text string) { step(index, text+", on the old build alone") })
+		control := e.try(ctx, e.plan.Control(), c, worst.seed, result, func(index int, text string) { step(index, text+", on the old build alone") })
 		attribute(&worst.result, t, control.result)
 	}
 	if ctx.Err() != nil {
@@ -67,6 +63,29 @@ func (e *Engine) Run(ctx context.Context, c Case, step func(index int, text stri
 		return withError(worst.result, fmt.Errorf("cannot save the scenario's files: %w", err)), nil
 	}
 	return worst.result, nil
+}
+
+// Unsupported says why the target or the tier cannot run the timeline, or is empty.
+func (e *Engine) Unsupported(t *timeline.Timeline) string {
+	if reason := e.plan.Unsupported(t); reason != "" {
+		return reason
+	}
+	if t.Interrupts() && e.options.tier() != "sim" {
+		return "only the tier sim can interrupt a target between two writes"
+	}
+	job, err := e.job(e.plan, t, e.options.Seed)
+	if err != nil {
+		return "" // a mistake, which running it reports
+	}
+	return e.tier.Unsupported(job)
+}
+
+func (e *Engine) job(plan *targets.Plan, t *timeline.Timeline, seed uint64) (*runner.Job, error) {
+	job, err := plan.Job(t, seed)
+	if err == nil {
+		job.RealAPI = e.options.API == realAPI
+	}
+	return job, err
 }
 
 // withError gives the result the verdict error, unless it has failed already.
@@ -85,7 +104,7 @@ func (e *Engine) repeat(ctx context.Context, c Case, blank reports.Result, step 
 	var worst attempt
 	failed := 0
 	for i := 0; i < max(e.options.Repeat, 1) && ctx.Err() == nil; i++ {
-		a := try(ctx, e.plan, c, e.options.Seed+uint64(i), blank, step)
+		a := e.try(ctx, e.plan, c, e.options.Seed+uint64(i), blank, step)
 		if a.result.Verdict == reports.Fail {
 			failed++
 		}
@@ -99,14 +118,14 @@ func (e *Engine) repeat(ctx context.Context, c Case, blank reports.Result, step 
 	return worst
 }
 
-func try(ctx context.Context, plan *targets.Plan, c Case, seed uint64, blank reports.Result, step func(int, string)) attempt {
+func (e *Engine) try(ctx context.Context, plan *targets.Plan, c Case, seed uint64, blank reports.Result, step func(int, string)) attempt {
 	a := attempt{result: blank, seed: seed}
 	t, _ := c.Scenario.Timeline() // Run has looked
-	job, err := plan.Job(t, seed)
+	job, err := e.job(plan, t, seed)
 	if err == nil {
-		a.evidence, err = netns.Run(ctx, job, netns.Observer{Step: step, Judge: func(h *history.History) netns.Wanted {
+		a.evidence, err = e.tier.Run(ctx, job, runner.Observer{Step: step, Judge: func(h *history.History) runner.Wanted {
 			a.history, a.result = h, judge(blank, h, c.Scenario.Checks())
-			wanted := netns.Wanted{State: a.result.Verdict != reports.Pass}
+			wanted := runner.Wanted{State: a.result.Verdict != reports.Pass}
 			for _, v := range a.result.Violations[:min(len(a.result.Violations), capturedViolations)] {
 				wanted.Around = append(wanted.Around, history.Time(v.Seconds*float64(time.Second)))
 			}
@@ -146,8 +165,11 @@ func (e *Engine) save(c Case, t *timeline.Timeline, a *attempt) error {
 
 func (e *Engine) repeatCommand(c Case, timelinePath string, seed uint64) string {
 	words := []string{"throughline", "run"}
-	for _, flag := range [][2]string{{"--target", e.options.Target}, {"--from", e.options.From}, {"--to", e.options.To}} {
-		if flag[1] != "" {
+	for _, flag := range [][3]string{
+		{"--target", e.options.Target}, {"--from", e.options.From}, {"--to", e.options.To},
+		{"--tier", e.options.Tier, "netns"}, {"--api", e.options.API, embeddedAPI}, {"--image", e.options.Image},
+	} {
+		if flag[1] != "" && flag[1] != flag[2] { // the third is the default
 			words = append(words, flag[0], quote(flag[1]))
 		}
 	}

@@ -51,6 +51,9 @@ func (n *node) attentive() bool { return n.running && !n.deaf() }
 
 // paused reports whether the flow's deadlines stand still.
 func (r *run) paused(t *tracker) bool {
+	if r.controllersPaused() {
+		return true
+	}
 	if r.job.Timeline.Balanced(t.spec) {
 		return r.nodesPaused() || r.model.CloudDown(r.world.Now())
 	}
@@ -88,7 +91,7 @@ func (r *run) startTarget(start *timeline.Start) error {
 // want of events, must at least have asked for them, so that the next step finds it waiting.
 func (r *run) awaitStarts() error {
 	deadline := r.deadline()
-	for _, name := range r.job.Timeline.Nodes {
+	for _, name := range r.job.Timeline.Processes() {
 		n := r.nodes[name]
 		if !n.starting || !n.running {
 			continue

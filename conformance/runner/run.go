@@ -61,7 +61,7 @@ func (r *run) play(begin func(int, string)) error {
 		r.nodes[name] = &node{name: name, number: i + 1, build: r.job.First, held: map[string]heldEvents{}}
 		boot.Do = append(boot.Do, r.canarySetup(r.nodes[name])...)
 	}
-	boot.Do = append(boot.Do, firstStarts(t)...)
+	boot.Do = slices.Concat(boot.Do, r.addControllers(), firstStarts(t))
 	for i, step := range append([]timeline.Step{boot}, t.Steps...) {
 		begin(i, step.Text)
 		r.h.Steps = append(r.h.Steps, history.Step{Text: step.Text, Source: step.Source, Start: r.world.Now()})

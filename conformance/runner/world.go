@@ -24,6 +24,8 @@ type Job struct {
 	Seed     uint64
 	// Subset is the strategy of the controller, for a timeline with a cloud.
 	Subset string
+	// RealAPI asks for etcd and kube-apiserver in place of the embedded API.
+	RealAPI bool
 }
 
 // World is a place where a timeline runs. It starts with the timeline's nodes and outside hosts.

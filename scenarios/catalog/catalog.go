@@ -10,7 +10,10 @@ import (
 
 	// Each group registers its scenarios.
 	_ "github.com/throughline/throughline/scenarios/capacity"
+	_ "github.com/throughline/throughline/scenarios/gateway"
+	_ "github.com/throughline/throughline/scenarios/members"
 	_ "github.com/throughline/throughline/scenarios/packet"
+	_ "github.com/throughline/throughline/scenarios/policy"
 	_ "github.com/throughline/throughline/scenarios/protocol"
 	_ "github.com/throughline/throughline/scenarios/restart"
 	_ "github.com/throughline/throughline/scenarios/service"

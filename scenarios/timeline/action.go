@@ -4,7 +4,8 @@ import "encoding/json"
 
 // Action is one thing that a step does. Exactly one field is set.
 type Action struct {
-	AddPod *Pod `json:"addPod,omitempty"`
+	AddPod   *Pod       `json:"addPod,omitempty"`
+	LabelPod *PodLabels `json:"labelPod,omitempty"`
 	// ClosePod closes a pod's listeners, so that it refuses what reaches it.
 	ClosePod string `json:"closePod,omitempty"`
 	// DeletePod deletes a pod's API object. The pod still listens, so that traffic left over is seen.
@@ -23,8 +24,9 @@ type Action struct {
 	StartFlows []Flow   `json:"startFlows,omitempty"`
 	StopFlows  []string `json:"stopFlows,omitempty"`
 
-	Stop  *Stop  `json:"stop,omitempty"`
-	Start *Start `json:"start,omitempty"`
+	Stop      *Stop      `json:"stop,omitempty"`
+	Start     *Start     `json:"start,omitempty"`
+	Interrupt *Interrupt `json:"interrupt,omitempty"`
 
 	// HoldEvents keeps changes from a node until ReleaseEvents delivers them,
 	// in the order of its Names, or Relist drops them and breaks the watch.

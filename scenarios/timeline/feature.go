@@ -16,6 +16,7 @@ const (
 	FeatureExternalIPs       Feature = "external-ips"
 	FeatureExternalPolicy    Feature = "external-policy"
 	FeatureFragments         Feature = "fragments"
+	FeatureGateway           Feature = "gateway"
 	FeatureHairpin           Feature = "hairpin"
 	FeatureHealthCheck       Feature = "health-check"
 	FeatureHostNetwork       Feature = "host-network"
@@ -26,10 +27,12 @@ const (
 	FeatureIPOptions         Feature = "ip-options"
 	FeatureIPv6              Feature = "ipv6"
 	FeatureLoadBalancer      Feature = "load-balancer"
+	FeatureMembers           Feature = "members"
 	FeatureNodeClients       Feature = "node-clients"
 	FeatureNodePortLoopback  Feature = "nodeport-loopback"
 	FeatureNodePortSecondary Feature = "nodeport-secondary"
 	FeaturePodSource         Feature = "pod-source"
+	FeaturePolicy            Feature = "policy"
 	FeatureProtocolDowngrade Feature = "protocol-downgrade"
 	FeatureReject            Feature = "reject"
 	FeatureSCTP              Feature = "sctp"
@@ -50,6 +53,7 @@ var features = map[Feature]featureInfo{
 	FeatureExternalIPs:       {about: "A Service's external IPs."},
 	FeatureExternalPolicy:    {about: "externalTrafficPolicy: Local, which keeps the client's address."},
 	FeatureFragments:         {about: "Fragmented datagrams, in both directions."},
+	FeatureGateway:           {about: "Gateway routes and ReferenceGrants.", optional: true},
 	FeatureHairpin:           {about: "A backend reaches itself through its Service."},
 	FeatureHealthCheck:       {about: "The health-check node port of a Local LoadBalancer."},
 	FeatureHostNetwork:       {about: "Backends in a node's own namespace."},
@@ -60,10 +64,12 @@ var features = map[Feature]featureInfo{
 	FeatureIPOptions:         {about: "IPv4 options and IPv6 extension headers.", optional: true},
 	FeatureIPv6:              {about: "IPv6 and dual-stack Services."},
 	FeatureLoadBalancer:      {about: "The ingress addresses of a LoadBalancer."},
+	FeatureMembers:           {about: "NetworkServices, whose members become sharded EndpointSlices.", optional: true},
 	FeatureNodeClients:       {about: "Clients in a node's own namespace."},
 	FeatureNodePortLoopback:  {about: "Node ports and host ports answer on 127.0.0.1.", optional: true},
 	FeatureNodePortSecondary: {about: "Node ports answer on addresses that the Node object does not list.", optional: true},
 	FeaturePodSource:         {about: "A backend sees the address of a pod that used its ClusterIP, hairpin aside.", optional: true},
+	FeaturePolicy:            {about: "NetworkPolicies.", optional: true},
 	FeatureProtocolDowngrade: {about: "A Service made on the newer build keeps working after a downgrade.", optional: true},
 	FeatureReject:            {about: "A Service with no backend refuses connections instead of dropping them.", optional: true},
 	FeatureSCTP:              {about: "SCTP.", optional: true},
@@ -90,6 +96,9 @@ func (t *Timeline) Needs() []Feature {
 	n := needs{set: map[Feature]bool{}, backends: map[[2]string]bool{}}
 	for _, f := range t.Requires {
 		n.set[f] = true
+	}
+	for _, c := range t.Controllers {
+		n.set[Feature(c)] = true
 	}
 	for a := range t.Actions() {
 		n.action(a)

@@ -45,8 +45,9 @@ const (
 // Destination is an address and port, named by what it belongs to.
 type Destination struct {
 	Via Exposure `json:"via"`
-	// Service is empty for a host port.
+	// Service is empty for a host port, and for a Pod that is reached directly.
 	Service string `json:"service,omitempty"`
+	Pod     string `json:"pod,omitempty"`
 	// Node and Address pick the address of a node port, a health check or a host port.
 	Node    string      `json:"node,omitempty"`
 	Address NodeAddress `json:"address,omitempty"`
@@ -60,7 +61,7 @@ type Destination struct {
 
 // String names the destination for people, as in "dns:53/UDP@NodePort(a)".
 func (d Destination) String() string {
-	text := fmt.Sprintf("%s:%d/%s", d.Service, d.Port, d.Protocol)
+	text := fmt.Sprintf("%s:%d/%s", d.Service+d.Pod, d.Port, d.Protocol)
 	if d.Via == HealthCheck {
 		text = d.Service
 	}

@@ -27,6 +27,11 @@ const (
 type Pod struct {
 	Name string `json:"name"`
 	Node string `json:"node"`
+	// Namespace is empty for the default. Pods of all namespaces share one space of names.
+	Namespace string            `json:"namespace,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	// Ports are those that its container declares, by whose names a policy can refer to them.
+	Ports []Port `json:"ports,omitempty"`
 	// AddressOf names a killed pod of the same node, whose addresses this one takes.
 	AddressOf string `json:"addressOf,omitempty"`
 	// HostNetwork puts the pod in its node's namespace, where it listens only
@@ -68,6 +73,10 @@ const (
 	ExternalIP   Exposure = "ExternalIP"
 	HealthCheck  Exposure = "HealthCheck"
 	OnHost       Exposure = "HostPort"
+	// Gateway is the address of the Gateway that Destination.Service names.
+	Gateway Exposure = "Gateway"
+	// Direct is a pod's own address.
+	Direct Exposure = "Pod"
 )
 
 // Service is a Kubernetes Service without a selector. Its addresses and node

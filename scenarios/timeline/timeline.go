@@ -37,6 +37,8 @@ type Timeline struct {
 	Nodes   []string  `json:"nodes"`
 	Outside []Outside `json:"outside,omitempty"`
 	Cloud   *Cloud    `json:"cloud,omitempty"`
+	// Controllers run beside the target on the nodes.
+	Controllers []Controller `json:"controllers,omitempty"`
 	// Setup makes the cluster that the target finds when it first starts.
 	Setup []Action `json:"setup,omitempty"`
 	Steps []Step   `json:"steps"`

@@ -55,9 +55,9 @@ func (t *Timeline) Validate() error {
 	if len(v.flows) == 0 {
 		return errors.New("no traffic: a scenario must start at least one flow")
 	}
-	for _, name := range t.Nodes {
+	for _, name := range t.Processes() {
 		if n := v.hosts[name]; !n.gone && (n.stopped || n.outage || len(n.held) > 0) {
-			return fmt.Errorf("node %s ends with its target stopped or its events held, so what it missed would never be judged", name)
+			return fmt.Errorf("%s %s ends with its target stopped or its events held, so what it missed would never be judged", n.kind, name)
 		}
 	}
 	return v.cloud.end()
@@ -89,9 +89,10 @@ type validator struct {
 type hostKind string
 
 const (
-	nodeHost    hostKind = "node"
-	podHost     hostKind = "pod"
-	outsideHost hostKind = "outside host"
+	nodeHost       hostKind = "node"
+	podHost        hostKind = "pod"
+	outsideHost    hostKind = "outside host"
+	controllerHost hostKind = "controller"
 )
 
 type hostState struct {
@@ -150,7 +151,7 @@ func (v *validator) head(t *Timeline) error {
 			return err
 		}
 	}
-	return v.declareCloud(t)
+	return first(v.declareControllers(t), v.declareCloud(t))
 }
 
 func (v *validator) step(index int, s Step) error {
@@ -158,7 +159,11 @@ func (v *validator) step(index int, s Step) error {
 		return errors.New("it does nothing")
 	}
 	for k, a := range s.Do {
-		if err := v.action(a); err != nil {
+		err := v.action(a)
+		if err == nil && a.Interrupt != nil {
+			err = a.Interrupt.check(s.Do[k:])
+		}
+		if err != nil {
 			return placed{err, index, k}
 		}
 	}
@@ -203,6 +208,8 @@ func (v *validator) action(a Action) error {
 	switch {
 	case a.AddPod != nil:
 		return within("pod "+a.AddPod.Name, v.addPod(*a.AddPod))
+	case a.LabelPod != nil:
+		return v.labelPod(*a.LabelPod)
 	case a.ClosePod != "" || a.DeletePod != "" || a.KillPod != "":
 		return v.endPod(a)
 	case a.PutService != nil:

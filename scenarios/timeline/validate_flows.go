@@ -47,6 +47,8 @@ func (v *validator) flow(f Flow) error {
 		return errors.New("a ClusterIP is not promised to hosts outside the cluster: use a node port")
 	case f.To.Address == Loopback && f.From != f.To.Node:
 		return fmt.Errorf("only node %s can reach its own loopback address", f.To.Node)
+	case from.kind == controllerHost:
+		return errors.New("a controller sends no probes")
 	case from.pod.HostNetwork:
 		return errors.New("send from the node, not from a pod on its network")
 	case f.Mode == Malformed && from.kind == nodeHost:
@@ -61,7 +63,7 @@ func (v *validator) flow(f Flow) error {
 }
 
 func (v *validator) destination(d Destination) error {
-	err := first(oneOf("exposure", d.Via, ClusterIP, NodePort, LoadBalancer, ExternalIP, HealthCheck, OnHost),
+	err := first(oneOf("exposure", d.Via, ClusterIP, NodePort, LoadBalancer, ExternalIP, HealthCheck, OnHost, Direct),
 		oneOf("family", d.Family, IPv4, IPv6), checkAddress(d.Address))
 	if err == nil && d.Via != HealthCheck {
 		err = checkPort(d.Protocol, d.Port)
@@ -69,13 +71,16 @@ func (v *validator) destination(d Destination) error {
 	if err == nil && (d.Via == NodePort || d.Via == HealthCheck || d.Via == OnHost) {
 		_, err = v.host(d.Node, nodeHost)
 	}
+	if err == nil && d.Via == Direct {
+		_, err = v.host(d.Pod, podHost)
+	}
 	state := v.services[d.Service]
 	switch {
 	case err != nil:
 		return err
 	case d.Address == Loopback && d.Family == IPv6:
 		return errors.New("ports are not published on the IPv6 loopback address")
-	case d.Via == OnHost || state == nil && v.applies:
+	case d.Via == OnHost || d.Via == Direct || state == nil && v.applies:
 		return nil
 	case state == nil:
 		return fmt.Errorf("there is no Service named %q", d.Service)

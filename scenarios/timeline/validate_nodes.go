@@ -15,6 +15,8 @@ func (a Action) node() string {
 		return a.Stop.Node
 	case a.Start != nil:
 		return a.Start.Node
+	case a.Interrupt != nil:
+		return a.Interrupt.Node
 	case a.Inspect != nil:
 		return a.Inspect.Node
 	case a.Outage != nil || a.Partition != nil:
@@ -27,10 +29,12 @@ func (a Action) node() string {
 
 func (v *validator) nodeAction(a Action) error {
 	name := a.node()
-	n, err := v.host(name, nodeHost)
+	n, err := v.process(a)
 	switch err := first(err, v.cloud.registered(name)); {
 	case err != nil:
 		return err
+	case a.Interrupt != nil:
+		return nil
 	case a.Stop != nil:
 		return flip(&n.stopped, true, "the target on node "+name, "stopped", "running")
 	case a.Start != nil:

@@ -20,7 +20,7 @@ const maxEndpoints = 1000
 
 func (v *validator) addPod(p Pod) error {
 	node, err := v.host(p.Node, nodeHost)
-	if err != nil {
+	if err := first(err, p.checkIdentity()); err != nil {
 		return err
 	}
 	if p.AddressOf == "" && !p.HostNetwork {
@@ -58,7 +58,7 @@ func (v *validator) endPod(a Action) error {
 	case err != nil:
 		return err
 	case a.DeletePod != "" && h.deleted:
-		return fmt.Errorf("pod %s is already deleted", name)
+		return errDeleted(name)
 	case a.DeletePod != "":
 		h.deleted = true
 	case a.KillPod != "":
@@ -66,6 +66,8 @@ func (v *validator) endPod(a Action) error {
 	}
 	return nil
 }
+
+func errDeleted(pod string) error { return fmt.Errorf("pod %s is already deleted", pod) }
 
 func (v *validator) destroy(host string) error {
 	for _, f := range v.flows {

@@ -72,6 +72,8 @@ func Judge(h *history.History) Judgement {
 	j.canaries()
 	j.inspections()
 	j.cloud()
+	j.gateways()
+	j.policies()
 	j.damage()
 	j.completeness()
 	slices.SortStableFunc(j.Violations, func(a, b history.Violation) int { return cmp.Compare(a.At, b.At) })

@@ -49,6 +49,8 @@ type Expectation struct {
 	// Mixed means that something that bears on the flow changed within the span.
 	Mixed bool
 
+	// routes is what a Gateway may do with the flow.
+	routes routes
 	// untracked means that the target may choose anew for each datagram, as socket hooks do, and that its choice may be changing.
 	untracked bool
 	// drains extends MustStay to every backend that is not impaired.
@@ -66,7 +68,8 @@ func (e *Expectation) Protects(backend netip.AddrPort) bool {
 func (e *Expectation) Same(o *Expectation) bool {
 	return maps.Equal(e.New, o.New) && maps.Equal(e.Eligible, o.Eligible) && maps.Equal(e.MayStay, o.MayStay) && maps.Equal(e.Entries, o.Entries) &&
 		e.MayFail == o.MayFail && e.MustRefuse == o.MustRefuse && e.KeepsSource == o.KeepsSource &&
-		e.Affinity == o.Affinity && e.MaySkew == o.MaySkew && e.MayBeHealthy == o.MayBeHealthy && e.MayBeUnhealthy == o.MayBeUnhealthy
+		e.Affinity == o.Affinity && e.MaySkew == o.MaySkew && e.MayBeHealthy == o.MayBeHealthy && e.MayBeUnhealthy == o.MayBeUnhealthy &&
+		e.routes.same(o.routes)
 }
 
 // Proof is the number of new connections in a row after which a backend among

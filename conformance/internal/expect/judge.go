@@ -33,6 +33,8 @@ type Judge struct {
 	chosen history.Arrival
 	// passage is the socket's way through a cloud's balancer.
 	passage passage
+	// routing is what the flow has met at a Gateway.
+	routing routing
 
 	findings []Finding
 }
@@ -52,9 +54,17 @@ func (j *Judge) Backend() netip.AddrPort { return j.on.Backend }
 
 // Next judges the flow's next probe against every state in the span. The result is valid until the next call.
 func (j *Judge) Next(p *history.Probe, span Span) []Finding {
-	if j.model.balanced(j.flow) {
+	switch {
+	case routed(j.flow):
+		return j.nextRouted(p, span)
+	case j.model.balanced(j.flow):
 		return j.nextBalanced(p, span)
 	}
+	return j.nextPlain(p, span)
+}
+
+// nextPlain judges a probe by its flow's expectation alone.
+func (j *Judge) nextPlain(p *history.Probe, span Span) []Finding {
 	j.findings = j.findings[:0]
 	e := j.model.Expect(j.flow, span)
 	if p.Fresh || j.flow.Fresh() {

@@ -33,6 +33,7 @@ type Model struct {
 	pods     store[corev1.Pod]
 	hosts    map[string]history.Host
 	cloud    cloud
+	gateways gateways
 
 	// writes and changes are sorted times. Changes also has those of faults. Between two, nothing differs.
 	writes, changes []history.Time
@@ -72,6 +73,8 @@ func (m *Model) Update() error {
 			err = m.pods.add(o)
 		case kind == "discovery.k8s.io/v1 EndpointSlice":
 			err = m.slices.add(o)
+		case ofGateways(o):
+			err = m.gateways.add(o)
 		default:
 			continue
 		}
@@ -91,6 +94,9 @@ func (m *Model) Update() error {
 // Expect returns what the flow may see during the span, in which a target may
 // act on any mix of the objects' versions. The caller must not change it.
 func (m *Model) Expect(f *history.Flow, span Span) *Expectation {
+	if routed(f) {
+		return m.throughGateway(f, span)
+	}
 	if m.balanced(f) {
 		return m.acrossMembers(f, span)
 	}
@@ -124,6 +130,8 @@ func (m *Model) has(f timeline.Feature) bool { return slices.Contains(m.h.Featur
 func (m *Model) Handlers(f *history.Flow) []string {
 	from := m.hosts[f.From]
 	switch {
+	case routed(f):
+		return m.gatewayHandlers(f)
 	case m.balanced(f):
 		return m.h.Timeline.Nodes
 	case f.To.Node == "" || f.To.Node == from.Node:

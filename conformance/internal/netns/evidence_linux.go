@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/runner"
 	"github.com/throughline/throughline/topology/network"
 )
 
@@ -48,8 +49,8 @@ func (w *world) dumpState(when string) {
 	}
 }
 
-func (w *world) evidence(wanted Wanted) Files {
-	files := Files{}
+func (w *world) evidence(wanted runner.Wanted) runner.Files {
+	files := runner.Files{}
 	if wanted.State {
 		w.dumpState("after")
 		files = w.dumps

@@ -1,87 +1,23 @@
 package netns
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/conformance/runner"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/topology/network"
 )
 
-// mentionedPorts returns every port number in the timeline under every protocol, so that misdelivery finds a listener.
-func mentionedPorts(t *timeline.Timeline) []timeline.Port {
-	var mentioned []timeline.Port
-	for a := range t.Actions() {
-		var applied struct{ Ports []timeline.Port }
-		switch {
-		case a.PutService != nil:
-			mentioned = append(mentioned, a.PutService.Ports...)
-		case a.PutSlice != nil:
-			mentioned = append(mentioned, a.PutSlice.Ports...)
-		case a.AddPod != nil:
-			for _, p := range a.AddPod.HostPorts {
-				mentioned = append(mentioned, timeline.Port{Port: p.Port}, timeline.Port{Port: p.TargetPort})
-			}
-		case a.Apply != nil && json.Unmarshal(a.Apply, &applied) == nil:
-			mentioned = append(mentioned, applied.Ports...)
-		}
-	}
-	return underEveryProtocol(t, mentioned)
-}
-
-// listedPorts returns the ports of the slices that list the pod. A pod on the host's network has no others to itself.
-func listedPorts(t *timeline.Timeline, pod string) []timeline.Port {
-	var listed []timeline.Port
-	for a := range t.Actions() {
-		if a.PutSlice != nil && slices.ContainsFunc(a.PutSlice.Endpoints, func(e timeline.Endpoint) bool { return e.Pod == pod }) {
-			listed = append(listed, a.PutSlice.Ports...)
-		}
-	}
-	return distinct(listed)
-}
-
-func underEveryProtocol(t *timeline.Timeline, ports []timeline.Port) []timeline.Port {
-	protocols := []timeline.Protocol{timeline.TCP, timeline.UDP}
-	if slices.Contains(t.Needs(), timeline.FeatureSCTP) {
-		protocols = append(protocols, timeline.SCTP)
-	}
-	var all []timeline.Port
-	for _, p := range distinct(ports) {
-		for _, protocol := range protocols {
-			all = append(all, timeline.Port{Protocol: protocol, Port: p.Port})
-		}
-	}
-	return distinct(all)
-}
-
-func distinct(ports []timeline.Port) []timeline.Port {
-	compare := func(a, b timeline.Port) int {
-		return cmp.Or(cmp.Compare(a.Port, b.Port), cmp.Compare(a.Protocol, b.Protocol))
-	}
-	ports = slices.DeleteFunc(slices.SortedFunc(slices.Values(ports), compare), func(p timeline.Port) bool { return p.Port == 0 })
-	return slices.CompactFunc(ports, func(a, b timeline.Port) bool { return compare(a, b) == 0 })
-}
-
 func (w *world) addPod(spec timeline.Pod) (err error) {
-	n, ports := w.nodes[spec.Node], w.ports
-	if strings.HasPrefix(spec.Name, timeline.ReservedPrefix) {
-		ports = runner.CanaryPorts()
-	}
+	n := w.nodes[spec.Node]
 	ns := n.net
 	if spec.HostNetwork {
 		n.probed = true
-		ports = slices.DeleteFunc(listedPorts(&w.job.Timeline, spec.Name), func(p timeline.Port) bool {
-			return !slices.Contains(w.ports, timeline.Port{Protocol: p.Protocol, Port: p.Port})
-		})
 	} else {
 		options := network.PodOptions{MTU: spec.MTU}
 		if spec.AddressOf != "" {
@@ -98,7 +34,7 @@ func (w *world) addPod(spec timeline.Pod) (err error) {
 	if pod.spec = spec; spec.HostNetwork {
 		pod.sockets = n.sockets
 	}
-	if pod.backend, err = w.probes.Listen(pod.sockets, spec.Name, pod.Addrs, ports); err != nil {
+	if pod.backend, err = w.probes.Listen(pod.sockets, spec.Name, pod.Addrs, w.listeners.Of(spec)); err != nil {
 		return err
 	}
 	if err := w.apply(w.book.Pod(spec)); err != nil {
@@ -106,6 +42,12 @@ func (w *world) addPod(spec timeline.Pod) (err error) {
 	}
 	n.unattached = append(n.unattached, pod)
 	return w.attachPods(n)
+}
+
+func (w *world) labelPod(labels timeline.PodLabels) error {
+	pod := w.hosts[labels.Pod]
+	pod.spec.Labels = labels.Labels
+	return w.apply(w.book.Pod(pod.spec))
 }
 
 // namespaceOf is where the target finds a pod's network namespace, as it would under a container runtime.
@@ -116,7 +58,7 @@ func (w *world) deletePod(pod *host) error {
 		return nil
 	}
 	pod.deleted = true
-	return w.api.Delete("v1", "Pod", timeline.Namespace, pod.Name)
+	return w.api.Delete("v1", "Pod", pod.spec.In(), pod.Name)
 }
 
 func (w *world) killPod(pod *host) error {

@@ -15,28 +15,10 @@ const Tier = "netns"
 const role = runner.RolePrefix + "world"
 
 // The caller sends a runner.Job. The world sends a message as each step begins,
-// and one with the history. The caller judges that and sends a Wanted, to which
+// and one with the history. The caller judges that and sends a runner.Wanted, to which
 // the world answers with the files.
 type message struct {
 	Step    int              `json:",omitempty"`
 	Text    string           `json:",omitempty"`
 	History *history.History `json:",omitempty"`
-}
-
-// Wanted says which evidence to collect beside the targets' logs.
-type Wanted struct {
-	// State asks for the targets' state after their first start and now.
-	State bool
-	// Around asks for the packets near these moments.
-	Around []history.Time
-}
-
-// Files is evidence by file name.
-type Files map[string][]byte
-
-// Observer follows a run from the caller's side.
-type Observer struct {
-	Step func(index int, text string)
-	// Judge is given the history while the world still exists.
-	Judge func(*history.History) Wanted
 }

@@ -23,7 +23,7 @@ func init() {
 }
 
 // Run plays a job in a world of its own, and returns the evidence that the observer asked for.
-func Run(ctx context.Context, job *runner.Job, observer Observer) (files Files, err error) {
+func Run(ctx context.Context, job *runner.Job, observer runner.Observer) (files runner.Files, err error) {
 	err = converse(ctx, role, func(world *sandbox.Child) error {
 		if err := world.Send(job); err != nil {
 			return err
@@ -81,7 +81,7 @@ func serve(box *sandbox.Box) error {
 	if err := w.conclude(h); err != nil && h.Error == "" {
 		h.Error = err.Error()
 	}
-	var wanted Wanted
+	var wanted runner.Wanted
 	if err := cmp.Or(box.Send(message{History: h}), box.Receive(&wanted)); err != nil {
 		return err
 	}

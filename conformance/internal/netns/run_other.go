@@ -14,7 +14,9 @@ var errNotLinux = errors.New("scenarios need Linux's network namespaces and BPF,
 	": run them as root in a Linux virtual machine (Lima, Multipass or UTM) with the Linux archive, and read the report here")
 
 // Run fails on this system.
-func Run(context.Context, *runner.Job, Observer) (Files, error) { return nil, errNotLinux }
+func Run(context.Context, *runner.Job, runner.Observer) (runner.Files, error) {
+	return nil, errNotLinux
+}
 
 // Examine fails on this system.
 func Examine(context.Context, []Need) ([]Finding, error) { return nil, errNotLinux }

@@ -29,8 +29,8 @@ type world struct {
 	book    *objects.Book
 	probes  *probe.Engine
 	cloud   *provider
-	// ports are those on which every pod listens.
-	ports []timeline.Port
+
+	listeners objects.Listeners
 
 	hosts map[string]*host
 	nodes map[string]*node
@@ -39,7 +39,7 @@ type world struct {
 	drops   []string
 	starved time.Duration
 	// dumps are the states that have been written down.
-	dumps Files
+	dumps runner.Files
 
 	// mu guards what is recorded from other goroutines.
 	mu       sync.Mutex
@@ -61,8 +61,8 @@ type host struct {
 func newWorld(box *sandbox.Box, job *runner.Job) (*world, error) {
 	t := &job.Timeline
 	w := &world{
-		job: job, box: box, began: time.Now(), book: objects.NewBook(), ports: mentionedPorts(t),
-		hosts: map[string]*host{}, nodes: map[string]*node{}, slices: map[string]timeline.Slice{}, dumps: Files{},
+		job: job, box: box, began: time.Now(), book: objects.NewBook(), listeners: objects.NewListeners(t),
+		hosts: map[string]*host{}, nodes: map[string]*node{}, slices: map[string]timeline.Slice{}, dumps: runner.Files{},
 	}
 	var err error
 	if w.network, err = network.New(slices.Contains(t.Needs(), timeline.FeatureIPv6)); err != nil {
@@ -85,6 +85,11 @@ func newWorld(box *sandbox.Box, job *runner.Job) (*world, error) {
 	for _, o := range t.Outside {
 		if err := w.addOutside(o); err != nil {
 			return nil, fmt.Errorf("outside host %s: %w", o.Name, err)
+		}
+	}
+	for _, c := range t.Controllers {
+		if err := w.addControllerHost(c); err != nil {
+			return nil, fmt.Errorf("the %s controller: %w", c, err)
 		}
 	}
 	return w, nil
@@ -194,6 +199,8 @@ func (w *world) Do(a timeline.Action) error {
 		return w.onCloud(a)
 	case a.AddPod != nil:
 		return w.addPod(*a.AddPod)
+	case a.LabelPod != nil:
+		return w.labelPod(*a.LabelPod)
 	case a.ClosePod != "":
 		w.hosts[a.ClosePod].backend.Close()
 		return nil

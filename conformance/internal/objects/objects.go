@@ -93,6 +93,9 @@ func (b *Book) Node(name string, podRanges []netip.Prefix) *corev1.Node {
 // Pod returns a running pod.
 func (b *Book) Pod(spec timeline.Pod) *corev1.Pod {
 	container := corev1.Container{Name: "backend", Image: "throughline"}
+	for _, p := range spec.Ports {
+		container.Ports = append(container.Ports, corev1.ContainerPort{Name: p.Name, Protocol: corev1.Protocol(p.Protocol), ContainerPort: int32(p.Port)})
+	}
 	for _, p := range spec.HostPorts {
 		port := corev1.ContainerPort{Protocol: corev1.Protocol(p.Protocol), HostPort: int32(p.Port), ContainerPort: int32(p.TargetPort)}
 		if p.Address != "" {
@@ -106,7 +109,7 @@ func (b *Book) Pod(spec timeline.Pod) *corev1.Pod {
 	own, node := b.hosts[spec.Name].Addrs, b.hosts[spec.Node].Addrs
 	pod := &corev1.Pod{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
-		ObjectMeta: metav1.ObjectMeta{Name: spec.Name, Namespace: timeline.Namespace},
+		ObjectMeta: metav1.ObjectMeta{Name: spec.Name, Namespace: spec.In(), Labels: spec.Labels},
 		Spec:       corev1.PodSpec{NodeName: spec.Node, HostNetwork: spec.HostNetwork, Containers: []corev1.Container{container}},
 		Status: corev1.PodStatus{
 			Phase: corev1.PodRunning, PodIP: own[0].String(), HostIP: node[0].String(),

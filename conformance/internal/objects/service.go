@@ -138,6 +138,8 @@ func (b *Book) Resolve(d timeline.Destination) (netip.AddrPort, error) {
 	switch {
 	case d.Via == timeline.OnHost:
 		return netip.AddrPortFrom(b.NodeAddr(d.Node, d.Address, d.Family), d.Port), nil
+	case d.Via == timeline.Direct:
+		return netip.AddrPortFrom(b.hosts[d.Pod].Addrs[FamilyIndex(d.Family)], d.Port), nil
 	case a == nil:
 		return netip.AddrPort{}, fmt.Errorf("there is no Service named %q in the namespace %s", d.Service, timeline.Namespace)
 	case a.applied != nil:

@@ -58,7 +58,9 @@ func parseKubeProxy(spec string) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Target{Deadline: defaultDeadline, Features: allBut(timeline.FeatureHostPort, timeline.FeatureInspect)}
+	t := &Target{Deadline: defaultDeadline, Features: allBut(
+		timeline.FeatureHostPort, timeline.FeatureInspect, timeline.FeatureGateway, timeline.FeatureMembers, timeline.FeaturePolicy,
+	)}
 	if t.executable, t.Version, err = findKubeProxy(path); err != nil {
 		return nil, err
 	}

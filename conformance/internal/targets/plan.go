@@ -120,5 +120,6 @@ func (p *Plan) Job(t *timeline.Timeline, seed uint64) (*runner.Job, error) {
 		}
 		job.Builds[name] = pinned.Build
 	}
+	addControllers(job)
 	return job, nil
 }

@@ -1,0 +1,48 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/throughline/throughline/conformance/internal/netns"
+	"github.com/throughline/throughline/conformance/internal/targets"
+	"github.com/throughline/throughline/conformance/runner"
+)
+
+// The APIs that a target can be given.
+const (
+	embeddedAPI = "embedded"
+	realAPI     = "real"
+)
+
+// opener checks that this machine can test the plan on one tier. What takes long waits for the first job.
+type opener func(context.Context, Options, *targets.Plan) (runner.Tier, error)
+
+var tiers = map[string]opener{
+	netns.Tier: openNetns,
+	"kind":     openKind,
+	"sim":      openSim,
+}
+
+// Tiers lists the tiers' names.
+func Tiers() []string { return slices.Sorted(maps.Keys(tiers)) }
+
+// APIs lists the values of Options.API.
+func APIs() []string { return []string{embeddedAPI, realAPI} }
+
+func (o Options) tier() string { return cmp.Or(o.Tier, netns.Tier) }
+
+func (o Options) checkTier() error {
+	switch {
+	case tiers[o.tier()] == nil:
+		return fmt.Errorf("there is no tier %q: the tiers are %v", o.Tier, Tiers())
+	case o.API != "" && !slices.Contains(APIs(), o.API):
+		return fmt.Errorf("there is no API %q: the APIs are %v", o.API, APIs())
+	case o.Image != "" && o.tier() != "kind":
+		return fmt.Errorf("a node image is for the tier kind, not for %s", o.tier())
+	}
+	return nil
+}

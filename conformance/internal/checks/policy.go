@@ -1,0 +1,3 @@
+package checks
+
+func (j *judging) policies() {}

@@ -1,0 +1,3 @@
+// Package gateway has the scenarios of Gateway routes and ReferenceGrants.
+// It exports nothing: they are found through the catalog.
+package gateway
