@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"net/http"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +13,20 @@ import (
 	"github.com/throughline/throughline/conformance/runner"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/topology/kubeapi"
+	"github.com/throughline/throughline/topology/network"
 )
+
+// api is a world's Kubernetes API. See [kubeapi.Server] for what the methods do.
+type api interface {
+	http.Handler
+	Apply(object []byte) (json.RawMessage, error)
+	Delete(apiVersion, kind, namespace, name string) error
+	Unserved() []string
+}
+
+func (w *world) openAPI() (api, error) {
+	return kubeapi.New(kubeapi.Options{ServiceCIDRs: network.ClusterIPs[:w.network.Families], OnChange: w.changed})
+}
 
 // changed records a version of an object, unless it is only a target's chatter.
 func (w *world) changed(c kubeapi.Change) {

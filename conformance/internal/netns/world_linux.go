@@ -14,7 +14,6 @@ import (
 	"github.com/throughline/throughline/conformance/internal/probe"
 	"github.com/throughline/throughline/conformance/runner"
 	"github.com/throughline/throughline/scenarios/timeline"
-	"github.com/throughline/throughline/topology/kubeapi"
 	"github.com/throughline/throughline/topology/network"
 	"github.com/throughline/throughline/topology/sandbox"
 )
@@ -25,7 +24,7 @@ type world struct {
 	box     *sandbox.Box
 	began   time.Time
 	network *network.Network
-	api     *kubeapi.Server
+	api     api
 	book    *objects.Book
 	probes  *probe.Engine
 	cloud   *provider
@@ -68,7 +67,7 @@ func newWorld(box *sandbox.Box, job *runner.Job) (*world, error) {
 	if w.network, err = network.New(slices.Contains(t.Needs(), timeline.FeatureIPv6)); err != nil {
 		return nil, err
 	}
-	if w.api, err = kubeapi.New(kubeapi.Options{ServiceCIDRs: network.ClusterIPs[:w.network.Families], OnChange: w.changed}); err != nil {
+	if w.api, err = w.openAPI(); err != nil {
 		return nil, err
 	}
 	if w.probes, err = probe.New(w.Now, job.Seed); err != nil {
