@@ -31,6 +31,8 @@ func (r *run) do(a timeline.Action) error {
 		return r.inspect(*a.Inspect)
 	case a.OfCloud():
 		return r.onCloud(a)
+	case a.Interrupt != nil && !a.Interrupt.Fail:
+		r.begin(history.Stopped, a.Interrupt.Node)
 	case a.Stop != nil:
 		return r.stopTarget(a.Stop)
 	case a.Start != nil:

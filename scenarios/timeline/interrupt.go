@@ -3,17 +3,35 @@ package timeline
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Interrupt makes one of the coming writes of the target on a node go wrong. A write changes a map
-// or swaps a program. It lasts until the end of its step, and only the tier sim can do it.
+// or swaps a program. Only the tier sim can do it.
 type Interrupt struct {
 	Node string `json:"node"`
 	// Write counts from 1, from this action on, and across restarts.
 	Write int `json:"write"`
-	// Fail makes that write return an error. Without it the target dies just
-	// before the write, and the step must go on to stop it and start it again.
+	// Fail makes that write return an error, if it comes within the step. Without it the target dies
+	// just before the write, if that comes before the step's last Stop of the node. There must be one.
 	Fail bool `json:"fail,omitempty"`
+}
+
+// interruptWait is time enough for a target to get to its first write, and writeWait to its next.
+const interruptWait, writeWait = 150 * time.Millisecond, 300 * time.Microsecond
+
+// Interrupted returns the step with the interruption before it, and a crash of
+// the node's target after. That target must be running at the end of the step.
+func (s Step) Interrupted(in Interrupt) Step {
+	how := "die before"
+	if in.Fail {
+		how = "fail"
+	}
+	s.Text = fmt.Sprintf("%s, as the target on %s is made to %s write %d", s.Text, in.Node, how, in.Write)
+	s.Do = slices.Concat([]Action{{Interrupt: &in}}, s.Do, []Action{
+		{Wait: Duration(interruptWait + time.Duration(in.Write)*writeWait)}, {Stop: &Stop{Node: in.Node, Kill: true}}, {Start: &Start{Node: in.Node}},
+	})
+	return s
 }
 
 // Interrupts reports whether any step has an Interrupt.

@@ -4,37 +4,27 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/throughline/throughline/datapath/internal/intent"
 	"github.com/throughline/throughline/datapath/internal/watch"
 )
 
-// serve answers HTTP on an address until the server is closed.
-func serve(address string, handler http.Handler) (*http.Server, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
-	go func() { _ = server.Serve(listener) }() // it ends with Close, and outlasts temporary errors
-	return server, nil
-}
-
 // healthChecks serves the health-check node ports. Only the agent's loop calls its methods.
 type healthChecks struct {
-	servers map[uint16]*http.Server
+	host    Host
+	servers map[uint16]io.Closer
 
 	mu     sync.Mutex // guards writes to checks, and reads by handlers
 	checks map[watch.Source]intent.HealthCheck
 }
 
-func newHealthChecks() *healthChecks {
-	return &healthChecks{servers: map[uint16]*http.Server{}, checks: map[watch.Source]intent.HealthCheck{}}
+func newHealthChecks(host Host) *healthChecks {
+	return &healthChecks{host: host, servers: map[uint16]io.Closer{}, checks: map[watch.Source]intent.HealthCheck{}}
 }
 
 func (h *healthChecks) set(source watch.Source, check intent.HealthCheck) {
@@ -54,7 +44,7 @@ func (h *healthChecks) listen() (err error) {
 		if wanted[check.Port] = true; h.servers[check.Port] != nil {
 			continue
 		}
-		if server, failed := serve(fmt.Sprintf(":%d", check.Port), h.handler(check.Port)); failed != nil {
+		if server, failed := h.host.Serve(fmt.Sprintf(":%d", check.Port), h.handler(check.Port)); failed != nil {
 			err = errors.Join(err, fmt.Errorf("serve the health check of %s: %w", source, failed))
 		} else {
 			h.servers[check.Port] = server

@@ -37,11 +37,19 @@ func openNative(config kernel.Config, log *slog.Logger) (Datapath, error) {
 	for _, hindrance := range host.Hindrances() {
 		log.Warn("the kernel may drop translated packets: " + hindrance)
 	}
-	counters, err := datapath.Counters()
-	if err = errors.Join(err, host.Prepare()); err != nil {
+	if err := host.Prepare(); err != nil {
 		return nil, errors.Join(err, datapath.Close())
 	}
-	return &native{datapath, plan.NewReconciler(config.Keying(), datapath), log, counters.Full}, nil
+	return Native(datapath, config.Keying(), log)
+}
+
+// Native takes over an open datapath, for an agent to drive.
+func Native(datapath *kernel.Datapath, keying plan.Keying, log *slog.Logger) (Datapath, error) {
+	counters, err := datapath.Counters()
+	if err != nil {
+		return nil, errors.Join(err, datapath.Close())
+	}
+	return &native{datapath, plan.NewReconciler(keying, datapath), log, counters.Full}, nil
 }
 
 func (n *native) Metrics() *prometheus.Registry { return metrics.Registry(&n.State) }

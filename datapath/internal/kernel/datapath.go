@@ -22,6 +22,10 @@ type Datapath struct {
 	// pins is empty if nothing is pinned.
 	pins pins
 	lock *os.File
+	// home is the pins, or a simulated machine, or nil.
+	home    home
+	machine *Machine
+	gate    gate
 
 	programs bpfPrograms
 	// previous holds the last agent's programs, if any. They serve until Activate.
@@ -30,6 +34,13 @@ type Datapath struct {
 	node     Node
 	// hooked holds the devices that have the serving programs.
 	hooked map[int]bool
+}
+
+// home is where programs stay, and go on serving, when their agent has ended.
+type home interface {
+	keep(*bpfPrograms, Config) error
+	attach(index int, programs *bpfPrograms) error
+	detachIf(unwanted func(index int) bool) error
 }
 
 // Open adopts or creates the state and loads the programs. Packets meet them only after Activate.
@@ -51,6 +62,7 @@ func (d *Datapath) open(log *slog.Logger) error {
 	}
 	if d.config.BPFFS != "" {
 		d.pins = pinsIn(d.config.BPFFS)
+		d.home = d.pins
 		if d.lock, err = d.pins.lock(); err != nil {
 			return err
 		}
@@ -69,6 +81,11 @@ func (d *Datapath) open(log *slog.Logger) error {
 	if err := d.loadPrograms(spec); err != nil {
 		return err
 	}
+	return d.adopt()
+}
+
+// adopt takes over whatever the maps hold.
+func (d *Datapath) adopt() error {
 	if err := d.maps.Settings.Lookup(uint32(0), &d.settings); err != nil {
 		return err
 	}
@@ -107,6 +124,9 @@ func (d *Datapath) openMap(spec *ebpf.MapSpec, log *slog.Logger) (*ebpf.Map, err
 
 // Close releases what the process holds. Pinned programs go on serving.
 func (d *Datapath) Close() error {
+	if d.machine != nil {
+		return nil
+	}
 	err := errors.Join(d.programs.Close(), d.previous.Close(), d.State.Close())
 	if d.lock != nil {
 		err = errors.Join(err, d.lock.Close())
@@ -115,7 +135,15 @@ func (d *Datapath) Close() error {
 }
 
 func (d *Datapath) storeSettings() error {
-	if err := d.maps.Settings.Put(uint32(0), &d.settings); err != nil {
+	err := d.gate.pass()
+	if err == nil && d.machine != nil {
+		d.settings.Clock = d.machine.settings.Clock
+		d.machine.settings = d.settings
+	}
+	if err == nil {
+		err = d.maps.Settings.Put(uint32(0), &d.settings)
+	}
+	if err != nil {
 		return fmt.Errorf("write the settings: %w", err)
 	}
 	return nil

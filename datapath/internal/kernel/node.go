@@ -33,7 +33,7 @@ func (d *Datapath) SetNode(node Node) error {
 	var err error
 	for _, addr := range node.Addresses {
 		own[encodeAddr(addr)] = true
-		if failed := d.maps.Addresses.Put(encodeAddr(addr), uint8(1)); failed != nil {
+		if failed := d.gate.put(d.maps.Addresses, encodeAddr(addr), uint8(1)); failed != nil {
 			err = fmt.Errorf("list the node's address %s: %w", addr, failed)
 		}
 	}
@@ -49,7 +49,7 @@ func (d *Datapath) SetNode(node Node) error {
 		}
 	}
 	d.node = node
-	return errors.Join(err, removeIf[bpfAddress, uint8](d.maps.Addresses, func(a bpfAddress) bool { return !own[a] }),
+	return errors.Join(err, removeIf[bpfAddress, uint8](d.gate, d.maps.Addresses, func(a bpfAddress) bool { return !own[a] }),
 		d.storeSettings(), d.hookDevices())
 }
 
@@ -70,15 +70,15 @@ func (d *Datapath) hookDevices() (err error) {
 			err = errors.Join(err, fmt.Errorf("attach to %s: %w", device.Name, failed))
 		}
 	}
-	if d.pins != "" {
-		err = errors.Join(err, d.pins.detachIf(func(index int) bool { return !present[index] }))
+	if d.home != nil {
+		err = errors.Join(err, d.home.detachIf(func(index int) bool { return !present[index] }))
 	}
-	return errors.Join(err, removeIf[uint32, bpfOrigin](d.maps.Devices, func(index uint32) bool { return !present[int(index)] }))
+	return errors.Join(err, removeIf[uint32, bpfOrigin](d.gate, d.maps.Devices, func(index uint32) bool { return !present[int(index)] }))
 }
 
 func (d *Datapath) hook(device Device, programs *bpfPrograms) error {
-	if d.pins != "" {
-		if err := d.pins.attach(device.Index, programs); err != nil {
+	if d.home != nil {
+		if err := d.home.attach(device.Index, programs); err != nil {
 			return err
 		}
 	}
@@ -86,5 +86,5 @@ func (d *Datapath) hook(device Device, programs *bpfPrograms) error {
 	if device.Uplink {
 		origin = bpfOriginORIGIN_UPLINK
 	}
-	return d.maps.Devices.Put(uint32(device.Index), origin)
+	return d.gate.put(d.maps.Devices, uint32(device.Index), origin)
 }

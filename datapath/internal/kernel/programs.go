@@ -34,17 +34,22 @@ func (d *Datapath) loadPrograms(spec *ebpf.CollectionSpec) error {
 			return d.pins.openPrograms(&d.programs)
 		}
 	}
-	if d.config.Generation != V1 {
-		if err := spec.Variables[bpfVarProtoDiff].Set(encodeBool(d.config.ProtoDiff)); err != nil {
+	return d.load(spec, d.config, &d.programs)
+}
+
+// load loads a generation's programs over the state's maps.
+func (s *State) load(spec *ebpf.CollectionSpec, config Config, into *bpfPrograms) error {
+	if config.Generation != V1 {
+		if err := spec.Variables[bpfVarProtoDiff].Set(encodeBool(config.ProtoDiff)); err != nil {
 			return err
 		}
 	}
 	shared := map[string]*ebpf.Map{}
-	for name, m := range d.byName() {
+	for name, m := range s.byName() {
 		shared[name] = *m
 	}
-	if err := spec.LoadAndAssign(&d.programs, &ebpf.CollectionOptions{MapReplacements: shared}); err != nil {
-		return fmt.Errorf("load the %s programs, which need CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN and Linux 6.6: %w", d.config.Generation, err)
+	if err := spec.LoadAndAssign(into, &ebpf.CollectionOptions{MapReplacements: shared}); err != nil {
+		return fmt.Errorf("load the %s programs, which need CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN and Linux 6.6: %w", config.Generation, err)
 	}
 	return nil
 }
@@ -62,30 +67,30 @@ func (p pins) openPrograms(into *bpfPrograms) error {
 	return nil
 }
 
-// pinPrograms replaces the pinned programs, and names their build only once all are in place.
-func (d *Datapath) pinPrograms() error {
-	if build, _ := os.Readlink(d.pins.path(programPins, buildPin)); build == d.config.build() {
+// keep replaces the pinned programs, and names their build only once all are in place.
+func (p pins) keep(programs *bpfPrograms, config Config) error {
+	if build, _ := os.Readlink(p.path(programPins, buildPin)); build == config.build() {
 		return nil
 	}
-	next := d.pins.path(programPins, "next")
-	if err := errors.Join(d.pins.forgetBuild(), os.RemoveAll(next)); err != nil {
+	next := p.path(programPins, "next")
+	if err := errors.Join(p.forgetBuild(), os.RemoveAll(next)); err != nil {
 		return err
 	}
-	for name, program := range d.programs.byName() {
+	for name, program := range programs.byName() {
 		if err := (*program).Pin(next); err != nil {
 			return fmt.Errorf("pin the %s program: %w", name, err)
 		}
-		if err := os.Rename(next, d.pins.path(programPins, name)); err != nil {
+		if err := os.Rename(next, p.path(programPins, name)); err != nil {
 			return err
 		}
 	}
-	return os.Symlink(d.config.build(), d.pins.path(programPins, buildPin))
+	return os.Symlink(config.build(), p.path(programPins, buildPin))
 }
 
 // Activate puts this generation's programs on every device, each in one atomic update.
 func (d *Datapath) Activate() error {
-	if d.pins != "" {
-		if err := d.pinPrograms(); err != nil {
+	if d.home != nil {
+		if err := d.home.keep(&d.programs, d.config); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"encoding/binary"
 	"fmt"
 
 	"github.com/cilium/ebpf"
@@ -24,21 +25,30 @@ const FromNode = 0
 // maxGrowth is the most that a frame grows: an IPv6 header and an ICMP one.
 const maxGrowth = 48
 
-// skbContext is the start of the kernel's struct __sk_buff.
-type skbContext struct {
-	_              [9]uint32
-	IngressIfindex uint32
+// ingressIndexAt is the offset of ingress_ifindex in the kernel's struct __sk_buff.
+const ingressIndexAt = 36
+
+// enteredBy returns the start of that struct for a frame that entered by the device.
+func enteredBy(device int) []byte {
+	return binary.NativeEndian.AppendUint32(make([]byte, ingressIndexAt, ingressIndexAt+4), uint32(device))
 }
 
 // Run puts an Ethernet frame through the programs as if it had entered by a
 // device of the node, and returns it as it came out. Nothing is sent. The frame's
 // destination must be the zero MAC address, which stands for the node's own.
 func (d *Datapath) Run(device int, frame []byte) (Fate, []byte, error) {
-	program := d.programs.Ingress
 	if device == FromNode {
-		program = d.programs.Egress
+		return run(d.programs.Egress, device, frame)
 	}
-	options := ebpf.RunOptions{Data: frame, DataOut: make([]byte, len(frame)+maxGrowth), Context: skbContext{IngressIfindex: uint32(device)}}
+	return run(d.programs.Ingress, device, frame)
+}
+
+// run takes a nil program for one that does nothing.
+func run(program *ebpf.Program, device int, frame []byte) (Fate, []byte, error) {
+	if program == nil {
+		return Routed, frame, nil
+	}
+	options := ebpf.RunOptions{Data: frame, DataOut: make([]byte, len(frame)+maxGrowth), Context: enteredBy(device)}
 	result, err := program.Run(&options)
 	if err != nil {
 		return 0, nil, fmt.Errorf("run a frame of %d bytes: %w", len(frame), err)

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"net/netip"
 
-	"github.com/cilium/ebpf"
-
 	"github.com/throughline/throughline/datapath/internal/plan"
 )
 
@@ -71,17 +69,17 @@ func (s *set) keys() (slots []bpfSlot, members []bpfMember) {
 	return slots, members
 }
 
-func (s *set) store(m *bpfMaps) error {
+func (s *set) store(g gate, m *bpfMaps) error {
 	if slots, members := s.keys(); len(slots) > 0 {
-		if _, err := m.Backends.BatchUpdate(slots, s.backends, nil); err != nil {
+		if err := g.putAll(m.Backends, slots, s.backends); err != nil {
 			return err
 		}
-		if _, err := m.Members.BatchUpdate(members, s.backends, nil); err != nil {
+		if err := g.putAll(m.Members, members, s.backends); err != nil {
 			return err
 		}
 	}
 	for _, r := range s.ranges {
-		if err := m.Ranges.Update(encodeRange(s.id, r), uint8(1), ebpf.UpdateAny); err != nil {
+		if err := g.put(m.Ranges, encodeRange(s.id, r), uint8(1)); err != nil {
 			return err
 		}
 	}
@@ -89,13 +87,13 @@ func (s *set) store(m *bpfMaps) error {
 }
 
 // erase also clears a set that was stored only in part.
-func (s *set) erase(m *bpfMaps) (err error) {
+func (s *set) erase(g gate, m *bpfMaps) (err error) {
 	slots, members := s.keys()
 	for i := range slots {
-		err = errors.Join(err, remove(m.Backends, slots[i]), remove(m.Members, members[i]))
+		err = errors.Join(err, remove(g, m.Backends, slots[i]), remove(g, m.Members, members[i]))
 	}
 	for _, r := range s.ranges {
-		err = errors.Join(err, remove(m.Ranges, encodeRange(s.id, r)))
+		err = errors.Join(err, remove(g, m.Ranges, encodeRange(s.id, r)))
 	}
 	return err
 }

@@ -40,7 +40,7 @@ func (d *Datapath) adoptTable() error {
 	}
 	cluster := &set{id: clusterRanges, ranges: plan.Only(d.config.ClusterCIDRs...).Ranges, users: 1}
 	d.sets[clusterRanges], d.litter, d.staleAffinity = cluster, true, true
-	if err := cluster.store(&d.maps); err != nil {
+	if err := cluster.store(d.gate, &d.maps); err != nil {
 		return fmt.Errorf("store the cluster's CIDRs: %w", err)
 	}
 	return d.tidy()
@@ -114,14 +114,14 @@ func (d *Datapath) admit(put plan.Put, uses references, fresh []*set) error {
 
 func (d *Datapath) store(put plan.Put, uses references, fresh []*set) error {
 	for _, s := range fresh {
-		if err := s.store(&d.maps); err != nil && len(s.ranges) > 0 {
+		if err := s.store(d.gate, &d.maps); err != nil && len(s.ranges) > 0 {
 			return writeError(bpfMapRanges, d.maps.Ranges, err)
 		} else if err != nil {
 			return writeError(bpfMapBackends, d.maps.Backends, err)
 		}
 	}
 	key, value := encodeFrontend(put.Frontend), encodeService(put.Entry, uses)
-	if err := d.maps.Services.Put(&key, &value); err != nil {
+	if err := d.gate.put(d.maps.Services, &key, &value); err != nil {
 		return writeError(bpfMapServices, d.maps.Services, err)
 	}
 	return nil
@@ -136,7 +136,7 @@ func writeError(name string, m *ebpf.Map, err error) error {
 
 // Delete removes an entry, and then the sets that it alone used.
 func (d *Datapath) Delete(f plan.Frontend) error {
-	if err := remove(d.maps.Services, encodeFrontend(f)); err != nil {
+	if err := remove(d.gate, d.maps.Services, encodeFrontend(f)); err != nil {
 		return err
 	}
 	d.release(d.entries[f], d.uses[f])
@@ -191,21 +191,21 @@ func (d *Datapath) release(entry plan.Entry, uses references) {
 // discard leaves a failure to tidy, which tries again and reports it.
 func (d *Datapath) discard(sets ...*set) {
 	for _, s := range sets {
-		d.litter = s.erase(&d.maps) != nil || d.litter
+		d.litter = s.erase(d.gate, &d.maps) != nil || d.litter
 	}
 }
 
 func (d *Datapath) tidy() (err error) {
 	if d.litter {
 		err = errors.Join(
-			removeIf[bpfSlot, bpfBackend](d.maps.Backends, func(k bpfSlot) bool { return d.sets[setID(k.Set)] == nil }),
-			removeIf[bpfMember, bpfBackend](d.maps.Members, func(k bpfMember) bool { return d.sets[setID(k.Set)] == nil }),
-			removeIf[bpfRange, uint8](d.maps.Ranges, func(k bpfRange) bool {
+			removeIf[bpfSlot, bpfBackend](d.gate, d.maps.Backends, func(k bpfSlot) bool { return d.sets[setID(k.Set)] == nil }),
+			removeIf[bpfMember, bpfBackend](d.gate, d.maps.Members, func(k bpfMember) bool { return d.sets[setID(k.Set)] == nil }),
+			removeIf[bpfRange, uint8](d.gate, d.maps.Ranges, func(k bpfRange) bool {
 				return d.sets[k.set()] == nil || !slices.Contains(d.sets[k.set()].ranges, k.decode())
 			}))
 	}
 	if d.staleAffinity && err == nil {
-		err = removeIf[bpfClient, bpfPreference](d.maps.Affinity, func(k bpfClient) bool { return d.groups[k.Group] == 0 })
+		err = removeIf[bpfClient, bpfPreference](d.gate, d.maps.Affinity, func(k bpfClient) bool { return d.groups[k.Group] == 0 })
 	}
 	if err == nil {
 		d.litter, d.staleAffinity = false, false

@@ -50,7 +50,7 @@ func TestTheMapsHoldWhatWasWrittenAndNothingElse(t *testing.T) {
 				delete(want, frontend)
 			case 1:
 				// An agent dies having stored a set, and the next one starts.
-				r.check(backendSet(plan.Owner{Name: "dead"}, f.pool(9)).store(&r.maps))
+				r.check(backendSet(plan.Owner{Name: "dead"}, f.pool(9)).store(nil, &r.maps))
 				r.check(r.adoptTable())
 			default:
 				var full *plan.FullError

@@ -56,14 +56,15 @@ func Start(ctx context.Context, config *rest.Config, node string, changed func()
 	if err != nil {
 		return nil, err
 	}
-	c := newCache(node, changed)
+	c := New(node, changed)
 	follow(ctx, core, "services", fields.Everything(), &corev1.Service{}, c.services)
 	follow(ctx, discovery, "endpointslices", fields.Everything(), &discoveryv1.EndpointSlice{}, c.slices)
 	follow(ctx, core, "pods", fields.OneTermEqualSelector("spec.nodeName", node), &corev1.Pod{}, c.pods)
 	return c, nil
 }
 
-func newCache(node string, changed func()) *Cache {
+// New returns a cache that nothing feeds yet: see [Cache.Stores].
+func New(node string, changed func()) *Cache {
 	c := &Cache{node: node, changed: changed, dirty: map[Source]bool{}}
 	c.services = newStore(c, func(s *corev1.Service) Source { return Source{Namespace: s.Namespace, Name: s.Name} })
 	c.pods = newStore(c, func(p *corev1.Pod) Source { return Source{Pod: true, Namespace: p.Namespace, Name: p.Name} })
@@ -71,6 +72,11 @@ func newCache(node string, changed func()) *Cache {
 		return Source{Namespace: s.Namespace, Name: s.Labels[discoveryv1.LabelServiceName]}
 	})
 	return c
+}
+
+// Stores returns, by resource, where a reflector or a simulation puts what the API says. Only the node's own pods belong there.
+func (c *Cache) Stores() map[string]cache.ReflectorStore {
+	return map[string]cache.ReflectorStore{"services": c.services, "endpointslices": c.slices, "pods": c.pods}
 }
 
 func follow(ctx context.Context, client cache.Getter, resource string, selector fields.Selector, kind runtime.Object, into cache.ReflectorStore) {

@@ -12,7 +12,7 @@ import (
 )
 
 func TestChangesNameEveryServiceThatAnEventTouches(t *testing.T) {
-	c := newCache("node", func() {})
+	c := New("node", func() {})
 	sliceOf := func(service string) *discoveryv1.EndpointSlice {
 		return &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: "slice", Labels: map[string]string{discoveryv1.LabelServiceName: service}}}
 	}

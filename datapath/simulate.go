@@ -1,0 +1,131 @@
+package datapath
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/netip"
+
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/throughline/throughline/datapath/internal/agent"
+	"github.com/throughline/throughline/datapath/internal/kernel"
+	"github.com/throughline/throughline/datapath/internal/watch"
+)
+
+// What follows lets a simulation run the agent and its programs with no device,
+// no socket and no clock. It is not a promised API.
+
+// The terms in which a simulation describes a node, and learns what became of a frame.
+type (
+	Node   = kernel.Node
+	Device = kernel.Device
+	Fate   = kernel.Fate
+)
+
+// The fates, and the device of a frame that the node itself sends.
+const (
+	Routed     = kernel.Routed
+	Dropped    = kernel.Dropped
+	Redirected = kernel.Redirected
+	FromNode   = kernel.FromNode
+)
+
+// UpkeepInterval is the time between an agent's calls of Sweep and Retry.
+const UpkeepInterval = agent.UpkeepInterval
+
+// Settings are an agent's flags, as far as they matter in simulation.
+type Settings struct{ config kernel.Config }
+
+// ParseSettings reads the flags of the agent command.
+func ParseSettings(args []string) (Settings, error) {
+	flags := Command().Flags()
+	if err := flags.Parse(args); err != nil {
+		return Settings{}, err
+	}
+	var c kernel.Config
+	var errs [7]error
+	var generation string
+	generation, errs[0] = flags.GetString("generation")
+	c.ProtoDiff, errs[1] = flags.GetBool("bpf-lb-proto-diff")
+	c.MaxFlows, errs[2] = flags.GetInt("max-flows")
+	c.MaxServices, errs[3] = flags.GetInt("max-services")
+	c.MaxBackends, errs[4] = flags.GetInt("max-backends")
+	c.UDPTimeout, errs[5] = flags.GetDuration("udp-timeout")
+	c.TCPTimeout, errs[6] = flags.GetDuration("tcp-timeout")
+	c.Generation = kernel.Generation(generation)
+	return Settings{c}, errors.Join(append(errs[:], c.Validate())...)
+}
+
+// Sizes tells apart the settings whose machines differ.
+func (s Settings) Sizes() [3]int {
+	return [3]int{s.config.MaxFlows, s.config.MaxServices, s.config.MaxBackends}
+}
+
+// Machine is a node's kernel: real maps, and the real programs over them.
+type Machine struct{ *kernel.Machine }
+
+// NewMachine makes the maps for an agent with these settings, or smaller ones if compact.
+func NewMachine(s Settings, compact bool) (Machine, error) {
+	m, err := kernel.NewMachine(s.config, compact)
+	return Machine{m}, err
+}
+
+// Inspect answers as the agent's subcommand of that name does.
+func (m Machine) Inspect(query string) (string, error) {
+	describe := map[string]func(*bytes.Buffer, *kernel.State) error{
+		"services": describeServices, "flows": describeFlows, "usage": describeUsage, "metrics": describeMetrics, "prepare-downgrade": describeDowngrade,
+	}[query]
+	if describe == nil {
+		return "", fmt.Errorf("the agent cannot be asked for %s in simulation", query)
+	}
+	var out bytes.Buffer
+	err := describe(&out, &m.State)
+	return out.String(), err
+}
+
+// Host is a simulated node, as its agent sees it.
+type Host interface {
+	Survey() (Node, error)
+	Serve(address string, handler http.Handler) (io.Closer, error)
+}
+
+// Agent is one start of the agent on a machine.
+type Agent struct {
+	*agent.Core
+	cache *watch.Cache
+}
+
+// NewAgent returns an agent that has not opened its datapath. It calls changed when its Stores have news for Apply.
+func NewAgent(node string, changed func()) *Agent { return &Agent{cache: watch.New(node, changed)} }
+
+// Stores returns, by resource, where the API's events go. Only the node's own pods belong there.
+func (a *Agent) Stores() map[string]cache.ReflectorStore { return a.cache.Stores() }
+
+// Surroundings are what an agent is started with, beside its flags.
+type Surroundings struct {
+	Host         Host
+	ClusterCIDRs []netip.Prefix
+	// Seed keys the programs' hashes.
+	Seed uint64
+	Log  *slog.Logger
+}
+
+// Open adopts the machine's state. After an error the agent has ended, as the command would have.
+func (a *Agent) Open(m Machine, s Settings, around Surroundings) error {
+	config := s.config
+	config.ClusterCIDRs, config.Seed = around.ClusterCIDRs, around.Seed
+	opened, err := m.Open(config)
+	if err != nil {
+		return err
+	}
+	native, err := agent.Native(opened, config.Keying(), around.Log)
+	if err != nil {
+		return err
+	}
+	a.Core = agent.NewCore(around.Host, a.cache, native, around.Log)
+	return a.Begin()
+}
