@@ -44,6 +44,10 @@ type Case struct {
 	Scenario   *scenarios.Scenario
 	Untestable string
 	Notes      []string
+	// Seed, unless it is zero, replaces that of the options.
+	Seed uint64
+	// Keep, if set, says of a result whether its files are saved.
+	Keep func(reports.Result) bool
 }
 
 // Cases wraps scenarios, and returns the first mistake in any of them.

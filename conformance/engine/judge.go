@@ -11,6 +11,7 @@ import (
 	"github.com/throughline/throughline/conformance/internal/checks"
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios"
+	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 // judge completes a result from a history. A violation outranks any doubt.
@@ -61,8 +62,12 @@ func runCheck(check scenarios.Check, h *history.History, j *checks.Judgement) {
 	}
 }
 
-// group tells all the flows that broke one promise during one step by the first of them.
+// group tells all the flows of one protocol that broke one promise during one step by the first of them.
 func group(h *history.History, found []history.Violation) []reports.Violation {
+	protocols := map[string]timeline.Protocol{}
+	for i := range h.Flows {
+		protocols[h.Flows[i].Name] = h.Flows[i].To.Protocol
+	}
 	var grouped []reports.Violation
 	for _, v := range found {
 		told := reports.Violation{Promise: v.Promise, Message: v.Message, Seconds: seconds(v.At), Flow: v.Flow, Count: v.Count}
@@ -70,7 +75,7 @@ func group(h *history.History, found []history.Violation) []reports.Violation {
 			told.Step = stepOf(h, h.StepAt(v.At))
 		}
 		i := slices.IndexFunc(grouped, func(g reports.Violation) bool {
-			return g.Flow != "" && v.Flow != "" && g.Promise == v.Promise && sameStep(g, told)
+			return g.Flow != "" && v.Flow != "" && g.Promise == v.Promise && sameStep(g, told) && protocols[g.Flow] == protocols[v.Flow]
 		})
 		if i >= 0 {
 			grouped[i].Flows, grouped[i].Count = grouped[i].Flows+1, grouped[i].Count+v.Count

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -104,7 +105,7 @@ func (e *Engine) repeat(ctx context.Context, c Case, blank reports.Result, step 
 	var worst attempt
 	failed := 0
 	for i := 0; i < max(e.options.Repeat, 1) && ctx.Err() == nil; i++ {
-		a := e.try(ctx, e.plan, c, e.options.Seed+uint64(i), blank, step)
+		a := e.try(ctx, e.plan, c, cmp.Or(c.Seed, e.options.Seed)+uint64(i), blank, step)
 		if a.result.Verdict == reports.Fail {
 			failed++
 		}
@@ -140,7 +141,7 @@ func (e *Engine) try(ctx context.Context, plan *targets.Plan, c Case, seed uint6
 
 // save writes the attempt's files beside the report, and names them in its result.
 func (e *Engine) save(c Case, t *timeline.Timeline, a *attempt) error {
-	if e.options.Out == "" {
+	if e.options.Out == "" || c.Keep != nil && !c.Keep(a.result) {
 		return nil
 	}
 	place := func(name string) (relative, full string) {
