@@ -76,7 +76,7 @@ type Probe struct {
 	Corrupt bool `json:"corrupt,omitempty"`
 	// AnswerFrom is set if the answer came from another address than the request went to.
 	AnswerFrom netip.AddrPort `json:"answerFrom,omitzero"`
-	// Status is the HTTP status of a health check.
+	// Status is the HTTP status of a health check, or of the answer to a request.
 	Status int `json:"status,omitempty"`
 	// Defect says how a deliberately malformed packet was so.
 	Defect string `json:"defect,omitempty"`

@@ -95,7 +95,10 @@ type Step struct {
 	Start  Time   `json:"start"`
 	// Applied is when the step's last action was done.
 	Applied Time `json:"applied"`
-	End     Time `json:"end"`
+	// StatusDue is when the Gateway API's objects and NetworkServices had to have their
+	// status. It is zero if there are none, or if a controller was down or deaf.
+	StatusDue Time `json:"statusDue,omitempty"`
+	End       Time `json:"end"`
 }
 
 // Object is one version of an API object. No client saw it before At.

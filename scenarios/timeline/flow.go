@@ -17,6 +17,8 @@ type Flow struct {
 	NoChecksum bool `json:"noChecksum,omitempty"`
 	// Options adds IPv4 options, or IPv6 hop-by-hop and destination options.
 	Options bool `json:"options,omitempty"`
+	// HTTP is for a Gateway's HTTP listener. A held flow then sends all its requests over one connection.
+	HTTP *Request `json:"http,omitempty"`
 }
 
 // The bounds of a probe's payload, in bytes.

@@ -1,6 +1,6 @@
 package timeline
 
-// Namespace holds the pods, Services and slices that a timeline names.
+// Namespace holds the pods, Services and slices that a timeline names, unless they say otherwise.
 const Namespace = "default"
 
 // Protocol is a transport protocol, spelled as Kubernetes does.
@@ -73,7 +73,8 @@ const (
 	ExternalIP   Exposure = "ExternalIP"
 	HealthCheck  Exposure = "HealthCheck"
 	OnHost       Exposure = "HostPort"
-	// Gateway is the address of the Gateway that Destination.Service names.
+	// Gateway is the address of the Gateway that Destination.Service names. The Gateway
+	// is in the default namespace, and asks for $(address.NAME.IPv4) or $(address.NAME.IPv6).
 	Gateway Exposure = "Gateway"
 	// Direct is a pod's own address.
 	Direct Exposure = "Pod"
@@ -82,10 +83,12 @@ const (
 // Service is a Kubernetes Service without a selector. Its addresses and node
 // ports go with its name, so that they are the same after it is recreated.
 type Service struct {
-	Name     string   `json:"name"`
-	Type     Exposure `json:"type"`
-	Families []Family `json:"families"`
-	Ports    []Port   `json:"ports"`
+	Name string `json:"name"`
+	// Namespace is empty for the default. Services of all namespaces share one space of names.
+	Namespace string   `json:"namespace,omitempty"`
+	Type      Exposure `json:"type"`
+	Families  []Family `json:"families"`
+	Ports     []Port   `json:"ports"`
 	// AddressOf names a deleted Service, whose addresses this one takes.
 	AddressOf  string `json:"addressOf,omitempty"`
 	ExternalIP bool   `json:"externalIP,omitempty"`
@@ -110,6 +113,7 @@ type Port struct {
 // Slice is an EndpointSlice.
 type Slice struct {
 	Name      string     `json:"name"`
+	Namespace string     `json:"namespace,omitempty"`
 	Service   string     `json:"service"`
 	Family    Family     `json:"family"`
 	Ports     []Port     `json:"ports"`

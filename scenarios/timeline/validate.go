@@ -31,6 +31,7 @@ func (t *Timeline) Validate() error {
 	v := validator{
 		hosts: map[string]*hostState{}, services: map[string]*serviceState{},
 		slices: map[string]Family{}, holders: map[string]string{}, flows: map[string]*flowState{}, inspections: map[string]bool{},
+		gateways: map[string][]string{},
 	}
 	if err := v.head(t); err != nil {
 		return err
@@ -81,9 +82,11 @@ type validator struct {
 	inspections map[string]bool
 	// holders names the Service that has each address now, by the Service that had it first.
 	holders map[string]string
-	cloud   cloudState
-	pinned  bool
-	applies bool // raw objects may have made Services that are not tracked here
+	// gateways has the addresses that each has asked for.
+	gateways map[string][]string
+	cloud    cloudState
+	pinned   bool
+	applies  bool // raw objects may have made Services that are not tracked here
 }
 
 type hostKind string
@@ -99,6 +102,8 @@ type hostState struct {
 	kind hostKind
 	pod  Pod
 	gone bool
+	// For outside hosts.
+	behindCloud bool
 	// For pods: the object is deleted; the address has gone to another pod.
 	deleted, reused bool
 	// For nodes.
@@ -147,7 +152,7 @@ func (v *validator) head(t *Timeline) error {
 		if _, err := v.host(o.Via, nodeHost); err != nil && (o.Via != "" || t.Cloud == nil) {
 			return fmt.Errorf("outside host %s: %w", o.Name, err)
 		}
-		if err := v.addHost(o.Name, &hostState{kind: outsideHost}); err != nil {
+		if err := v.addHost(o.Name, &hostState{kind: outsideHost, behindCloud: o.Via == ""}); err != nil {
 			return err
 		}
 	}

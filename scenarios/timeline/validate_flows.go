@@ -59,11 +59,11 @@ func (v *validator) flow(f Flow) error {
 			return fmt.Errorf("a size of %d is not between %d and %d", size, MinSize, MaxSize)
 		}
 	}
-	return nil
+	return v.routed(f)
 }
 
 func (v *validator) destination(d Destination) error {
-	err := first(oneOf("exposure", d.Via, ClusterIP, NodePort, LoadBalancer, ExternalIP, HealthCheck, OnHost, Direct),
+	err := first(oneOf("exposure", d.Via, ClusterIP, NodePort, LoadBalancer, ExternalIP, HealthCheck, OnHost, Direct, Gateway),
 		oneOf("family", d.Family, IPv4, IPv6), checkAddress(d.Address))
 	if err == nil && d.Via != HealthCheck {
 		err = checkPort(d.Protocol, d.Port)
@@ -80,7 +80,7 @@ func (v *validator) destination(d Destination) error {
 		return err
 	case d.Address == Loopback && d.Family == IPv6:
 		return errors.New("ports are not published on the IPv6 loopback address")
-	case d.Via == OnHost || d.Via == Direct || state == nil && v.applies:
+	case d.Via == OnHost || d.Via == Direct || d.Via == Gateway || state == nil && v.applies:
 		return nil
 	case state == nil:
 		return fmt.Errorf("there is no Service named %q", d.Service)

@@ -80,7 +80,7 @@ func (v *validator) destroy(host string) error {
 }
 
 func (v *validator) putService(s Service) error {
-	err := first(checkName("Service", s.Name), oneOf("type", s.Type, ClusterIP, NodePort, LoadBalancer),
+	err := first(checkName("Service", s.Name), checkName("namespace", cmp.Or(s.Namespace, Namespace)), oneOf("type", s.Type, ClusterIP, NodePort, LoadBalancer),
 		checkPorts(s.Ports), checkServicePorts(s.Ports), checkLabels(s.Labels))
 	if err != nil {
 		return err
@@ -96,6 +96,8 @@ func (v *validator) putService(s Service) error {
 		return errors.New("it needs one family, or two that differ")
 	case old != nil && !old.deleted && old.last.Families[0] != s.Families[0]:
 		return errors.New("its first family cannot change")
+	case old != nil && old.last.Namespace != s.Namespace:
+		return errors.New("its namespace cannot change")
 	case len(s.Ports) == 0:
 		return errors.New("it needs a port")
 	case affinity%time.Second != 0 || affinity < 0 || affinity > 24*time.Hour:
@@ -145,7 +147,8 @@ func (v *validator) putSlice(s Slice) error {
 	case len(s.Endpoints) > maxEndpoints:
 		return fmt.Errorf("%d endpoints: a slice has at most %d", len(s.Endpoints), maxEndpoints)
 	}
-	if err := first(checkName("Service", s.Service), oneOf("family", s.Family, IPv4, IPv6), checkPorts(s.Ports)); err != nil {
+	err := first(checkName("Service", s.Service), checkName("namespace", cmp.Or(s.Namespace, Namespace)), oneOf("family", s.Family, IPv4, IPv6), checkPorts(s.Ports))
+	if err != nil {
 		return err
 	}
 	for _, e := range s.Endpoints {
@@ -182,6 +185,7 @@ func (v *validator) rawObject(a Action) error {
 		ref = &object.ObjectRef
 		ref.Name = object.Metadata.Name
 		v.applies = true
+		v.noteGateway(a.Apply)
 	}
 	if ref.APIVersion == "" || ref.Kind == "" || ref.Name == "" {
 		return errors.New("an object needs an apiVersion, a kind and a name")

@@ -9,12 +9,20 @@ import (
 	"github.com/throughline/throughline/topology/kubeapi"
 )
 
-// addControllerHost gives one of the timeline's controllers a machine beside the nodes, routed by way of the first.
+// addControllerHost gives one of the timeline's controllers a machine beside the nodes, which reaches every pod.
 func (w *world) addControllerHost(c timeline.Controller) error {
 	via := w.nodes[w.job.Timeline.Nodes[0]]
 	ns, err := w.network.AddOutside(via.net)
 	if err != nil {
 		return err
+	}
+	for _, name := range w.job.Timeline.Nodes {
+		node := w.nodes[name].net
+		for family, pods := range node.PodRanges {
+			if err := ns.Route(pods, node.Addrs[family]); err != nil {
+				return err
+			}
+		}
 	}
 	n := &node{gate: kubeapi.NewGate(w.api)}
 	if n.machine, err = w.box.NewMachine(c.Host(), ns.Enter); err != nil {

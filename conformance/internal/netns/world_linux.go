@@ -29,12 +29,11 @@ type world struct {
 	probes  *probe.Engine
 	cloud   *provider
 
+	writer    *objects.Writer
 	listeners objects.Listeners
 
-	hosts map[string]*host
-	nodes map[string]*node
-	// slices are the ones that exist, which follow their Service's labels.
-	slices  map[string]timeline.Slice
+	hosts   map[string]*host
+	nodes   map[string]*node
 	drops   []string
 	starved time.Duration
 	// dumps are the states that have been written down.
@@ -61,13 +60,17 @@ func newWorld(box *sandbox.Box, job *runner.Job) (*world, error) {
 	t := &job.Timeline
 	w := &world{
 		job: job, box: box, began: time.Now(), book: objects.NewBook(), listeners: objects.NewListeners(t),
-		hosts: map[string]*host{}, nodes: map[string]*node{}, slices: map[string]timeline.Slice{}, dumps: runner.Files{},
+		hosts: map[string]*host{}, nodes: map[string]*node{}, dumps: runner.Files{},
 	}
 	var err error
 	if w.network, err = network.New(slices.Contains(t.Needs(), timeline.FeatureIPv6)); err != nil {
 		return nil, err
 	}
 	if w.api, err = w.openAPI(); err != nil {
+		return nil, err
+	}
+	w.writer = objects.NewWriter(w.book, w.api)
+	if err := w.writer.Define(t); err != nil {
 		return nil, err
 	}
 	if w.probes, err = probe.New(w.Now, job.Seed); err != nil {
@@ -217,7 +220,7 @@ func (w *world) Do(a timeline.Action) error {
 	}
 	switch events := cmp.Or(a.HoldEvents, a.ReleaseEvents, a.Relist); {
 	case events == nil:
-		return w.write(a)
+		return w.writer.Do(a)
 	case a.HoldEvents != nil:
 		w.nodes[events.Node].gate.Hold(events.Resource, events.Names...)
 	case a.ReleaseEvents != nil:

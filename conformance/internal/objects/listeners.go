@@ -36,7 +36,11 @@ func (l Listeners) Of(pod timeline.Pod) []timeline.Port {
 func mentionedPorts(t *timeline.Timeline) []timeline.Port {
 	var mentioned []timeline.Port
 	for a := range t.Actions() {
-		var applied struct{ Ports []timeline.Port }
+		var applied struct {
+			Kind  string
+			Ports []timeline.Port
+			Spec  struct{ Ports json.RawMessage }
+		}
 		switch {
 		case a.PutService != nil:
 			mentioned = append(mentioned, a.PutService.Ports...)
@@ -54,6 +58,9 @@ func mentionedPorts(t *timeline.Timeline) []timeline.Port {
 				mentioned = append(mentioned, timeline.Port{Port: p.Port}, timeline.Port{Port: p.TargetPort})
 			}
 		case a.Apply != nil && json.Unmarshal(a.Apply, &applied) == nil:
+			if applied.Kind == "NetworkService" {
+				_ = json.Unmarshal(applied.Spec.Ports, &applied.Ports) // what is no list of ports mentions none
+			}
 			mentioned = append(mentioned, applied.Ports...)
 		}
 	}

@@ -3,6 +3,7 @@
 package objects
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -19,13 +20,15 @@ import (
 type Book struct {
 	hosts    map[string]history.Host
 	services map[string]*allocation
+	// addresses numbers the external IPs that applied objects have asked for, by name.
+	addresses map[string]int
 	// allocated and nodePorts count what has been handed out.
 	allocated, nodePorts int
 }
 
 // NewBook returns an empty book.
 func NewBook() *Book {
-	return &Book{hosts: map[string]history.Host{}, services: map[string]*allocation{}}
+	return &Book{hosts: map[string]history.Host{}, services: map[string]*allocation{}, addresses: map[string]int{}}
 }
 
 // AddHost records a host's addresses.
@@ -127,7 +130,7 @@ func (b *Book) Pod(spec timeline.Pod) *corev1.Pod {
 func (b *Book) Slice(spec timeline.Slice) *discoveryv1.EndpointSlice {
 	slice := &discoveryv1.EndpointSlice{
 		TypeMeta:    metav1.TypeMeta{APIVersion: "discovery.k8s.io/v1", Kind: "EndpointSlice"},
-		ObjectMeta:  metav1.ObjectMeta{Name: spec.Name, Namespace: timeline.Namespace, Labels: map[string]string{}},
+		ObjectMeta:  metav1.ObjectMeta{Name: spec.Name, Namespace: cmp.Or(spec.Namespace, timeline.Namespace), Labels: map[string]string{}},
 		AddressType: discoveryv1.AddressType(spec.Family),
 		Endpoints:   []discoveryv1.Endpoint{},
 	}

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"time"
@@ -27,6 +28,7 @@ type allocation struct {
 	// nodePorts is by the Service's port. Protocols share one, so that they can be confused.
 	nodePorts map[uint16]uint16
 	labels    map[string]string
+	namespace string
 }
 
 func (a *allocation) addr(via timeline.Exposure, family timeline.Family) netip.Addr {
@@ -57,13 +59,13 @@ func (b *Book) allocate(spec timeline.Service) *allocation {
 		b.allocated++
 		a = &allocation{number: b.allocated, nodePorts: map[uint16]uint16{}}
 	}
-	a.labels, b.services[spec.Name] = spec.Labels, a
+	a.labels, a.namespace, b.services[spec.Name] = spec.Labels, cmp.Or(spec.Namespace, timeline.Namespace), a
 	return a
 }
 
 // Applied records the cluster IPs of a Service that was applied as a plain object.
 func (b *Book) Applied(s *corev1.Service) {
-	a := &allocation{applied: []netip.Addr{}, labels: s.Labels}
+	a := &allocation{applied: []netip.Addr{}, labels: s.Labels, namespace: s.Namespace}
 	for _, text := range s.Spec.ClusterIPs {
 		if addr, err := netip.ParseAddr(text); err == nil {
 			a.applied = append(a.applied, addr)
@@ -79,7 +81,7 @@ func (b *Book) Service(spec timeline.Service) *corev1.Service {
 	a := b.allocate(spec)
 	s := &corev1.Service{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
-		ObjectMeta: metav1.ObjectMeta{Name: spec.Name, Namespace: timeline.Namespace, Labels: spec.Labels, Annotations: annotations(spec)},
+		ObjectMeta: metav1.ObjectMeta{Name: spec.Name, Namespace: a.namespace, Labels: spec.Labels, Annotations: annotations(spec)},
 		Spec: corev1.ServiceSpec{
 			Type: corev1.ServiceType(spec.Type), SessionAffinity: corev1.ServiceAffinityNone,
 			IPFamilyPolicy:        new(corev1.IPFamilyPolicySingleStack),
@@ -140,6 +142,9 @@ func (b *Book) Resolve(d timeline.Destination) (netip.AddrPort, error) {
 		return netip.AddrPortFrom(b.NodeAddr(d.Node, d.Address, d.Family), d.Port), nil
 	case d.Via == timeline.Direct:
 		return netip.AddrPortFrom(b.hosts[d.Pod].Addrs[FamilyIndex(d.Family)], d.Port), nil
+	case d.Via == timeline.Gateway:
+		addr, err := b.address(d.Service, d.Family)
+		return netip.AddrPortFrom(addr, d.Port), err
 	case a == nil:
 		return netip.AddrPort{}, fmt.Errorf("there is no Service named %q in the namespace %s", d.Service, timeline.Namespace)
 	case a.applied != nil:
