@@ -56,7 +56,7 @@ func Run(job *Job, world World, begin func(step int, text string)) *history.Hist
 
 func (r *run) play(begin func(int, string)) error {
 	t := &r.job.Timeline
-	boot := timeline.Step{Text: "start the target", Do: slices.Clone(t.Setup)}
+	boot := timeline.Step{Text: "start the target", Do: slices.Concat(t.Setup, r.policySetup())}
 	for i, name := range t.Nodes {
 		r.nodes[name] = &node{name: name, number: i + 1, build: r.job.First, held: map[string]heldEvents{}}
 		boot.Do = append(boot.Do, r.canarySetup(r.nodes[name])...)
@@ -104,6 +104,9 @@ func (r *run) step(step timeline.Step, record *history.Step) error {
 	if err := r.awaitStarts(); err != nil {
 		return err
 	}
+	if err := r.beforeGatewaysSettle(); err != nil {
+		return err
+	}
 	if err := r.settle(r.flows); err != nil {
 		return err
 	}
@@ -111,6 +114,12 @@ func (r *run) step(step timeline.Step, record *history.Step) error {
 	// the mark, because it also proves that no event of this step is still on its way.
 	restarted, err := r.canaries()
 	if err != nil {
+		return err
+	}
+	if err := r.policyCanary(); err != nil {
+		return err
+	}
+	if err := r.afterGatewaysSettle(); err != nil {
 		return err
 	}
 	if err := r.observe(r.flows, func(t *tracker) bool { return t.handledBy(restarted) }); err != nil {
