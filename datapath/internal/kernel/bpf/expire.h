@@ -52,39 +52,39 @@ enum cause { WHEN_EXPIRED, WHEN_CLOSED, ALWAYS };
 // retire deletes the flow that has an entry at key, and reports whether the key is free.
 GLOBAL int retire(const struct tuple *key, u64 now, enum cause cause)
 {
-	struct tuple twin_key;
+	struct tuple scratch;
 	if (!key)
 		return 0;
-	struct flow *f = map_lookup(&flows, key);
+	struct flow *f = map_lookup(&flows, as_key(&scratch, key));
 	if (!f)
 		return 1;
-	struct flow *twin = twin_of(key, f, &twin_key);
+	struct flow *twin = twin_of(key, f, &scratch);
 	int due = cause == ALWAYS || (cause == WHEN_CLOSED && is_closed(f->progress));
 	if (!due && !(is_idle(f, now) && (!twin || is_idle(twin, now))))
 		return 0;
 	if (!claim(f))
 		return 0;
 	if (twin && claim(twin))
-		map_delete(&flows, &twin_key);
-	map_delete(&flows, key);
+		map_delete(&flows, &scratch);
+	map_delete(&flows, as_key(&scratch, key));
 	return 1;
 }
 
 // abandon deletes a flow's forward entry, and lets its reply entry linger.
 GLOBAL int abandon(const struct tuple *key, u64 now)
 {
-	struct tuple twin_key;
+	struct tuple scratch;
 	if (!key)
 		return 0;
-	struct flow *f = map_lookup(&flows, key);
+	struct flow *f = map_lookup(&flows, as_key(&scratch, key));
 	if (!f || !claim(f))
 		return 0;
-	struct flow *twin = twin_of(key, f, &twin_key);
+	struct flow *twin = twin_of(key, f, &scratch);
 	if (twin) {
 		twin->seen = now;
 		__sync_fetch_and_or((u32 *)&twin->progress, PROGRESS_ORPHAN);
 	}
-	map_delete(&flows, key);
+	map_delete(&flows, as_key(&scratch, key));
 	return 0;
 }
 

@@ -70,6 +70,7 @@ INLINE int is_loopback(const struct address *a)
 	return is_zero(a->words[0] | a->words[1] | a->words[2] | (a->words[3] ^ swap32(1)));
 }
 
+// is_own needs the address on the stack; see as_key.
 INLINE int is_own(const struct address *a)
 {
 	return map_lookup(&addresses, a) || is_loopback(a);
@@ -88,6 +89,17 @@ INLINE void copy_address(struct address *to, const struct address *from)
 		to->words[i] = from->words[i];
 		asm volatile("" ::: "memory");
 	}
+}
+
+// as_key copies a tuple to the stack. Linux 6.1 takes no argument of a global function as a map's key.
+INLINE struct tuple *as_key(struct tuple *stack, const struct tuple *t)
+{
+#pragma unroll
+	for (u32 i = 0; i < sizeof *t / sizeof(u64); i++) {
+		((u64 *)stack)[i] = ((const u64 *)t)[i];
+		asm volatile("" ::: "memory");
+	}
+	return stack;
 }
 
 INLINE void reverse(struct tuple *to, const struct tuple *from)

@@ -70,7 +70,8 @@ GLOBAL int make_unreachable(struct __sk_buff *skb, const struct header *h)
 		return -1;
 	u64 length = min(h->end - ETHERNET_LEN, sizeof quote);
 	asm volatile("" : "+r"(length));
-	if (!length || length > sizeof quote || skb_load(skb, ETHERNET_LEN, quote, length))
+	// An older verifier learns nothing from a test for zero.
+	if (length < sizeof(struct ipv4) || length > sizeof quote || skb_load(skb, ETHERNET_LEN, quote, length))
 		return -1;
 	struct icmp icmp = {ICMP_UNREACHABLE, ICMP_PORT};
 	u32 sum = 0, payload = sizeof icmp + length;

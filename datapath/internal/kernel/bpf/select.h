@@ -32,7 +32,7 @@ GLOBAL int read_rules(const struct header *h, struct rules *rules)
 	struct frontend key = {.address = h->tuple.dst, .port = h->tuple.dport};
 	struct service *service = find_service(&key, h->tuple.protocol);
 	if (!service) {
-		if (!is_own(&h->tuple.dst))
+		if (!is_own(&key.address))
 			return 0;
 		key.address = (struct address){{0, 0, h->ipv6 ? 0 : swap32(0xffff), 0}};
 		service = find_service(&key, h->tuple.protocol);

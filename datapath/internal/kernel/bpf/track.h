@@ -66,7 +66,8 @@ GLOBAL int must_masquerade(const struct packet *p, const struct address *own)
 		return !same_address(client, own);
 	if (same_address(client, &p->backend.endpoint.address))
 		return 1;
-	if (p->origin != ORIGIN_UPLINK || is_own(&p->backend.endpoint.address))
+	struct address backend = p->backend.endpoint.address;
+	if (p->origin != ORIGIN_UPLINK || is_own(&backend))
 		return 0;
 	// A remote backend's answers would not pass this node. Another node's pod
 	// may already reach the backend from this port, by way of its own node.
@@ -75,14 +76,17 @@ GLOBAL int must_masquerade(const struct packet *p, const struct address *own)
 
 enum reservation { RESERVED, TAKEN, NO_ROOM };
 
-// store_reply stores the reply entry for p->to at key.
-GLOBAL enum reservation store_reply(const struct packet *p, const struct tuple *key, int replace)
+// store_reply stores the reply entry for p->to.
+GLOBAL enum reservation store_reply(const struct packet *p, int replace)
 {
-	if (!p || !key)
+	struct tuple key;
+	if (!p)
 		return NO_ROOM;
-	struct flow reply = {.seen = p->now, .reply = 1, .from_node = is_own(&p->h.tuple.dst)};
+	reverse(&key, &p->to);
+	struct flow reply = {.seen = p->now, .reply = 1};
 	reverse(&reply.to, &p->h.tuple);
-	long error = map_update(&flows, key, &reply, replace ? UPDATE_ANY : UPDATE_NOEXIST);
+	reply.from_node = is_own(&reply.to.src);
+	long error = map_update(&flows, &key, &reply, replace ? UPDATE_ANY : UPDATE_NOEXIST);
 	return !error ? RESERVED : error == -EEXIST ? TAKEN : NO_ROOM;
 }
 
@@ -98,30 +102,30 @@ GLOBAL enum reservation reserve(struct packet *p, u64 hash, u32 attempt, int mas
 	reverse(&key, &p->to);
 	struct flow *holder = map_lookup(&flows, &key);
 	if (holder && holder->reply && is_reverse(&holder->to, &p->h.tuple))
-		return store_reply(p, &key, 1);
+		return store_reply(p, 1);
 	// A closed flow's tuple may still be in TIME_WAIT at the backend, so it is the last resort.
 	if (holder && !retire(&key, p->now, attempt < PORT_ATTEMPTS / 2 ? WHEN_EXPIRED : WHEN_CLOSED))
 		return TAKEN;
-	return store_reply(p, &key, 0);
+	return store_reply(p, 0);
 }
 
 // commit stores the forward entry, which makes the flow exist.
 GLOBAL enum verdict commit(struct packet *p, u32 epoch)
 {
-	struct tuple reply_key;
+	struct tuple key;
 	if (!p)
 		return VERDICT_DROP;
 	struct flow forward = {.to = p->to, .seen = p->now, .epoch = epoch, .from_node = p->from_node};
-	long error = map_update(&flows, &p->h.tuple, &forward, UPDATE_NOEXIST);
+	long error = map_update(&flows, as_key(&key, &p->h.tuple), &forward, UPDATE_NOEXIST);
 	if (!error) {
 		count(COUNTER_OPENED);
 		return VERDICT_TRANSLATE;
 	}
 	// Another CPU may have opened the same flow meanwhile.
-	reverse(&reply_key, &p->to);
-	struct flow *winner = map_lookup(&flows, &p->h.tuple);
-	if (!winner || !is_reverse(&winner->to, &reply_key))
-		map_delete(&flows, &reply_key);
+	struct flow *winner = map_lookup(&flows, &key);
+	reverse(&key, &p->to);
+	if (!winner || !is_reverse(&winner->to, &key))
+		map_delete(&flows, &key);
 	if (error != -EEXIST) {
 		note_full(COUNTER_FULL_FLOWS);
 		return VERDICT_DROP;
