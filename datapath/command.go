@@ -24,6 +24,7 @@ func Command() *cobra.Command {
 	options := agent.Options{Datapath: kernel.Defaults()}
 	config := &options.Datapath
 	var devices, clusterCIDRs string
+	var clsact bool
 	cmd := &cobra.Command{
 		Use:   "agent",
 		Short: "Run the native service proxy on this node",
@@ -39,6 +40,11 @@ func Command() *cobra.Command {
 			if err := validate(options); err != nil {
 				return err
 			}
+			if clsact {
+				if err := kernel.UseClsact(config.BPFFS); err != nil {
+					return err
+				}
+			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			return agent.Run(ctx, options, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
@@ -52,6 +58,7 @@ func Command() *cobra.Command {
 	flags.StringVar(&clusterCIDRs, "cluster-cidr", os.Getenv("CLUSTER_CIDR"), "ranges of all pods' addresses, comma-separated ($CLUSTER_CIDR)")
 	flags.StringVar((*string)(&config.Generation), "generation", string(config.Generation), "programs to run: v1, v2 or v3")
 	flags.BoolVar(&config.ProtoDiff, "bpf-lb-proto-diff", config.ProtoDiff, "tell TCP, UDP and SCTP on one port apart, from v2 on")
+	flags.BoolVar(&clsact, "clsact", false, "attach with clsact filters, as on a kernel without tcx, until the next cleanup")
 	flags.StringVar(&options.HealthAddress, "health-address", "127.0.0.1:10256", "address for /healthz and /metrics; empty for none")
 	flags.IntVar(&config.MaxFlows, "max-flows", config.MaxFlows, "most flows to track")
 	flags.IntVar(&config.MaxServices, "max-services", config.MaxServices, "most frontends, each an address, port and protocol")

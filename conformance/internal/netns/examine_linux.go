@@ -53,6 +53,11 @@ func try(box *sandbox.Box, need Need) error {
 	case BPF:
 		return advise(withProgram(func(*ebpf.Program) error { return nil }),
 			"loading BPF needs CAP_BPF and CONFIG_BPF_SYSCALL; in a container, run with --privileged")
+	case TC:
+		if withProgram(tryTCX) == nil {
+			return nil
+		}
+		return advise(withProgram(tryClsact), "a kernel without tcx needs CONFIG_NET_SCH_INGRESS and CONFIG_NET_CLS_BPF: try modprobe -a sch_ingress cls_bpf")
 	case TCX:
 		return advise(withProgram(tryTCX), "tcx links need Linux 6.6 or later")
 	case Conntrack:
@@ -122,4 +127,17 @@ func tryTCX(program *ebpf.Program) error {
 		return err
 	}
 	return l.Close()
+}
+
+// tryClsact does the same with a filter, which goes when the sandbox does.
+func tryClsact(program *ebpf.Program) error {
+	qdisc := &netlink.Clsact{QdiscAttrs: netlink.QdiscAttrs{LinkIndex: 1, Parent: netlink.HANDLE_CLSACT}}
+	if err := netlink.QdiscAdd(qdisc); err != nil {
+		return fmt.Errorf("add a clsact qdisc: %w", err)
+	}
+	attrs := netlink.FilterAttrs{LinkIndex: 1, Parent: netlink.HANDLE_MIN_INGRESS, Protocol: unix.ETH_P_ALL}
+	if err := netlink.FilterAdd(&netlink.BpfFilter{FilterAttrs: attrs, Fd: program.FD(), DirectAction: true}); err != nil {
+		return fmt.Errorf("add a BPF filter: %w", err)
+	}
+	return nil
 }

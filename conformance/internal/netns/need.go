@@ -9,6 +9,7 @@ const (
 	Namespaces Need = "namespaces"
 	IPv6       Need = "IPv6"
 	BPF        Need = "BPF"
+	TC         Need = "tcx or clsact"
 	TCX        Need = "tcx"
 	Conntrack  Need = "connection tracking"
 	Nftables   Need = "nftables"

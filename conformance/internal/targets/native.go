@@ -32,6 +32,7 @@ func checks[T any](parse func(string) (T, error)) func(string) error {
 
 var nativeOptions = map[string]nativeOption{
 	"proto-diff":   {"--bpf-lb-proto-diff", "true or false", checks(strconv.ParseBool)},
+	"clsact":       {"--clsact", "true or false", checks(strconv.ParseBool)},
 	"max-flows":    {"--max-flows", "a number", checks(strconv.Atoi)},
 	"max-services": {"--max-services", "a number", checks(strconv.Atoi)},
 	"max-backends": {"--max-backends", "a number", checks(strconv.Atoi)},
@@ -49,7 +50,7 @@ func parseNative(spec string) (*Target, error) {
 	}
 	t := &Target{
 		Label: "native:" + generation, Version: version.String(), Features: allBut(), Deadline: defaultDeadline,
-		Needs: []netns.Need{netns.BPF, netns.TCX},
+		Needs: []netns.Need{netns.BPF, netns.TC},
 		Build: runner.Build{
 			Command: []string{agentRole, "--generation=" + generation},
 			Dump:    []string{agentRole, "services"}, Inspect: map[string][]string{},

@@ -1,6 +1,23 @@
 package kernel
 
-import "github.com/throughline/throughline/datapath/internal/hook"
+import (
+	"errors"
+
+	"github.com/throughline/throughline/datapath/internal/hook"
+)
+
+// UseClsact makes the state in bpffs attach with clsact filters until Cleanup, even if the kernel has tcx.
+func UseClsact(bpffs string) error {
+	p := pinsIn(bpffs)
+	lock, err := p.lock()
+	if err != nil {
+		return err
+	}
+	if err = p.prepare(); err == nil {
+		err = hook.UseClsact(p.path(linkPins))
+	}
+	return errors.Join(err, lock.Close())
+}
 
 // Hooks returns the attachments of one rank among the state pinned in bpffs, which Open must have
 // prepared. Cleanup removes those of every rank.

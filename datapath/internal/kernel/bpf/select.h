@@ -80,6 +80,9 @@ GLOBAL enum verdict pick_by_hash(struct packet *p, const struct pool *pool, u64 
 	struct backend *found = map_lookup(&backends, &key);
 	if (!found)
 		return VERDICT_AGAIN;
+	// A slot without a port stands for a share that must be refused.
+	if (!found->endpoint.port)
+		return VERDICT_REJECT;
 	p->backend = *found;
 	return VERDICT_TRANSLATE;
 }
