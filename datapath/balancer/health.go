@@ -6,9 +6,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,19 +18,22 @@ import (
 
 const sweepInterval = 10 * time.Second
 
+// DefaultFailures is the default of Monitoring.Failures.
+const DefaultFailures = 3
+
 // Monitoring configures health checks. The zero value is usable.
 type Monitoring struct {
 	// Dial opens a TCP connection from the balancer's network. By default that is the process's.
 	Dial func(context.Context, netip.AddrPort) (net.Conn, error)
 	// Interval is the pause between two checks of a member, 3 s by default. Timeout is 1 s.
 	Interval, Timeout time.Duration
-	// Failures in a row make a member unhealthy, 3 by default. One success makes it healthy.
+	// Failures in a row make a member unhealthy. One success makes it healthy.
 	Failures int
 }
 
-// checked is one member of one Service, under one check.
-type checked struct {
-	service string
+// Check is one member of one Service, under one check.
+type Check struct {
+	Service string
 	Member
 	HealthCheck
 }
@@ -36,7 +41,7 @@ type checked struct {
 // Monitor checks the members' health and sweeps the maps, until the context
 // ends or a map cannot be written. A new member is checked at once.
 func (b *Balancer) Monitor(ctx context.Context, m Monitoring) error {
-	m.Interval, m.Timeout, m.Failures = cmp.Or(m.Interval, 3*time.Second), cmp.Or(m.Timeout, time.Second), cmp.Or(m.Failures, 3)
+	m.Interval, m.Timeout, m.Failures = cmp.Or(m.Interval, 3*time.Second), cmp.Or(m.Timeout, time.Second), cmp.Or(m.Failures, DefaultFailures)
 	if m.Dial == nil {
 		m.Dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "tcp", to.String())
@@ -46,9 +51,12 @@ func (b *Balancer) Monitor(ctx context.Context, m Monitoring) error {
 	group.Go(func() error {
 		return every(ctx, sweepInterval, func() error { _, err := b.Sweep(); return err })
 	})
-	running := map[checked]context.CancelFunc{}
+	running := map[Check]context.CancelFunc{}
 	for ctx.Err() == nil {
-		wanted := b.toCheck()
+		wanted := map[Check]bool{}
+		for _, c := range b.Checks() {
+			wanted[c] = true
+		}
 		for c, stop := range running {
 			if !wanted[c] {
 				stop()
@@ -77,34 +85,35 @@ func (b *Balancer) wakeMonitor() {
 	}
 }
 
-func (b *Balancer) toCheck() map[checked]bool {
+// Checks lists what Monitor checks, for a simulation in its place.
+func (b *Balancer) Checks() (all []Check) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	all := map[checked]bool{}
-	for name, svc := range b.services {
+	for _, name := range slices.Sorted(maps.Keys(b.services)) {
+		svc := b.services[name]
 		for _, m := range svc.Members {
 			if svc.Health.Port != 0 {
-				all[checked{name, m, svc.Health}] = true
+				all = append(all, Check{name, m, svc.Health})
 			}
 		}
 	}
 	return all
 }
 
-func (b *Balancer) watch(ctx context.Context, m Monitoring, c checked) error {
+func (b *Balancer) watch(ctx context.Context, m Monitoring, c Check) error {
 	failures := 0
 	return every(ctx, m.Interval, func() error {
 		if failures++; m.passes(ctx, c) {
 			failures = 0
 		}
 		if ctx.Err() == nil && (failures == 0 || failures >= m.Failures) {
-			return b.SetHealth(c.service, c.MAC, failures == 0)
+			return b.SetHealth(c.Service, c.MAC, failures == 0)
 		}
 		return nil
 	})
 }
 
-func (m Monitoring) passes(ctx context.Context, c checked) bool {
+func (m Monitoring) passes(ctx context.Context, c Check) bool {
 	ctx, cancel := context.WithTimeout(ctx, m.Timeout)
 	defer cancel()
 	to := netip.AddrPortFrom(c.Addr, c.Port)

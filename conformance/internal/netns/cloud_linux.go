@@ -2,6 +2,7 @@ package netns
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -9,40 +10,28 @@ import (
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/controlplane/cloudapi"
+	"github.com/throughline/throughline/conformance/internal/provider"
 	"github.com/throughline/throughline/datapath/balancer"
 	"github.com/throughline/throughline/scenarios/timeline"
-	"github.com/throughline/throughline/sim/cloud"
 	"github.com/throughline/throughline/topology/network"
 )
 
 const (
-	// Each of the cloud's operations takes the latency, and a random part of the jitter.
-	cloudLatency = 5 * time.Millisecond
-	cloudJitter  = 30 * time.Millisecond
-
-	healthInterval = 100 * time.Millisecond
 	// A busy machine must not fail a check, so only one of a node that is cut off is given up early.
 	healthTimeout    = 5 * time.Second
 	healthTimeoutCut = 100 * time.Millisecond
 )
 
-// provider is a world's cloud. Its balancers change only within Record, and see
-// time pass only then, so the runner never settles on a state that is half made.
-type provider struct {
-	*cloud.Cloud
-	instances []*instance
-	// active is the index of the instance that the clients are routed to.
-	active int
+// cloud is a world's.
+type cloud struct {
+	*provider.Provider
+	// instances has the namespace of each balancer, and active is the index of the one that the clients are routed to.
+	instances []*network.Host
+	active    int
 	// failures has the first error of what runs in the background.
 	failures chan error
-	ledger   ledger
-}
-
-// instance is one balancer, in a namespace of its own.
-type instance struct {
-	*balancer.Balancer
-	host *network.Host
+	// cut has the addresses of the nodes that the scenario has cut off. The world's mutex guards it.
+	cut []netip.Addr
 }
 
 // addCloud builds what a timeline's cloud needs, once the nodes are there.
@@ -51,25 +40,44 @@ func (w *world) addCloud() error {
 	if t.Cloud == nil {
 		return nil
 	}
-	p := &provider{failures: make(chan error, 1), ledger: newLedger()}
-	p.Cloud = cloud.New(cloud.Options{Seed: w.job.Seed, Now: w.Now, Observe: w.noteOperation})
-	p.misbehave(timeline.CloudFaults{})
-	w.cloud = p
 	machines := map[string]balancer.MAC{}
 	for _, name := range t.Nodes {
 		machines[name] = balancer.MAC(w.nodes[name].net.MAC)
+	}
+	w.cloud = &cloud{Provider: provider.New(w.job, w.Now, machines), failures: make(chan error, 1)}
+	for _, name := range t.Nodes {
 		if err := w.serveHealth(w.nodes[name]); err != nil {
 			return fmt.Errorf("node %s: %w", name, err)
 		}
 	}
-	err := w.addInstance(machines)
-	if err == nil && slices.ContainsFunc(slices.Collect(t.Actions()), func(a timeline.Action) bool { return a.Failover }) {
-		err = w.addInstance(machines)
+	for range provider.Instances(t) {
+		if err := w.addInstance(machines); err != nil {
+			return fmt.Errorf("the cloud's balancer: %w", err)
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("the cloud's balancer: %w", err)
+	return w.addController(w.cloud.instances[0])
+}
+
+// advanceCloud lets the cloud's time catch up with the world's, and records what that changed.
+func (w *world) advanceCloud(h *history.History) error {
+	if w.cloud == nil {
+		return nil
 	}
-	return w.addController(p.instances[0].host)
+	changed, err := w.cloud.Record(h, w.Now())
+	select {
+	case failure := <-w.cloud.failures:
+		err = errors.Join(failure, err)
+	default:
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.recorded.Objects, w.cloud.cut = append(w.recorded.Objects, changed...), nil
+	for _, f := range h.Faults {
+		if f.Kind == history.Partitioned && f.End == history.Never {
+			w.cloud.cut = append(w.cloud.cut, w.hosts[f.Host].Addrs...)
+		}
+	}
+	return err
 }
 
 // serveHealth takes connections for as long as the node can be reached, whatever its target does.
@@ -90,7 +98,7 @@ func (w *world) serveHealth(n *node) error {
 	})
 }
 
-func (p *provider) fail(err error) {
+func (p *cloud) fail(err error) {
 	select {
 	case p.failures <- err:
 	default:
@@ -106,7 +114,7 @@ func (w *world) addInstance(machines map[string]balancer.MAC) error {
 	if err != nil {
 		return err
 	}
-	w.cloud.instances = append(w.cloud.instances, &instance{b, host})
+	w.cloud.instances = append(w.cloud.instances, host)
 	if err := w.network.In(host, func() error { return b.Attach(host.Index) }); err != nil {
 		return err
 	}
@@ -121,14 +129,11 @@ func (w *world) addInstance(machines map[string]balancer.MAC) error {
 	w.probes.Follow(exit, names)
 	go func() {
 		w.cloud.fail(b.Monitor(context.Background(), balancer.Monitoring{
-			Interval: healthInterval, Timeout: healthTimeout,
+			Interval: provider.HealthInterval, Timeout: healthTimeout,
 			Dial: func(ctx context.Context, to netip.AddrPort) (net.Conn, error) { return w.dialHealth(ctx, host, to) },
 		}))
 	}()
-	return w.cloud.Connect(b, func(e cloudapi.Endpoint) (balancer.MAC, bool) {
-		mac, exists := machines[e.Node]
-		return mac, exists
-	})
+	return w.cloud.AddInstance(b)
 }
 
 func (w *world) dialHealth(ctx context.Context, from *network.Host, to netip.AddrPort) (net.Conn, error) {
@@ -137,7 +142,7 @@ func (w *world) dialHealth(ctx context.Context, from *network.Host, to netip.Add
 	defer time.AfterFunc(healthTimeoutCut, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if slices.Contains(w.cloud.ledger.cut, to.Addr()) {
+		if slices.Contains(w.cloud.cut, to.Addr()) {
 			cancel()
 		}
 	}).Stop()
@@ -147,16 +152,9 @@ func (w *world) dialHealth(ctx context.Context, from *network.Host, to netip.Add
 // gateway returns the host by way of which an outside host reaches load balancer addresses.
 func (w *world) gateway(o timeline.Outside) *network.Host {
 	if o.Via == "" {
-		return w.cloud.instances[w.cloud.active].host
+		return w.cloud.instances[w.cloud.active]
 	}
 	return w.nodes[o.Via].net
-}
-
-func (p *provider) misbehave(f timeline.CloudFaults) {
-	p.Set(cloud.Conditions{
-		Latency: cloudLatency, Jitter: cloudJitter + time.Duration(f.Delay), Stalled: f.Stalled,
-		Refuse: f.Refuse, LoseReply: f.LoseReply, Fail: f.Fail, MaxPending: f.MaxPending,
-	})
 }
 
 // onCloud performs an action that needs a cloud.
@@ -165,7 +163,7 @@ func (w *world) onCloud(a timeline.Action) error {
 	case a.PutNode != nil:
 		return w.apply(w.book.CloudNode(*a.PutNode, w.nodes[a.PutNode.Name].net.PodRanges))
 	case a.CloudFaults != nil:
-		w.cloud.misbehave(*a.CloudFaults)
+		w.cloud.Misbehave(*a.CloudFaults)
 		return nil
 	case a.StartController:
 		return w.startController()

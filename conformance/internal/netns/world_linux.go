@@ -27,7 +27,7 @@ type world struct {
 	api     api
 	book    *objects.Book
 	probes  *probe.Engine
-	cloud   *provider
+	cloud   *cloud
 
 	writer    *objects.Writer
 	listeners objects.Listeners

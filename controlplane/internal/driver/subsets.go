@@ -28,19 +28,9 @@ type Subsets struct {
 	Cloud   cloudapi.API
 	// Options may leave ClusterID empty, to have it read from the cluster.
 	Options neg.Options
-	// Resync is how often every balancer is compared with the cloud.
-	Resync time.Duration
-	// Every RebalanceEvery, at most RebalanceBudget members are moved.
-	RebalanceEvery  time.Duration
-	RebalanceBudget int
-	Log             *slog.Logger
+	neg.Schedule
+	Log *slog.Logger
 }
-
-// The chores share the queue with the balancers, whose names have no spaces.
-const (
-	resyncKey    = "resync all"
-	rebalanceKey = "rebalance all"
-)
 
 // Run works until the context ends.
 func (d Subsets) Run(ctx context.Context) error {
@@ -60,8 +50,9 @@ func (d Subsets) Run(ctx context.Context) error {
 		d.Options.ClusterID = string(ns.UID)
 	}
 
-	l := &loop{Subsets: d, syncer: neg.New(logged{d.Cloud, d.Log}, d.Options), queue: workqueue.NewTypedDelayingQueue[string]()}
-	defer context.AfterFunc(ctx, l.queue.ShutDown)()
+	queue := workqueue.NewTypedDelayingQueue[string]()
+	l := &loop{worker: neg.Worker{Syncer: neg.New(logged{d.Cloud, d.Log}, d.Options), Schedule: d.Schedule, Queue: queue}}
+	defer context.AfterFunc(ctx, queue.ShutDown)()
 	var informers sync.WaitGroup
 	defer informers.Wait()
 	var synced []cache.DoneChecker
@@ -80,15 +71,12 @@ func (d Subsets) Run(ctx context.Context) error {
 		return nil
 	}
 	d.Log.Info("read the cluster")
-	l.queue.Add(resyncKey)
-	if d.RebalanceBudget > 0 {
-		l.queue.AddAfter(rebalanceKey, d.RebalanceEvery)
-	}
-	for key, over := l.queue.Get(); !over; key, over = l.queue.Get() {
-		if ctx.Err() == nil {
-			l.work(ctx, key)
+	l.worker.Begin()
+	for key, over := queue.Get(); !over; key, over = queue.Get() {
+		if err := l.work(ctx, key); err != nil && ctx.Err() == nil {
+			d.Log.Warn("sync failed", "error", err)
 		}
-		l.queue.Done(key)
+		queue.Done(key)
 	}
 	return nil
 }
@@ -107,11 +95,8 @@ func newClient(config *rest.Config, path, group string, register func(*runtime.S
 }
 
 type loop struct {
-	Subsets
-	queue workqueue.TypedDelayingInterface[string]
-
 	mu     sync.Mutex
-	syncer *neg.Syncer
+	worker neg.Worker
 }
 
 func (l *loop) OnAdd(object any, _ bool) { l.observe(object, false) }
@@ -127,37 +112,16 @@ func (l *loop) OnDelete(object any) {
 func (l *loop) observe(object any, deleted bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, name := range l.syncer.Observe(object, deleted) {
-		l.queue.Add(name)
-	}
+	l.worker.Observe(object, deleted)
 }
 
-func (l *loop) work(ctx context.Context, key string) {
+func (l *loop) work(ctx context.Context, key string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var names []string
-	var again time.Duration
-	var err error
-	switch key {
-	case resyncKey:
-		again = l.Resync
-		if names, err = l.syncer.Resync(ctx); err != nil {
-			again = l.Options.RetryMin
-		}
-	case rebalanceKey:
-		names, again = l.syncer.Rebalance(l.RebalanceBudget), l.RebalanceEvery
-	default:
-		again, err = l.syncer.Sync(ctx, key)
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
-	if err != nil && ctx.Err() == nil {
-		l.Log.Warn("sync failed", "error", err, "retry", again)
-	}
-	for _, name := range names {
-		l.queue.Add(name)
-	}
-	if again > 0 {
-		l.queue.AddAfter(key, again)
-	}
+	return l.worker.Work(ctx, key)
 }
 
 // logged logs each operation that it starts.
