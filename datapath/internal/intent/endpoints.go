@@ -26,7 +26,8 @@ type group struct {
 	ports     map[portKey]uint16
 	endpoints []endpoint
 	// idle are the slice's others.
-	idle []endpoint
+	idle  []endpoint
+	share share
 }
 
 func (in *Intent) readSlices(node string, ipv4 bool, slices []*discoveryv1.EndpointSlice) (groups []group) {
@@ -38,7 +39,7 @@ func (in *Intent) readSlices(node string, ipv4 bool, slices []*discoveryv1.Endpo
 		if slice.AddressType != family {
 			continue
 		}
-		g := group{ports: in.readPorts(slice.Ports)}
+		g := group{ports: in.readPorts(slice.Ports), share: in.readShare(slice)}
 		for _, e := range slice.Endpoints {
 			c := e.Conditions
 			ready, draining := ptr.Deref(c.Ready, true), ptr.Deref(c.Serving, true) && ptr.Deref(c.Terminating, false)
@@ -92,6 +93,9 @@ func pools(groups []group, key portKey) (cluster, local plan.Pool) {
 		}
 	}
 	cluster, local = withFallback(cluster), withFallback(local)
+	if pool, uneven := weighted(groups, key); uneven {
+		cluster = pool
+	}
 	local.Local, local.Silent = true, len(local.Active) == 0 && len(cluster.Active) > 0
 	return cluster, local
 }

@@ -88,7 +88,7 @@ type Backend struct {
 
 // Pool is the backends for one class of clients. Its lists are sorted, and share no address.
 type Pool struct {
-	// Active take new flows. Draining only keep the ones that they have.
+	// Active take new flows, each as often as it is listed. Draining only keep the ones that they have.
 	Active, Draining []Backend
 	// Local means that a traffic policy narrowed the pool to this node.
 	Local bool

@@ -1,0 +1,87 @@
+package gateway
+
+import (
+	"math/rand/v2"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+)
+
+// Decision is what becomes of one request: either it goes to Backend, or the proxy answers with Status.
+type Decision struct {
+	Backend netip.AddrPort
+	Status  int
+
+	// entry is the one that matched, if any, and port the listener's.
+	entry *entry
+	port  gatewayv1.PortNumber
+}
+
+// Decide routes a request that came to one of the proxy's ports. It depends on
+// nothing but the Gateway's last plan, the request and the numbers that it draws.
+func (p *Planner) Decide(port uint16, r *http.Request, random *rand.Rand) Decision {
+	stored, _ := p.tables.Load(port)
+	t, open := stored.(*table)
+	if !open {
+		return Decision{Status: http.StatusNotFound}
+	}
+	// A backend may resolve dot segments to a path that belongs to another rule.
+	if slices.ContainsFunc(strings.Split(r.URL.Path, "/"), func(segment string) bool { return segment == "." || segment == ".." }) {
+		return Decision{Status: http.StatusBadRequest}
+	}
+	d := Decision{entry: t.find(r), port: t.port}
+	switch e := d.entry; {
+	case e == nil:
+		d.Status = http.StatusNotFound
+	case e.broken:
+		d.Status = http.StatusInternalServerError
+	case e.redirect() != nil:
+		d.Status = redirectStatus(e.redirect())
+	default:
+		d.Backend, d.Status = e.choose(random)
+	}
+	return d
+}
+
+func hostnameOf(r *http.Request) string {
+	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: r.Host}).Hostname()), ".")
+}
+
+// find looks at the routes of the one most specific listener.
+func (t *table) find(r *http.Request) *entry {
+	hostname := hostnameOf(r)
+	for _, host := range t.hosts {
+		if !covers(host.hostname, hostname) {
+			continue
+		}
+		for i := range host.entries {
+			if e := &host.entries[i]; covers(e.hostname, hostname) && e.accepts(r) {
+				return e
+			}
+		}
+		break
+	}
+	return nil
+}
+
+func (a *action) choose(random *rand.Rand) (netip.AddrPort, int) {
+	if a.total == 0 {
+		return netip.AddrPort{}, http.StatusInternalServerError
+	}
+	choices, draw := a.choices, random.Uint64N(a.total)
+	for draw >= choices[0].weight {
+		choices, draw = choices[1:], draw-choices[0].weight
+	}
+	switch c := choices[0]; {
+	case c.invalid:
+		return netip.AddrPort{}, http.StatusInternalServerError
+	case len(c.endpoints) == 0:
+		return netip.AddrPort{}, http.StatusServiceUnavailable
+	default:
+		return c.endpoints[random.IntN(len(c.endpoints))], 0
+	}
+}

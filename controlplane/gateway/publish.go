@@ -1,0 +1,210 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/throughline/throughline/controlplane/internal/typed"
+	"github.com/throughline/throughline/controlplane/members"
+	"github.com/throughline/throughline/controlplane/reconcile"
+	"github.com/throughline/throughline/internal/shares"
+)
+
+const (
+	managerName  = "gateway." + members.Group
+	serviceInfix = "-gateway-"
+	// proxyShare is the share of the slices that list the HTTP proxy.
+	proxyShare = "HTTP proxy"
+)
+
+var unfitForService = regexp.MustCompile(`^[^a-z]+|[^a-z0-9-]`)
+
+func digest(parts ...any) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendln(nil, parts...)))[:10]
+}
+
+// serviceName fits a Service whatever the Gateway's name is.
+func serviceName(gateway typed.Name) typed.Name {
+	const room = 63 - len(serviceInfix) - 10
+	stem := unfitForService.ReplaceAllString(gateway.Name, "")
+	name := stem[:min(len(stem), room)] + serviceInfix + digest(gateway.Name)
+	return typed.Name{Namespace: gateway.Namespace, Name: strings.TrimPrefix(name, "-")}
+}
+
+func isDerived(service string) bool { return strings.Contains("-"+service, serviceInfix) }
+
+// serviceOf returns the Service that publishes the Gateway, or nil.
+func (p *Planner) serviceOf(gateway typed.Name) *corev1.Service {
+	if service := p.services[serviceName(gateway)]; service != nil {
+		if owner, ours := typed.OwnerOf(service, gateways); ours && owner == gateway {
+			return service
+		}
+	}
+	return nil
+}
+
+// frontend is a port of the Gateway's Service. HTTP listeners may share one.
+type frontend struct {
+	protocol corev1.Protocol
+	port     gatewayv1.PortNumber
+}
+
+func (l *listener) frontend() frontend {
+	if l.Protocol == gatewayv1.UDPProtocolType {
+		return frontend{corev1.ProtocolUDP, l.Port}
+	}
+	return frontend{corev1.ProtocolTCP, l.Port}
+}
+
+func (f frontend) String() string {
+	return fmt.Sprintf("%s-%d", strings.ToLower(string(f.protocol)), f.port)
+}
+
+func (p *Planner) withdraw(gateway typed.Name) (writes []reconcile.Write) {
+	if service := p.serviceOf(gateway); service != nil {
+		writes = append(writes, typed.Write(reconcile.Delete, services, service))
+	}
+	return append(writes, p.prune(gateway, nil)...)
+}
+
+func (p *Planner) prune(gateway typed.Name, wanted map[typed.Name]*discoveryv1.EndpointSlice) (writes []reconcile.Write) {
+	for _, name := range typed.Sorted(p.published[gateway]) {
+		if wanted[name] == nil {
+			writes = append(writes, typed.Write(reconcile.Delete, typed.Slices, p.slices[name]))
+		}
+	}
+	return writes
+}
+
+// publish adds slices before it deletes any, so that no backend in use goes missing between two writes. The Service
+// comes last, so that one which the API refuses cannot keep a revoked backend in use.
+func (p *Planner) publish(d *draft) (writes []reconcile.Write) {
+	gateway := typed.NameOf(d)
+	frontends, wanted := map[frontend]bool{}, map[typed.Name]*discoveryv1.EndpointSlice{}
+	for _, l := range d.served() {
+		frontends[l.frontend()] = true
+		for _, family := range d.families {
+			for _, slice := range p.slicesFor(d, l, discoveryv1.AddressType(family)) {
+				wanted[typed.NameOf(slice)] = slice
+			}
+		}
+	}
+	for _, name := range typed.Sorted(wanted) {
+		writes = append(writes, typed.WriteSlice(p.slices[name], wanted[name])...)
+	}
+	writes = append(writes, p.prune(gateway, wanted)...)
+	return append(writes, writeService(d, p.serviceOf(gateway), typed.Sorted(frontends))...)
+}
+
+func writeService(d *draft, have *corev1.Service, frontends []frontend) (writes []reconcile.Write) {
+	// A Service cannot give up its first family.
+	if have != nil && len(have.Spec.IPFamilies) > 0 && !slices.Contains(d.families, have.Spec.IPFamilies[0]) {
+		have, writes = nil, append(writes, typed.Write(reconcile.Delete, services, have))
+	}
+	want, verb := have.DeepCopy(), reconcile.Update
+	if have == nil {
+		want, verb = &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: serviceName(typed.NameOf(d)).Name}}, reconcile.Create
+	}
+	want.Labels = typed.Overlay(want.Labels, map[string]string{"app.kubernetes.io/managed-by": managerName})
+	want.OwnerReferences = typed.Owner(gateways, d)
+	spec := &want.Spec
+	spec.Selector, spec.ExternalIPs, spec.Ports = nil, texts(d.addresses), nil
+	for _, f := range frontends {
+		spec.Ports = append(spec.Ports, corev1.ServicePort{Name: f.String(), Protocol: f.protocol, Port: f.port, TargetPort: intstr.FromInt32(f.port)})
+	}
+	if len(d.families) != len(spec.IPFamilies) {
+		spec.IPFamilyPolicy, spec.ClusterIPs = new(corev1.IPFamilyPolicySingleStack), spec.ClusterIPs[:min(len(spec.ClusterIPs), 1)]
+		spec.IPFamilies = spec.IPFamilies[:min(len(spec.IPFamilies), 1)]
+		for _, family := range d.families {
+			if !slices.Contains(spec.IPFamilies, family) {
+				spec.IPFamilies = append(spec.IPFamilies, family)
+			}
+		}
+		if len(spec.IPFamilies) > 1 {
+			*spec.IPFamilyPolicy = corev1.IPFamilyPolicyRequireDualStack
+		}
+	}
+	if equality.Semantic.DeepEqual(want, have) {
+		return nil
+	}
+	return append(writes, typed.Write(verb, services, want))
+}
+
+// slicesFor returns a listener's slices. Each of a backend's own is copied into one, so that it changes as atomically.
+// A backend that has none, or is invalid, gets an empty one, by which the nodes refuse its share.
+func (p *Planner) slicesFor(d *draft, l *listener, family discoveryv1.AddressType) (out []*discoveryv1.EndpointSlice) {
+	if l.Protocol == gatewayv1.HTTPProtocolType {
+		slice := newSlice(d, l.frontend(), family, proxyShare, 1, "", int32(p.ports[typed.NameOf(d)][l.Port]))
+		slice.Endpoints = []discoveryv1.Endpoint{{Addresses: []string{p.proxyAddress(corev1.IPFamily(family)).String()}}}
+		return append(out, slice)
+	}
+	if len(l.routes) == 0 {
+		return nil
+	}
+	oldest := l.routes[0]
+	var refs []gatewayv1.HTTPBackendRef
+	for _, rule := range oldest.rules {
+		refs = append(refs, rule.BackendRefs...)
+	}
+	weights := map[string]uint64{}
+	for _, b := range p.resolve(oldest, refs) {
+		share := fmt.Sprintf("%s:%d", b.target, b.port)
+		if weights[share] = min(weights[share]+b.weight, shares.MaxWeight); b.weight == 0 {
+			continue
+		}
+		// The slices of a later reference to the same backend replace these, with the sum of the weights.
+		sources := slices.DeleteFunc(p.sources(b), func(s source) bool { return s.AddressType != family })
+		if len(sources) == 0 {
+			out = append(out, newSlice(d, l.frontend(), family, share, weights[share], "", l.Port))
+		}
+		for _, s := range sources {
+			slice := newSlice(d, l.frontend(), family, share, weights[share], s.Name, s.port)
+			for _, e := range s.Endpoints {
+				slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: e.Addresses, Conditions: e.Conditions, NodeName: e.NodeName, Zone: e.Zone})
+			}
+			out = append(out, slice)
+		}
+	}
+	return out
+}
+
+func sliceName(gateway typed.Name, f frontend, family discoveryv1.AddressType, share, source string) typed.Name {
+	name := serviceName(gateway)
+	name.Name = fmt.Sprintf("%s.%s.%s", name.Name, f, digest(family, share, source))
+	return name
+}
+
+func newSlice(d *draft, f frontend, family discoveryv1.AddressType, share string, weight uint64, source string, port int32) *discoveryv1.EndpointSlice {
+	gateway := typed.NameOf(d)
+	return &discoveryv1.EndpointSlice{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: d.Namespace, Name: sliceName(gateway, f, family, share, source).Name, OwnerReferences: typed.Owner(gateways, d),
+			Labels:      map[string]string{discoveryv1.LabelServiceName: serviceName(gateway).Name, discoveryv1.LabelManagedBy: managerName},
+			Annotations: map[string]string{shares.Name: share, shares.Weight: strconv.FormatUint(weight, 10)},
+		},
+		AddressType: family, Endpoints: []discoveryv1.Endpoint{},
+		Ports: []discoveryv1.EndpointPort{{Name: new(f.String()), Protocol: &f.protocol, Port: &port}},
+	}
+}
+
+// proxyAddress is invalid if the proxy has none in the family.
+func (p *Planner) proxyAddress(family corev1.IPFamily) netip.Addr {
+	for _, addr := range p.options.ProxyAddresses {
+		if familyOf(addr) == family {
+			return addr
+		}
+	}
+	return netip.Addr{}
+}
