@@ -8,6 +8,7 @@ import (
 	"github.com/throughline/throughline/conformance/internal/netns"
 	"github.com/throughline/throughline/conformance/internal/targets"
 	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/topology/realapi"
 )
 
 // Diagnosis is one thing that a run needs.
@@ -19,19 +20,30 @@ type Diagnosis struct {
 	Optional bool
 }
 
-// Doctor tries out everything that a run of the target needs.
-func Doctor(ctx context.Context, target string) ([]Diagnosis, error) {
+// Doctor tries out everything that a run of the target needs on the tier netns, with the given API.
+func Doctor(ctx context.Context, target, api string) ([]Diagnosis, error) {
+	if err := (Options{API: api}).checkTier(); err != nil {
+		return nil, err
+	}
 	plan, err := targets.NewPlan(target, "", "")
 	if err != nil {
 		return nil, err
 	}
-	return diagnose(ctx, plan), nil
+	all := diagnose(ctx, plan, api)
+	if api == realAPI && !slices.ContainsFunc(all, func(d Diagnosis) bool { return d.Problem != "" && !d.Optional }) {
+		d := Diagnosis{Subject: "starting the real API"}
+		if err := netns.TryRealAPI(ctx); err != nil {
+			d.Problem = err.Error()
+		}
+		all = append(all, d)
+	}
+	return all, nil
 }
 
 // Kernel names the running kernel.
 func Kernel() string { return netns.Kernel() }
 
-func diagnose(ctx context.Context, plan *targets.Plan) []Diagnosis {
+func diagnose(ctx context.Context, plan *targets.Plan, api string) []Diagnosis {
 	needs := []netns.Need{netns.Namespaces, netns.IPv6}
 	var programs []targets.Program
 	for _, t := range plan.Targets() {
@@ -52,7 +64,17 @@ func diagnose(ctx context.Context, plan *targets.Plan) []Diagnosis {
 		}
 		all = append(all, d)
 	}
+	if api == realAPI {
+		all = append(all, findAPIProgram(realapi.Etcd), findAPIProgram(realapi.APIServer))
+	}
 	return all
+}
+
+func findAPIProgram(name string) Diagnosis {
+	if _, err := realapi.Find(name); err != nil {
+		return Diagnosis{Subject: name, Problem: err.Error()}
+	}
+	return Diagnosis{Subject: name}
 }
 
 func appendNew[T comparable](list, more []T) []T {

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -14,16 +13,14 @@ import (
 
 // namespaces is the tier netns.
 type namespaces struct {
+	*netns.Worlds
 	// noIPv6 says why this machine cannot run IPv6 scenarios.
 	noIPv6 string
 }
 
 func openNetns(ctx context.Context, options Options, plan *targets.Plan) (runner.Tier, error) {
-	if options.API == realAPI {
-		return nil, errors.New("the tier netns has only the embedded API")
-	}
-	var tier namespaces
-	for _, d := range diagnose(ctx, plan) {
+	tier := namespaces{Worlds: &netns.Worlds{}}
+	for _, d := range diagnose(ctx, plan, options.API) {
 		if d.Optional {
 			tier.noIPv6 = d.Problem
 		} else if d.Problem != "" {
@@ -40,9 +37,4 @@ func (n namespaces) Unsupported(job *runner.Job) string {
 	return ""
 }
 
-func (namespaces) Run(ctx context.Context, job *runner.Job, observer runner.Observer) (runner.Files, error) {
-	return netns.Run(ctx, job, observer)
-}
-
 func (namespaces) Parallelism() int { return Parallelism() }
-func (namespaces) Close() error     { return nil }

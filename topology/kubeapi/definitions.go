@@ -1,6 +1,7 @@
 package kubeapi
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -128,4 +129,33 @@ func (s *Server) dropDefinition(obj *unstructured.Unstructured) error {
 	s.stopServing(d.groupKind())
 	c.wake()
 	return nil
+}
+
+// InferDefinition returns a CustomResourceDefinition, with no schema, that makes another
+// API serve a kind as [Server.Apply] does when it meets one that it does not know.
+func InferDefinition(apiVersion, kindName string, namespaced bool) ([]byte, error) {
+	gvk, err := parseKind(apiVersion, kindName)
+	if err != nil {
+		return nil, err
+	}
+	if isBuiltinGroup(gvk.Group) {
+		return nil, noSuchKind(gvk)
+	}
+	type fields = map[string]any
+	plural, scope := pluralOf(gvk.Kind), "Cluster"
+	if namespaced {
+		scope = "Namespaced"
+	}
+	return json.Marshal(fields{
+		"apiVersion": definitionKind.apiVersion(), "kind": definitionKind.Kind,
+		// Groups under k8s.io need the annotation.
+		"metadata": fields{"name": plural + "." + gvk.Group, "annotations": fields{"api-approved.kubernetes.io": "unapproved"}},
+		"spec": fields{
+			"group": gvk.Group, "scope": scope, "names": fields{"kind": gvk.Kind, "plural": plural},
+			"versions": []fields{{
+				"name": gvk.Version, "served": true, "storage": true, "subresources": fields{"status": fields{}},
+				"schema": fields{"openAPIV3Schema": fields{"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+			}},
+		},
+	})
 }

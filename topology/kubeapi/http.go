@@ -55,11 +55,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if errors.As(err, new(unservable)) {
-		s.mu.Lock()
-		if len(s.unserved) < maxUnserved {
-			s.unserved[fmt.Sprintf("%.20s %.300s: %.200v", r.Method, r.URL.Path, err)] = struct{}{}
-		}
-		s.mu.Unlock()
+		s.Note(r, err.Error())
 	}
 	respondError(w, err)
 }

@@ -56,6 +56,12 @@ func parseRoute(u *url.URL) (route, bool) {
 	return rt, true
 }
 
+// IsWatch reports whether a request opens a watch.
+func IsWatch(r *http.Request) bool {
+	rt, ok := parseRoute(r.URL)
+	return ok && rt.watch && r.Method == http.MethodGet
+}
+
 // flag reads a boolean query parameter by the rules of Kubernetes.
 func flag(query url.Values, name string) (set bool) {
 	values := query[name]

@@ -10,7 +10,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"sync"
@@ -22,12 +21,8 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
-const (
-	// maxUnserved bounds the record of requests that could not be served.
-	maxUnserved = 100
-	// inProcessManager is the field manager of writes made through Apply.
-	inProcessManager = "throughline"
-)
+// inProcessManager is the field manager of writes made through Apply.
+const inProcessManager = "throughline"
 
 // Options configures a Server.
 type Options struct {
@@ -54,6 +49,7 @@ type Change struct {
 
 // Server is an in-memory Kubernetes API. It is safe for concurrent use.
 type Server struct {
+	Refusals
 	now      func() time.Time
 	onChange func(Change)
 	closed   context.Context
@@ -68,7 +64,6 @@ type Server struct {
 	custom      map[schema.GroupVersionResource]*kind
 	collections map[schema.GroupKind]*collection
 	allocator   *allocator
-	unserved    map[string]struct{}
 }
 
 // New returns a server that holds only the ServiceCIDR "kubernetes".
@@ -86,7 +81,6 @@ func New(opts Options) (*Server, error) {
 		custom:        map[schema.GroupVersionResource]*kind{},
 		collections:   map[schema.GroupKind]*collection{},
 		allocator:     alloc,
-		unserved:      map[string]struct{}{},
 	}
 	if s.now == nil {
 		s.now = time.Now
@@ -116,14 +110,18 @@ func (s *Server) storeServiceCIDR(prefixes []netip.Prefix) error {
 }
 
 // Apply creates or replaces an object given as JSON, status included, in one
-// change, with defaults and validation, and returns it as stored. An empty
-// namespace on a namespaced kind means "default"; namespaces need not exist.
+// change, with defaults and validation, and returns it as stored. Without a
+// status, it keeps the one that it has. An empty namespace on a namespaced kind
+// means "default"; namespaces need not exist.
 //
 // The object's resourceVersion and uid are ignored, and an unknown field of a
 // built-in kind is an error. A new kind is served from then on, and is
 // namespaced if this first object has a namespace.
 func (s *Server) Apply(object []byte) (json.RawMessage, error) {
-	var head metav1.PartialObjectMetadata
+	var head struct {
+		metav1.PartialObjectMetadata
+		Status json.RawMessage `json:"status"`
+	}
 	if err := kjson.Unmarshal(object, &head); err != nil {
 		return nil, fmt.Errorf("read the object: %w", err)
 	}
@@ -148,6 +146,9 @@ func (s *Server) Apply(object []byte) (json.RawMessage, error) {
 	obj.SetResourceVersion("")
 	obj.SetUID("")
 	w := write{kind: k, key: k.keyFor(head.Namespace, head.Name), part: partWhole, manager: inProcessManager}
+	if head.Status == nil {
+		w.part = partMain
+	}
 	stored, err := s.put(w, obj)
 	if err != nil {
 		return nil, err
@@ -173,14 +174,6 @@ func (s *Server) Delete(apiVersion, kind, namespace, name string) error {
 	}
 	_, err = s.remove(write{kind: k, key: k.keyFor(namespace, name)}, nil)
 	return err
-}
-
-// Unserved lists the first 100 distinct requests that the server had no way to
-// serve, sorted, each as "METHOD path: reason".
-func (s *Server) Unserved() []string {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return slices.Sorted(maps.Keys(s.unserved))
 }
 
 // Close ends all watches and refuses new ones. Other requests still work.

@@ -70,6 +70,13 @@ func (b *Box) listen() {
 	}
 }
 
+// Given returns the ith of the files that [Spawn] was given. Processes that start later do not inherit it.
+func (b *Box) Given(i int) *os.File {
+	fd := answersFD + 1 + i
+	syscall.CloseOnExec(fd)
+	return os.NewFile(uintptr(fd), "given")
+}
+
 // Receive waits for the caller's next value.
 func (b *Box) Receive(v any) error { return json.Unmarshal(<-b.requests, v) }
 

@@ -29,7 +29,8 @@ type Child struct {
 
 // Spawn starts a sandbox in which the executable finds role as its argv[0], and
 // must call [Serve]. It ends when ctx does, and also if the caller dies.
-func Spawn(ctx context.Context, role string) (*Child, error) {
+// The sandbox finds the files in [Box.Given].
+func Spawn(ctx context.Context, role string, files ...*os.File) (*Child, error) {
 	if err := privileged(); err != nil {
 		return nil, err
 	}
@@ -44,7 +45,7 @@ func Spawn(ctx context.Context, role string) (*Child, error) {
 	c := &Child{requests: requests, answers: answers, decoder: json.NewDecoder(answers), output: &Log{}}
 	c.cmd = &exec.Cmd{
 		Path: Self, Args: []string{role}, Stdin: theirRequests, Stdout: c.output, Stderr: c.output,
-		ExtraFiles: []*os.File{theirAnswers},
+		ExtraFiles: append([]*os.File{theirAnswers}, files...),
 		// A session of its own keeps Ctrl-C away, so that only the closing pipe ends it, in good order.
 		SysProcAttr: &syscall.SysProcAttr{
 			Setsid:     true,
@@ -59,6 +60,11 @@ func Spawn(ctx context.Context, role string) (*Child, error) {
 	}
 	c.unwatch = context.AfterFunc(ctx, func() { _, _ = requests.Close(), answers.Close() })
 	return c, nil
+}
+
+// Network opens the sandbox's own network namespace.
+func (c *Child) Network() (*os.File, error) {
+	return os.Open(fmt.Sprintf("/proc/%d/ns/net", c.cmd.Process.Pid))
 }
 
 // Send passes a value to the sandbox.

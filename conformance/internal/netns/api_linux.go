@@ -1,13 +1,22 @@
 package netns
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
+	"net"
 	"net/http"
+	"os"
+
+	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/topology/kubeapi"
 	"github.com/throughline/throughline/topology/network"
+	"github.com/throughline/throughline/topology/realapi"
+	"github.com/throughline/throughline/topology/sandbox"
 )
 
 // api is a world's Kubernetes API. See [kubeapi.Server] for what the methods do.
@@ -19,7 +28,24 @@ type api interface {
 }
 
 func (w *world) openAPI() (api, error) {
-	return kubeapi.New(kubeapi.Options{ServiceCIDRs: network.ClusterIPs[:w.network.Families], OnChange: w.changed})
+	if !w.job.RealAPI {
+		return kubeapi.New(kubeapi.Options{ServiceCIDRs: network.ClusterIPs[:w.network.Families], OnChange: w.changed})
+	}
+	// The world was given the namespace of its server. It lasts as long as the thread that is in it.
+	namespace := w.box.Given(0)
+	thread, err := sandbox.NewThread(func() error {
+		return errors.Join(os.NewSyscallError("setns", unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)), namespace.Close())
+	})
+	if err != nil {
+		return nil, err
+	}
+	return realapi.Connect(context.Background(), func(ctx context.Context, network, address string) (conn net.Conn, err error) {
+		err = thread.Do(func() (err error) {
+			conn, err = new(net.Dialer).DialContext(ctx, network, address)
+			return err
+		})
+		return conn, err
+	}, w.changed)
 }
 
 // changed records a version of an object, unless it is only a target's chatter.
@@ -34,9 +60,23 @@ func (w *world) changed(c kubeapi.Change) {
 	if !c.Deleted {
 		o.Body = c.Object
 	}
+	if o.Body != nil && c.Kind == "CustomResourceDefinition" {
+		o.Body = withoutVersions(o.Body)
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.recorded.Objects = append(w.recorded.Objects, o)
+}
+
+// withoutVersions leaves out a definition's schemas, which may be larger than all the rest of a history.
+func withoutVersions(definition json.RawMessage) json.RawMessage {
+	var object map[string]any
+	if json.Unmarshal(definition, &object) != nil {
+		return definition
+	}
+	unstructured.RemoveNestedField(object, "spec", "versions")
+	short, _ := json.Marshal(object) // it came from JSON
+	return short
 }
 
 func (w *world) apply(object any) error { return w.writer.Apply(object) }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/runner"
 	"github.com/throughline/throughline/topology/sandbox"
 )
@@ -19,11 +20,44 @@ func init() {
 		sandbox.Serve(serve)
 	case examinerRole:
 		sandbox.Serve(serveExamination)
+	case serverRole:
+		sandbox.Serve(serveRealAPI)
 	}
 }
 
+// Worlds plays jobs. Its zero value is ready, and it is safe for concurrent use.
+type Worlds struct{ servers servers }
+
+// Close ends the real APIs that it keeps between jobs.
+func (ws *Worlds) Close() error { return ws.servers.close() }
+
 // Run plays a job in a world of its own, and returns the evidence that the observer asked for.
-func Run(ctx context.Context, job *runner.Job, observer runner.Observer) (files runner.Files, err error) {
+func (ws *Worlds) Run(ctx context.Context, job *runner.Job, observer runner.Observer) (runner.Files, error) {
+	if !job.RealAPI {
+		return play(ctx, job, observer)
+	}
+	s, err := ws.servers.lend(ctx, &job.Timeline)
+	if err != nil {
+		return nil, err
+	}
+	// A target is not judged for what it did while its API was dead.
+	var dead error
+	judge := observer.Judge
+	observer.Judge = func(h *history.History) runner.Wanted {
+		if dead = s.ask(ctx, checkOrder); dead != nil {
+			return runner.Wanted{}
+		}
+		return judge(h)
+	}
+	files, err := play(ctx, job, observer, s.network)
+	if err = cmp.Or(dead, err); err != nil {
+		_ = s.close() // the first error says more
+		return files, err
+	}
+	return files, ws.servers.giveBack(s)
+}
+
+func play(ctx context.Context, job *runner.Job, observer runner.Observer, given ...*os.File) (files runner.Files, err error) {
 	err = converse(ctx, role, func(world *sandbox.Child) error {
 		if err := world.Send(job); err != nil {
 			return err
@@ -42,13 +76,13 @@ func Run(ctx context.Context, job *runner.Job, observer runner.Observer) (files 
 			}
 			return world.Receive(&files)
 		}
-	})
+	}, given...)
 	return files, err
 }
 
 // converse runs a sandbox for as long as talk takes. A broken pipe says less than the reason for it.
-func converse(ctx context.Context, role string, talk func(*sandbox.Child) error) error {
-	child, err := sandbox.Spawn(ctx, role)
+func converse(ctx context.Context, role string, talk func(*sandbox.Child) error, given ...*os.File) error {
+	child, err := sandbox.Spawn(ctx, role, given...)
 	if err != nil {
 		return err
 	}

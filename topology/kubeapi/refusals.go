@@ -1,0 +1,37 @@
+package kubeapi
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+)
+
+// maxUnserved bounds the record of requests that could not be served.
+const maxUnserved = 100
+
+// Refusals records the requests that an API had no way to serve. It is safe for concurrent use.
+type Refusals struct {
+	mu    sync.Mutex
+	lines map[string]bool
+}
+
+// Note records a request.
+func (r *Refusals) Note(request *http.Request, reason string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.lines == nil {
+		r.lines = map[string]bool{}
+	}
+	if len(r.lines) < maxUnserved {
+		r.lines[fmt.Sprintf("%.20s %.300s: %.200s", request.Method, request.URL.Path, reason)] = true
+	}
+}
+
+// Unserved lists the first 100 distinct requests, sorted, each as "METHOD path: reason".
+func (r *Refusals) Unserved() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Sorted(maps.Keys(r.lines))
+}

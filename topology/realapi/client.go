@@ -1,0 +1,93 @@
+package realapi
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/throughline/throughline/topology/kubeapi"
+	"github.com/throughline/throughline/topology/kubeclient"
+)
+
+// Client offers of a server what [kubeapi.Server] offers of itself. It is safe for concurrent use.
+type Client struct {
+	// Handler serves the API without authentication. Watches must ask for JSON, as a gate's do.
+	http.Handler
+	kubeapi.Refusals
+	kube *kubeclient.Client
+}
+
+// Connect returns a client that lasts until ctx ends. See [kubeapi.Options] for onChange.
+func Connect(ctx context.Context, dial Dial, onChange func(kubeapi.Change)) (*Client, error) {
+	transport := dial.transport()
+	j, err := startJournal(ctx, etcd{transport}, onChange)
+	if err != nil {
+		return nil, err
+	}
+	c, guarded := &Client{}, j.guard(transport)
+	c.Handler = &httputil.ReverseProxy{
+		Transport: guarded, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0), ModifyResponse: c.noteUnserved,
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme, r.Out.URL.Host = "https", apiHost
+			r.Out.Header.Set("Authorization", "Bearer "+token)
+		},
+	}
+	c.kube, err = newKubeClient(guarded)
+	return c, err
+}
+
+// noteUnserved tells a missing kind, which gets plain text, from a missing object, which gets a Status.
+func (c *Client) noteUnserved(response *http.Response) error {
+	if response.StatusCode == http.StatusNotFound && strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain") {
+		c.Note(response.Request, "no such path")
+	}
+	return nil
+}
+
+// Apply creates or replaces an object, and then its status, if it has one. It
+// first makes the object's namespace, and defines its kind, where they are missing.
+func (c *Client) Apply(object []byte) (json.RawMessage, error) {
+	var head metav1.PartialObjectMetadata
+	if err := json.Unmarshal(object, &head); err != nil {
+		return nil, fmt.Errorf("read the object: %w", err)
+	}
+	if _, unserved := c.kube.Path(head.APIVersion, head.Kind, "", ""); unserved != nil {
+		definition, err := kubeapi.InferDefinition(head.APIVersion, head.Kind, head.Namespace != "")
+		if err == nil {
+			_, err = c.kube.Apply(definition)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", unserved, err)
+		}
+	}
+	stored, err := c.kube.Apply(object)
+	if !apierrors.IsNotFound(err) || head.Namespace == "" {
+		return stored, err
+	}
+	if _, err := c.kube.Apply(fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q}}`, head.Namespace)); err != nil {
+		return nil, err
+	}
+	return c.kube.Apply(object)
+}
+
+// Delete deletes an object. It waits for no kubelet and no controller of namespaces, since there are none.
+func (c *Client) Delete(apiVersion, kind, namespace, name string) error {
+	path, err := c.kube.Path(apiVersion, kind, namespace, name)
+	if err != nil {
+		return err
+	}
+	var last map[string]any
+	if err := c.kube.Call(http.MethodDelete, path+"?gracePeriodSeconds=0", nil, &last); err != nil || last["kind"] != "Namespace" {
+		return err
+	}
+	delete(last, "spec")
+	return c.kube.Call(http.MethodPut, path+"/finalize", last, nil)
+}
