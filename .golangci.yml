@@ -80,7 +80,7 @@ linters:
         # Tiers and targets plug into the runner.
         tiers:
           list-mode: lax
-          files: ["**/conformance/internal/netns/*.go", "**/conformance/internal/kind/*.go", "**/conformance/internal/simulated/*.go", "**/conformance/internal/provider/*.go", "**/conformance/internal/objects/*.go", "**/conformance/internal/probe/*.go", "**/conformance/internal/targets/*.go", "!$test"]
+          files: ["**/conformance/internal/netns/*.go", "**/conformance/internal/kind/*.go", "**/conformance/internal/simulated/*.go", "**/conformance/internal/live/*.go", "**/conformance/internal/provider/*.go", "**/conformance/internal/objects/*.go", "**/conformance/internal/probe/*.go", "**/conformance/internal/targets/*.go", "!$test"]
           deny: [{pkg: github.com/throughline/throughline, desc: imports run one way; see docs/architecture.md}]
           allow:
             - github.com/throughline/throughline/internal/
@@ -90,6 +90,7 @@ linters:
             - github.com/throughline/throughline/conformance/internal/netns
             - github.com/throughline/throughline/conformance/internal/objects
             - github.com/throughline/throughline/conformance/internal/probe
+            - github.com/throughline/throughline/conformance/internal/live
             - github.com/throughline/throughline/conformance/internal/provider
             - github.com/throughline/throughline/deploy
             - github.com/throughline/throughline/topology

@@ -33,7 +33,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 ROOT := $(SUDO) env "PATH=$$PATH"
 # quote passes a variable on as the user wrote it, with any $ or quote in it.
 quote = '$(subst ','\'',$(value $(1)))'
-SETTINGS := TARGET FROM TO TIER API FOCUS LABEL SHARD SEED BASELINE OUT
+SETTINGS := TARGET FROM TO TIER API IMAGE FOCUS LABEL SHARD SEED BASELINE OUT
 
 .PHONY: conformance test build lint generate kube-proxy track-record release clean help
 

@@ -27,8 +27,8 @@ import (
 type Config struct {
 	// Target, or From and To, are as on the command line. The default is native.
 	Target, From, To string
-	// Tier and API are as on the command line. The default is netns, with the embedded API.
-	Tier, API string
+	// Tier, API and Image are as on the command line. The default is netns, with the embedded API.
+	Tier, API, Image string
 	// Baseline is a report whose failures are known, and fail no test.
 	Baseline string
 	// Out is the folder for the report. If it stays empty, none is written.
@@ -40,7 +40,8 @@ type Config struct {
 
 func (c Config) withEnvironment() (Config, error) {
 	fields := map[string]*string{
-		"TIER": &c.Tier, "API": &c.API, "BASELINE": &c.Baseline, "OUT": &c.Out, "FOCUS": &c.Focus, "LABEL": &c.Label, "SHARD": &c.Shard,
+		"TIER": &c.Tier, "API": &c.API, "IMAGE": &c.Image,
+		"BASELINE": &c.Baseline, "OUT": &c.Out, "FOCUS": &c.Focus, "LABEL": &c.Label, "SHARD": &c.Shard,
 	}
 	if c.Target == "" && c.From == "" && c.To == "" {
 		fields["TARGET"], fields["FROM"], fields["TO"] = &c.Target, &c.From, &c.To
@@ -88,7 +89,7 @@ func newSuite(config Config, list []*scenarios.Scenario) (s *suite, err error) {
 
 func (s *suite) start(ctx context.Context) (err error) {
 	c := s.config
-	s.engine, err = engine.New(ctx, engine.Options{Target: c.Target, From: c.From, To: c.To, Tier: c.Tier, API: c.API, Seed: c.Seed, Out: c.Out})
+	s.engine, err = engine.New(ctx, engine.Options{Target: c.Target, From: c.From, To: c.To, Tier: c.Tier, API: c.API, Image: c.Image, Seed: c.Seed, Out: c.Out})
 	return err
 }
 

@@ -26,6 +26,12 @@ func (e *event) before(o *event) bool { return e.at < o.at || e.at == o.at && e.
 // Now returns the time.
 func (c *Clock) Now() time.Duration { return c.now }
 
+// Stamp returns a time that it has not returned before, so that what is recorded has an order. That takes a nanosecond.
+func (c *Clock) Stamp() time.Duration {
+	c.now++
+	return c.now
+}
+
 // After schedules an event.
 func (c *Clock) After(d time.Duration, run func()) {
 	c.scheduled++
@@ -40,10 +46,10 @@ func (c *Clock) Advance(d time.Duration) {
 	end := c.now + d
 	for len(c.events) > 0 && c.events[0].at <= end {
 		e := c.pop()
-		c.now = e.at
+		c.now = max(c.now, e.at)
 		e.run()
 	}
-	c.now = end
+	c.now = max(c.now, end)
 }
 
 // pop does without container/heap, which would allocate for each event.

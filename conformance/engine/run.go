@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/simulated"
 	"github.com/throughline/throughline/conformance/internal/targets"
 	"github.com/throughline/throughline/conformance/runner"
 	"github.com/throughline/throughline/internal/files"
@@ -71,7 +72,7 @@ func (e *Engine) Unsupported(t *timeline.Timeline) string {
 	if reason := e.plan.Unsupported(t); reason != "" {
 		return reason
 	}
-	if t.Interrupts() && e.options.tier() != "sim" {
+	if t.Interrupts() && e.options.tier() != simulated.Name {
 		return "only the tier sim can interrupt a target between two writes"
 	}
 	job, err := e.job(e.plan, t, e.options.Seed)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/throughline/throughline/conformance/internal/netns"
+	"github.com/throughline/throughline/conformance/internal/simulated"
 	"github.com/throughline/throughline/conformance/internal/targets"
 	"github.com/throughline/throughline/conformance/runner"
 )
@@ -22,9 +23,9 @@ const (
 type opener func(context.Context, Options, *targets.Plan) (runner.Tier, error)
 
 var tiers = map[string]opener{
-	netns.Tier: openNetns,
-	"kind":     openKind,
-	"sim":      openSim,
+	netns.Tier:     openNetns,
+	"kind":         openKind,
+	simulated.Name: openSim,
 }
 
 // Tiers lists the tiers' names.

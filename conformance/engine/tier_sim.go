@@ -4,10 +4,18 @@ import (
 	"context"
 	"errors"
 
+	"github.com/throughline/throughline/conformance/internal/simulated"
 	"github.com/throughline/throughline/conformance/internal/targets"
 	"github.com/throughline/throughline/conformance/runner"
 )
 
-func openSim(context.Context, Options, *targets.Plan) (runner.Tier, error) {
-	return nil, errors.New("this release has no tier sim")
+func openSim(_ context.Context, options Options, plan *targets.Plan) (runner.Tier, error) {
+	if options.API == realAPI {
+		return nil, errors.New("the tier sim has only the embedded API")
+	}
+	tier, err := simulated.Open(plan.From.Build, plan.To.Build)
+	if err != nil {
+		return nil, err
+	}
+	return tier, nil
 }

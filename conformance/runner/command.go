@@ -11,8 +11,11 @@ import (
 // RolePrefix starts the name of a command that is a role of the running executable, and no file.
 const RolePrefix = "throughline:"
 
-// ControllerRole is the command of the subset controller.
-const ControllerRole = RolePrefix + "controller"
+// The commands of the native agent, and of the controllers.
+const (
+	AgentRole      = RolePrefix + "agent"
+	ControllerRole = RolePrefix + "controller"
+)
 
 // IsRole reports whether the command's name is a role's.
 func IsRole(name string) bool { return strings.HasPrefix(name, RolePrefix) }

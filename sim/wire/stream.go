@@ -39,14 +39,13 @@ type Stream struct {
 
 func (s *Stream) connection() connection { return connection{s.Protocol, s.Local, s.Remote} }
 
-// Dial opens the stream, unless its addresses are taken.
-func (h *Host) Dial(s *Stream, handler Handler) bool {
-	if h.streams[s.connection()] != nil {
-		return false
-	}
+// Connected reports whether the host has a stream with the same addresses.
+func (h *Host) Connected(s *Stream) bool { return h.streams[s.connection()] != nil }
+
+// Dial opens the stream, in place of any with the same addresses.
+func (h *Host) Dial(s *Stream, handler Handler) {
 	h.adopt(s, handler)
 	s.send(syn, nil)
-	return true
 }
 
 func (h *Host) adopt(s *Stream, handler Handler) {

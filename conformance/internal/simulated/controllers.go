@@ -1,0 +1,3 @@
+package simulated
+
+func (w *world) addControllers() error { return nil }
