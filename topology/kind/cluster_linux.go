@@ -1,0 +1,158 @@
+package kind
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// Cluster is a running cluster.
+type Cluster struct {
+	Site
+	warden *Role
+	// enclosure is the warden's process, if the engine runs in its namespaces.
+	enclosure Process
+}
+
+// Check says what this machine lacks for such a cluster, and starts nothing.
+func Check(options Options) error {
+	if os.Geteuid() != 0 {
+		return errors.New("root is needed, to open sockets in the pods' network namespaces: run it with sudo")
+	}
+	if options.Nodes < 2 || options.Nodes > MaxNodes {
+		return fmt.Errorf("a cluster has from 2 to %d nodes, not %d", MaxNodes, options.Nodes)
+	}
+	if options.Image != "" {
+		_, err := usersEngine()
+		return err
+	}
+	c, err := findCache()
+	if err != nil {
+		return err
+	}
+	needed := []string{"podman", "runc", "iptables"}
+	if !c.has() {
+		needed = append(needed, "mmdebstrap", conda(), "go", "unshare", "tar")
+	}
+	var missing []string
+	for _, program := range needed {
+		if _, err := exec.LookPath(program); err != nil {
+			missing = append(missing, program)
+		}
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("not on PATH: %s; make kind-tools installs what is needed to assemble and run the node image, and --image takes a published one",
+			strings.Join(missing, ", "))
+	}
+	return nil
+}
+
+// usersEngine picks an engine as kind's command does.
+func usersEngine() (string, error) {
+	engines := []string{"docker", "podman"}
+	if chosen := os.Getenv("KIND_EXPERIMENTAL_PROVIDER"); chosen == "docker" || chosen == "podman" {
+		engines = []string{chosen}
+	} else if chosen != "" {
+		return "", fmt.Errorf("KIND_EXPERIMENTAL_PROVIDER is %q, not docker or podman", chosen)
+	}
+	var errs []error
+	for _, engine := range engines {
+		_, err := output(exec.Command(engine, "info"), engine+" info")
+		if errs = append(errs, err); err == nil {
+			return engine, nil
+		}
+	}
+	return "", fmt.Errorf("a node image needs an engine that runs: %w", errors.Join(errs...))
+}
+
+// Create starts a cluster. It lasts until it is closed or the caller ends; ctx bounds only the start.
+func Create(ctx context.Context, options Options) (*Cluster, error) {
+	o := order{Site: Site{Engine: "podman", Image: options.Image, Dir: "/run/" + name, Nodes: nodeNames(options.Nodes)}}
+	var err error
+	if options.Image != "" {
+		if o.Engine, err = usersEngine(); err != nil {
+			return nil, err
+		}
+		return o.start(ctx)
+	}
+	c, err := findCache()
+	if err != nil {
+		return nil, err
+	}
+	o.Image, o.Dir, o.Cache, o.Tag = c.image(), enclosed, c.dir, c.tag
+	if c.has() {
+		return o.start(ctx)
+	}
+	if err := os.MkdirAll(c.dir, 0o755); err != nil {
+		return nil, err
+	}
+	lock, err := lockFile(filepath.Join(c.dir, "lock"), 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = lock.Close() }()
+	if !c.has() {
+		if err := c.assemble(ctx); err != nil {
+			return nil, fmt.Errorf("cannot assemble the node image: %w", cmp.Or(ctx.Err(), err))
+		}
+	}
+	return o.start(ctx)
+}
+
+func (o order) start(ctx context.Context) (*Cluster, error) {
+	c := &Cluster{Site: o.Site}
+	var err error
+	c.warden, err = startRole(context.WithoutCancel(ctx), wardenRole, func(cmd *exec.Cmd) error {
+		if o.Cache != "" {
+			cmd.SysProcAttr.Cloneflags = enclosureFlags
+		}
+		return cmd.Start()
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot make namespaces: %w; in a container, run with --privileged", err)
+	}
+	if o.Cache != "" {
+		c.enclosure = Process(c.warden.cmd.Process.Pid)
+	}
+	talk := func(r *Role) error { return cmp.Or(r.Send(o), r.Receive(new(bool))) }
+	if err := talk(c.warden); err != nil {
+		return nil, cmp.Or(c.Close(), err)
+	}
+	if err := c.Converse(ctx, creatorRole, talk); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot create the cluster: %w", err), c.Close())
+	}
+	return c, nil
+}
+
+// Converse runs a role of the executable, which must call [Serve], beside the engine for as long as talk takes.
+func (c *Cluster) Converse(ctx context.Context, role string, talk func(*Role) error) error {
+	r, err := startRole(ctx, role, func(cmd *exec.Cmd) error {
+		if c.enclosure == 0 {
+			return cmd.Start()
+		}
+		cmd.Env = enclosureEnvironment()
+		return c.enclosure.Start(cmd)
+	})
+	if err != nil {
+		return err
+	}
+	if c.enclosure != 0 {
+		err = joinCgroups(c.enclosure, r.cmd.Process.Pid)
+	}
+	if err == nil {
+		err = talk(r)
+	}
+	// A broken pipe says less than the reason for it.
+	if cause := r.close(); err != nil {
+		return cmp.Or(ctx.Err(), cause, err)
+	}
+	return nil
+}
+
+// Close removes the cluster, and waits until it is gone.
+func (c *Cluster) Close() error { return c.warden.close() }

@@ -1,0 +1,46 @@
+// Package kind runs a kind cluster that ends with its caller.
+//
+// A warden process outlives the caller for just long enough to remove the cluster.
+// For the node image that is assembled here, the warden is the first process of new
+// namespaces, in which Podman runs. For any other, the user's own engine runs the nodes.
+//
+// It is part of the testbed's machinery and is not a promised API.
+package kind
+
+import "fmt"
+
+// name is that of the cluster and of the engine's network.
+const name = "throughline-testbed"
+
+// MaxNodes bounds a cluster's size.
+const MaxNodes = 64
+
+// Options describe a cluster.
+type Options struct {
+	// Image is a node image for the user's own engine. Without one, an image is assembled from packages.
+	Image string
+	// Nodes counts the control plane too.
+	Nodes int
+}
+
+// Site is what a process needs to work on a running cluster.
+type Site struct {
+	// Engine is docker or podman.
+	Engine string
+	Image  string
+	// Dir is for files that end with the cluster, among them its kubeconfig.
+	Dir string
+	// Nodes starts with the control plane. Containers and Node objects have these names.
+	Nodes []string
+}
+
+// Kubeconfig is the administrator's, for this cluster alone.
+func (s *Site) Kubeconfig() string { return s.Dir + "/kubeconfig" }
+
+func nodeNames(count int) []string {
+	names := []string{name + "-control-plane", name + "-worker"}
+	for n := 2; n < count; n++ {
+		names = append(names, fmt.Sprint(name, "-worker", n))
+	}
+	return names[:count]
+}
