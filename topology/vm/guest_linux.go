@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -80,7 +81,7 @@ func setUp() (o orders, err error) {
 	if err := enterRoot(o.Writable); err != nil {
 		return o, err
 	}
-	if err := enableModules(o); err != nil {
+	if err := errors.Join(enableModules(o), hurryPackets()); err != nil {
 		return o, err
 	}
 	// The kernel's own limit is far below what an init system gives.
@@ -150,6 +151,20 @@ func enableModules(o orders) error {
 	err := errors.Join(os.WriteFile(helper, []byte(script+" \"$@\"\n"), 0o755), os.WriteFile("/proc/sys/kernel/modprobe", []byte(helper), 0))
 	if err == nil && len(o.Modules) > 0 {
 		_, err = output(slices.Concat(o.Modprobe, []string{"--all"}, o.Modules)...)
+	}
+	return err
+}
+
+// hurryPackets puts the kernel's threads for soft interrupts before all programs. Up to Linux 6.4, once such
+// a thread has been woken, every packet waits for it at every hop. On a slow processor that is kept busy
+// by the packets' senders, the wait grows until TCP and the probes take it for a loss.
+func hurryPackets() error {
+	names, err := filepath.Glob("/proc/[0-9]*/comm")
+	for _, path := range names {
+		if name, _ := os.ReadFile(path); strings.HasPrefix(string(name), "ksoftirqd/") {
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+			err = errors.Join(err, os.NewSyscallError("sched_setattr", unix.SchedSetAttr(pid, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: 1}, 0)))
+		}
 	}
 	return err
 }

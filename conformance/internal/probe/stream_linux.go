@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/netip"
 	"os"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -161,19 +160,6 @@ func (c *streamClient) readAnswer() {
 	}
 	c.flow.answered(payload, c.flow.record.Addr)
 	c.in = c.in[:0]
-}
-
-// lostSegment reports whether TCP has sent something again, since the last call, that the peer did not have already.
-func (c *streamClient) lostSegment() bool {
-	if slices.ContainsFunc(c.flow.record.Sizes, func(size int) bool { return size > oneSegment }) {
-		return false
-	}
-	info, err := unix.GetsockoptTCPInfo(c.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-	if err != nil || info.Total_retrans <= info.Dsack_dups+c.resent {
-		return false
-	}
-	c.resent = info.Total_retrans - info.Dsack_dups
-	return true
 }
 
 func (c *streamClient) readStatus() {
