@@ -2,12 +2,15 @@ package engine
 
 import (
 	"context"
-	"errors"
 
+	"github.com/throughline/throughline/conformance/internal/kind"
 	"github.com/throughline/throughline/conformance/internal/targets"
 	"github.com/throughline/throughline/conformance/runner"
 )
 
-func openKind(context.Context, Options, *targets.Plan) (runner.Tier, error) {
-	return nil, errors.New("this release has no tier kind")
+func openKind(_ context.Context, options Options, plan *targets.Plan) (runner.Tier, error) {
+	if err := kind.CheckBuilds(plan.From.Build, plan.To.Build); err != nil {
+		return nil, err
+	}
+	return kind.Open(options.Image)
 }

@@ -31,6 +31,30 @@ type Build struct {
 	Dump []string
 	// Inspect has a command for each query that the build answers.
 	Inspect map[string][]string
+
+	// KubeProxy means that the command is kube-proxy's, which a cluster can run from an image of it.
+	KubeProxy bool
+	// Installation is how a build of any other kind gets into a real cluster. Such a build may have no Command.
+	Installation *Installation
+}
+
+// Installation is a build as its users install it.
+type Installation struct {
+	// DaemonSet is NAMESPACE/NAME of the one that runs the build on each node.
+	DaemonSet string
+	// Images are loaded into the nodes. Each is an archive's absolute path, or a name in the user's engine.
+	Images []string
+	// Network means that the build is also the pods' network plugin.
+	Network bool
+	// These commands run beside the cluster, in the build's Dir.
+	Install, Upgrade, Rollback, Uninstall []string
+	// These run in the first container of the DaemonSet's pod.
+	BeforeDowngrade, Dump []string
+}
+
+// ClusterVariables lists what the environment of an installation's commands has.
+func ClusterVariables() []string {
+	return []string{"KUBECONFIG", "API_HOST", "API_PORT", "CLUSTER_CIDR", "PATH"}
 }
 
 // Variables lists what every node's environment has.

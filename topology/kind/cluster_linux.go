@@ -67,7 +67,7 @@ func usersEngine() (string, error) {
 			return engine, nil
 		}
 	}
-	return "", fmt.Errorf("a node image needs an engine that runs: %w", errors.Join(errs...))
+	return "", fmt.Errorf("neither Docker nor Podman is at work: %w", errors.Join(errs...))
 }
 
 // Create starts a cluster. It lasts until it is closed or the caller ends; ctx bounds only the start.

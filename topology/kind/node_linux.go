@@ -2,9 +2,15 @@ package kind
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strconv"
+	"strings"
 )
 
 // Node returns the first process of a node. It starts one that was stopped.
@@ -41,4 +47,35 @@ func (s *Site) Stop(node string) error {
 func Load(ctx context.Context, node Process, archive io.Reader) error {
 	_, err := node.Run(ctx, archive, "ctr", "--namespace=k8s.io", "images", "import", "-")
 	return err
+}
+
+// Archive returns the path of an image's archive. The image is such a path, from the
+// root, or a name that the user's engine has, whose archive then ends with the cluster.
+func (c *Cluster) Archive(ctx context.Context, image string) (string, error) {
+	if filepath.IsAbs(image) {
+		return image, nil
+	}
+	file := filepath.Join(c.Dir, url.PathEscape(image)+".tar")
+	here := file
+	if c.enclosure != 0 {
+		here = c.enclosure.Path(file)
+	}
+	if _, err := os.Stat(here); err == nil {
+		return file, nil
+	}
+	engine, err := usersEngine()
+	if err != nil {
+		return "", fmt.Errorf("%s is no file, and %w", image, err)
+	}
+	archive, err := os.Create(here)
+	if err != nil {
+		return "", err
+	}
+	var complaints strings.Builder
+	save := exec.CommandContext(ctx, engine, "save", image)
+	save.Stdout, save.Stderr = archive, &complaints
+	if err := errors.Join(save.Run(), archive.Close()); err != nil {
+		return "", errors.Join(fmt.Errorf("%s is no file, and %s cannot save it: %w: %s", image, engine, err, lastLines(complaints.String())), os.Remove(here))
+	}
+	return file, nil
 }

@@ -39,6 +39,7 @@ type file struct {
 	Objects    []map[string]any   `yaml:"objects"`
 	Ready      readiness          `yaml:"ready"`
 	Hooks      hooks              `yaml:"hooks"`
+	Kind       *installation      `yaml:"kind"`
 }
 
 type readiness struct {
@@ -74,7 +75,7 @@ func load(path string) (*Target, error) {
 		read  func(*Target) error
 	}{
 		{"name", f.name}, {"env", f.env}, {"command", f.command}, {"features", f.features}, {"stopSignal", f.stopSignal},
-		{"deadline", f.deadline}, {"objects", f.objects}, {"ready", f.ready}, {"hooks", f.hooks}, {subsetOption, f.subset},
+		{"deadline", f.deadline}, {"objects", f.objects}, {"ready", f.ready}, {"hooks", f.hooks}, {subsetOption, f.subset}, {"kind", f.kind},
 	} {
 		if err := part.read(t); err != nil {
 			return nil, fmt.Errorf("%s: line %d: %s: %w", path, max(lines[part.field], 1), part.field, err)
@@ -108,7 +109,9 @@ func unknownVariable(name string, known []string) error {
 }
 
 func (f *file) command(t *Target) (err error) {
-	if len(f.Command) == 0 {
+	if len(f.Command) == 0 && f.Kind != nil {
+		return nil
+	} else if len(f.Command) == 0 {
 		return errors.New("missing: give the program and its arguments as a list")
 	}
 	if t.Command, err = f.resolve(t, f.Command, nil); err == nil {
@@ -122,7 +125,11 @@ func (f *file) resolve(t *Target, command, extra []string) ([]string, error) {
 	if len(command) == 0 {
 		return nil, nil
 	}
-	known := slices.Concat(runner.Variables(), extra, slices.Sorted(maps.Keys(f.Env)))
+	return f.locate(t, command, slices.Concat(runner.Variables(), extra, slices.Sorted(maps.Keys(f.Env))))
+}
+
+// locate is resolve for a command that may refer to the known variables.
+func (f *file) locate(t *Target, command, known []string) ([]string, error) {
 	// A shell script has its own use for $(...), in lower case.
 	for _, name := range runner.Unknown(strings.Join(command, " "), known) {
 		if name == strings.ToUpper(name) {

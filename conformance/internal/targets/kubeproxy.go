@@ -80,7 +80,7 @@ func parseKubeProxy(spec string) (*Target, error) {
 		return nil, err
 	}
 	t.Needs, t.Programs = append([]netns.Need{netns.Conntrack}, mode.needs...), append([]Program{{"conntrack", "conntrack"}}, mode.programs...)
-	t.Features, t.Dump = without(t.Features, mode.lacks...), mode.dump
+	t.Features, t.Dump, t.KubeProxy = without(t.Features, mode.lacks...), mode.dump, true
 	t.Command = []string{t.executable, "--hostname-override=$(NODE_NAME)", "--v=2"}
 	gated := name == "nftables" && strings.Contains(ask(t.executable, "--help"), nftablesGate+"=true|false (ALPHA")
 	if config != nil {

@@ -64,6 +64,16 @@ func (p *Plan) Control() *Plan {
 // Targets returns the plan's builds, each once.
 func (p *Plan) Targets() []*Target { return slices.Compact([]*Target{p.From, p.To}) }
 
+// CheckCommands fails if a build can only be installed in a real cluster.
+func (p *Plan) CheckCommands() error {
+	for _, t := range p.Targets() {
+		if len(t.Command) == 0 {
+			return fmt.Errorf("the target %s has no command, so it runs only on the tier kind", t.Name)
+		}
+	}
+	return nil
+}
+
 // Describe says for a report what is tested.
 func (p *Plan) Describe() reports.Target {
 	described := reports.Target{Name: p.Label, Features: p.Features}

@@ -1,0 +1,2 @@
+// Package live is what the tiers with real sockets share: a cloud's balancers on the network, and evidence.
+package live
