@@ -24,7 +24,7 @@ import (
 
 // Command returns "throughline controller". Its flag --strategy also takes the names of own.
 func Command(own ...subset.Strategy) *cobra.Command {
-	d := driver.Subsets{Options: neg.Defaults()}
+	d := driver.Subsets{Options: neg.Defaults(), Schedule: neg.DefaultSchedule()}
 	var kubeconfig, cloud, strategy string
 	cmd := &cobra.Command{
 		Use:   "controller",
@@ -68,9 +68,9 @@ groups filled with a subset of the nodes for each LoadBalancer Service.`,
 	f.DurationVar(&o.UDPDrain, "udp-drain", o.UDPDrain, "how long a detached node keeps its UDP flows")
 	f.BoolVar(&o.KeepDraining, "keep-draining", false, "under the Local policy, keep a draining node while it hosts endpoints")
 	f.BoolVar(&o.CancelDetach, "cancel-detach", false, "under the Local policy, let an attach cancel a pending detach")
-	f.IntVar(&d.RebalanceBudget, "rebalance-budget", 50, "most members that steady moves in one round; 0 for no rebalancing")
-	f.DurationVar(&d.RebalanceEvery, "rebalance-every", time.Minute, "time between rounds of rebalancing")
-	f.DurationVar(&d.Resync, "resync", 10*time.Minute, "time between comparisons of every balancer with the cloud")
+	f.IntVar(&d.RebalanceBudget, "rebalance-budget", d.RebalanceBudget, "most members that steady moves in one round; 0 for no rebalancing")
+	f.DurationVar(&d.RebalanceEvery, "rebalance-every", d.RebalanceEvery, "time between rounds of rebalancing")
+	f.DurationVar(&d.Resync, "resync", d.Resync, "time between comparisons of every balancer with the cloud")
 	f.DurationVar(&o.Poll, "poll", o.Poll, "time between looks at a pending operation")
 	f.DurationVar(&o.RetryMin, "retry-min", o.RetryMin, "first delay after a failure")
 	f.DurationVar(&o.RetryMax, "retry-max", o.RetryMax, "longest delay after a failure")

@@ -31,6 +31,8 @@ type Options struct {
 	Image  string
 	Repeat int
 	Seed   uint64
+	// EveryGap, on the tier sim, also runs each scenario once for each write of the target that could go wrong.
+	EveryGap bool
 	// Out is the report's folder. If it is empty, nothing is saved.
 	Out string
 	// Parallel is how many scenarios run at once. Zero picks a number that suits the machine.
@@ -84,6 +86,10 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 	}
 	plan, err := targets.NewPlan(options.Target, options.From, options.To)
 	if err != nil {
+		return nil, err
+	}
+	// A target file may say only how it is installed on kind.
+	if err := plan.CheckCommands(); err != nil && options.tier() != "kind" {
 		return nil, err
 	}
 	e := &Engine{options: options, plan: plan, started: time.Now()}

@@ -14,6 +14,11 @@ type Schedule struct {
 	RebalanceBudget int
 }
 
+// DefaultSchedule returns that of production.
+func DefaultSchedule() Schedule {
+	return Schedule{Resync: 10 * time.Minute, RebalanceEvery: time.Minute, RebalanceBudget: 50}
+}
+
 // Queue holds keys until they are due, each once.
 type Queue interface {
 	Add(key string)

@@ -16,25 +16,27 @@ func (b *Balancer) Reset() (err error) {
 	for _, name := range names {
 		err = errors.Join(err, b.Delete(name))
 	}
-	err = errors.Join(err, b.SetClock(0), empty(b.objects.Flows), empty(b.objects.Datagrams))
+	err = errors.Join(err, b.SetClock(0), b.emptyFlows())
+	slots := make([]uint32, b.objects.Datagrams.MaxEntries())
+	for i := range slots {
+		slots[i] = uint32(i)
+	}
+	_, failed := b.objects.Datagrams.BatchUpdate(slots, make([]xdpDatagram, len(slots)), nil)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.serial, b.epoch = 0, 1
-	return err
+	return errors.Join(err, failed)
 }
 
-func empty(m *ebpf.Map) error {
-	var keys [][]byte
-	for key, err := m.NextKeyBytes(nil); key != nil || err != nil; key, err = m.NextKeyBytes(key) {
-		if err != nil {
-			return err
-		}
-		keys = append(keys, key)
-	}
-	for _, key := range keys {
-		if err := remove(m, key); err != nil {
+// emptyFlows takes the flows in batches, since a walk from key to key visits every empty bucket.
+func (b *Balancer) emptyFlows() error {
+	const batch = 256
+	keys, values := make([]xdpFlowKey, batch), make([]xdpFlow, batch)
+	for cursor := new(ebpf.MapBatchCursor); ; {
+		if _, err := b.objects.Flows.BatchLookupAndDelete(cursor, keys, values, nil); errors.Is(err, ebpf.ErrKeyNotExist) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}
-	return nil
 }

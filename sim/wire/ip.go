@@ -122,7 +122,9 @@ func (d datagram) frames(send func([]byte)) {
 }
 
 // padding appends an IPv6 options header that says nothing.
-func padding(frame []byte, next Protocol) []byte { return append(frame, byte(next), 0, 1, 4, 0, 0, 0, 0) }
+func padding(frame []byte, next Protocol) []byte {
+	return append(frame, byte(next), 0, 1, 4, 0, 0, 0, 0)
+}
 
 func (d *datagram) frame() []byte {
 	frame := make([]byte, 2*macLength, ethernetLength+ipv6Length+2*extensionLength+len(d.payload))

@@ -163,7 +163,11 @@ func (h *Host) enter(device int, p packet) {
 	var fate datapath.Fate
 	switch fate, p.frame = h.hooks.Ingress(device, p.frame); fate {
 	case datapath.Redirected:
-		h.route(Loopback, p)
+		// A refusal goes back to its sender's MAC address. What is to be routed afresh has none.
+		if p.frame[0] == 0 {
+			device = Loopback
+		}
+		h.route(device, p)
 	case datapath.Routed:
 		// Only on the loopback device does Linux take these addresses.
 		if from := sourceOf(p.frame); !destinationOf(p.frame).IsLoopback() && (from.Is6() || !h.owns(from)) {
@@ -203,10 +207,18 @@ func (h *Host) lookup(to netip.Addr) (device int, next *Host) {
 	if pod := h.pods[to]; pod != nil {
 		return pod.Device, pod
 	}
-	for _, other := range h.network.nodes {
-		if other != h && slices.ContainsFunc(other.podRanges, func(r netip.Prefix) bool { return r.Contains(to) }) {
-			return Uplink, other
-		}
+	if other := h.network.NodeOf(to); other != nil && other != h {
+		return Uplink, other
 	}
 	return Uplink, h.network.onLink[to]
+}
+
+// NodeOf returns the node in whose ranges a pod's address is, or nil.
+func (n *Network) NodeOf(pod netip.Addr) *Host {
+	for _, node := range n.nodes {
+		if slices.ContainsFunc(node.podRanges, func(r netip.Prefix) bool { return r.Contains(pod) }) {
+			return node
+		}
+	}
+	return nil
 }
