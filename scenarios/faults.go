@@ -24,7 +24,7 @@ func (svc *Service) Slices(groups ...*Pods) Events {
 	events := Resource("endpointslices")
 	for _, g := range groups {
 		for _, family := range svc.spec.Families {
-			events.names = append(events.names, timeline.Namespace+"/"+svc.sliceName(g, family))
+			events.names = append(events.names, svc.namespace()+"/"+svc.sliceName(g, family))
 		}
 	}
 	return events

@@ -118,7 +118,7 @@ func (svc *Service) groups() []*Pods {
 func (svc *Service) slices() []timeline.Slice {
 	var out []timeline.Slice
 	for _, g := range svc.groups() {
-		slice := timeline.Slice{Service: svc.spec.Name}
+		slice := timeline.Slice{Namespace: svc.spec.Namespace, Service: svc.spec.Name}
 		for _, p := range svc.ports {
 			if slices.Contains(p.groups, g) {
 				target := cmp.Or(p.target, g.port, p.defaultTarget())

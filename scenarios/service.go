@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -103,6 +104,8 @@ type Port struct {
 	name     string
 	target   uint16
 	groups   []*Pods
+	// request makes traffic to the port HTTP.
+	request *timeline.Request
 }
 
 // TCP returns a TCP port.
@@ -144,12 +147,17 @@ func (p Port) applyTo(svc *Service) {
 	}
 }
 
-// Service declares a Service.
+// Service declares a Service, by its name in the default namespace or by "namespace/name". No two have the same name.
 func (s *Script) Service(name string, options ...ServiceOption) *Service {
+	namespace, name := splitName(name)
 	if slices.ContainsFunc(s.services, func(other *Service) bool { return other.spec.Name == name }) {
 		s.mistake("there is already a Service named %s", name)
 	}
 	svc := &Service{s: s, spec: timeline.Service{Name: name, Type: timeline.ClusterIP, Families: s.families}}
+	if namespace != timeline.Namespace {
+		svc.spec.Namespace = namespace
+		s.ensureNamespace(namespace)
+	}
 	for _, o := range options {
 		o.applyTo(svc)
 	}
@@ -160,6 +168,8 @@ func (s *Script) Service(name string, options ...ServiceOption) *Service {
 	s.change("create %s", name)
 	return svc
 }
+
+func (svc *Service) namespace() string { return cmp.Or(svc.spec.Namespace, timeline.Namespace) }
 
 // Edit changes settings, and adds or replaces ports, in one write of the Service.
 func (svc *Service) Edit(options ...ServiceOption) *Step {

@@ -73,9 +73,13 @@ func (s *Script) Hold(from Host, to Destination, options ...TrafficOption) *Traf
 			f := settings.Flow
 			f.From, f.To = from.Name(), front.base
 			f.To.Family, f.To.Protocol, f.To.Port = family, port.protocol, port.number
+			to := f.To.String()
+			if f.HTTP = port.request; f.HTTP != nil {
+				to += " " + f.HTTP.String()
+			}
 			for _, f.Mode = range settings.modes {
 				for range settings.flowsOf(f) {
-					f.Name = s.unique(fmt.Sprintf("%s>%s %s#", f.From, f.To, f.Mode))
+					f.Name = s.unique(fmt.Sprintf("%s>%s %s#", f.From, to, f.Mode))
 					if settings.SourcePort != 0 {
 						f.SourcePort = settings.SourcePort + used[port.protocol]
 						used[port.protocol]++
@@ -110,6 +114,8 @@ func (t trafficSettings) flowsOf(f timeline.Flow) int {
 		return 0
 	case f.Fresh():
 		return 1
+	case f.HTTP != nil: // each request is routed anew
+		return cmp.Or(t.count, 1)
 	case udp:
 		return cmp.Or(t.count, 2)
 	}

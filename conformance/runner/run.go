@@ -31,6 +31,8 @@ type run struct {
 	flows  []*tracker
 	// cloudFaults are those that the cloud has now.
 	cloudFaults timeline.CloudFaults
+	// statusMissed means that some status was not right by its deadline.
+	statusMissed bool
 }
 
 // Run plays the job and returns its history. It calls begin as each step starts; step 0 is the target's first start.
@@ -104,10 +106,10 @@ func (r *run) step(step timeline.Step, record *history.Step) error {
 	if err := r.awaitStarts(); err != nil {
 		return err
 	}
-	if err := r.beforeGatewaysSettle(); err != nil {
+	if err := r.settle(r.flows); err != nil {
 		return err
 	}
-	if err := r.settle(r.flows); err != nil {
+	if err := r.settleControllers(record); err != nil {
 		return err
 	}
 	// The canary comes after settling, lest it heal a missed update. It comes before
@@ -117,9 +119,6 @@ func (r *run) step(step timeline.Step, record *history.Step) error {
 		return err
 	}
 	if err := r.policyCanary(); err != nil {
-		return err
-	}
-	if err := r.afterGatewaysSettle(); err != nil {
 		return err
 	}
 	if err := r.observe(r.flows, func(t *tracker) bool { return t.handledBy(restarted) }); err != nil {
@@ -132,7 +131,7 @@ func (r *run) step(step timeline.Step, record *history.Step) error {
 		return err
 	}
 	r.mark()
-	return nil
+	return r.sampleWeights()
 }
 
 // refresh brings the history and its model up to date.

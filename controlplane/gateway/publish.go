@@ -80,12 +80,25 @@ func (p *Planner) withdraw(gateway typed.Name) (writes []reconcile.Write) {
 }
 
 func (p *Planner) prune(gateway typed.Name, wanted map[typed.Name]*discoveryv1.EndpointSlice) (writes []reconcile.Write) {
-	for _, name := range typed.Sorted(p.published[gateway]) {
+	for _, name := range byUse(typed.Sorted(p.published[gateway]), p.slices) {
 		if wanted[name] == nil {
 			writes = append(writes, typed.Write(reconcile.Delete, typed.Slices, p.slices[name]))
 		}
 	}
 	return writes
+}
+
+// byUse sorts slices by their best endpoints, the worst first. A share must not be left with only its useless slices.
+func byUse(names []typed.Name, all map[typed.Name]*discoveryv1.EndpointSlice) []typed.Name {
+	best := map[typed.Name]int{}
+	for _, name := range names {
+		for _, e := range all[name].Endpoints {
+			_, rank := usable(e)
+			best[name] = max(best[name], rank)
+		}
+	}
+	slices.SortStableFunc(names, func(a, b typed.Name) int { return best[a] - best[b] })
+	return names
 }
 
 // publish adds slices before it deletes any, so that no backend in use goes missing between two writes. The Service
@@ -101,7 +114,7 @@ func (p *Planner) publish(d *draft) (writes []reconcile.Write) {
 			}
 		}
 	}
-	for _, name := range typed.Sorted(wanted) {
+	for _, name := range slices.Backward(byUse(typed.Sorted(wanted), wanted)) {
 		writes = append(writes, typed.WriteSlice(p.slices[name], wanted[name])...)
 	}
 	writes = append(writes, p.prune(gateway, wanted)...)

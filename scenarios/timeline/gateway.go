@@ -1,10 +1,13 @@
 package timeline
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -29,9 +32,21 @@ func (r Request) String() string {
 	return text
 }
 
+// Post returns a valid request as a server at the address reads it, without its body.
+func (r Request) Post(to netip.AddrPort) *http.Request {
+	post := &http.Request{Method: http.MethodPost, Host: cmp.Or(r.Host, to.String()), RequestURI: r.Path, Header: http.Header{}, URL: &url.URL{}}
+	if parsed, err := url.ParseRequestURI(r.Path); err == nil {
+		post.URL = parsed
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
+		post.Header.Set(name, r.Headers[name])
+	}
+	return post
+}
+
 var (
 	requestHost = regexp.MustCompile(`^[A-Za-z0-9.-]*(:[0-9]+)?$`)
-	requestPath = regexp.MustCompile(`^/[!-~]*$`)
+	requestPath = regexp.MustCompile(`^/[A-Za-z0-9/._~-]*(\?[!-~]*)?$`)
 	headerName  = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
 	headerValue = regexp.MustCompile(`^[!-~]([ -~]*[!-~])?$`)
 )
@@ -40,8 +55,8 @@ func (r *Request) check() error {
 	if !requestHost.MatchString(r.Host) {
 		return fmt.Errorf("the host %q is not a name with an optional port", r.Host)
 	}
-	if _, err := url.ParseRequestURI(r.Path); err != nil || !requestPath.MatchString(r.Path) {
-		return fmt.Errorf("the path %q is not one such as /cart?item=1", r.Path)
+	if _, err := url.ParseRequestURI(r.Path); err != nil || !requestPath.MatchString(r.Path) || strings.Contains(r.Path, "/.") {
+		return fmt.Errorf("the path %q is not a plain one such as /cart?item=1", r.Path)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
 		switch {

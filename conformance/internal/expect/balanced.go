@@ -119,7 +119,7 @@ func (m *Model) acrossMembers(f *history.Flow, span Span) *Expectation {
 }
 
 // Choices is the number of ways among which the flow's new connections are spread.
-func (e *Expectation) Choices() int { return max(len(e.New), len(e.Entries)) }
+func (e *Expectation) Choices() int { return max(len(e.New), len(e.Entries), e.routes.choices) }
 
 // passage is what a Judge remembers of a socket's way through the balancer.
 type passage struct {

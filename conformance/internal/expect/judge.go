@@ -33,8 +33,6 @@ type Judge struct {
 	chosen history.Arrival
 	// passage is the socket's way through a cloud's balancer.
 	passage passage
-	// routing is what the flow has met at a Gateway.
-	routing routing
 
 	findings []Finding
 }

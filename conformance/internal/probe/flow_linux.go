@@ -129,8 +129,11 @@ func (f *Flow) hasRoom() bool {
 		return len(f.flights) == 0
 	}
 	// Flights are in order of age, so those that are overdue come first.
-	n := len(f.flights)
-	return n < window || f.record.Probes[f.flights[n-window].seq].Overdue
+	n, room := len(f.flights), window
+	if f.record.HTTP != nil {
+		room = requestWindow
+	}
+	return n < room || f.record.Probes[f.flights[n-room].seq].Overdue
 }
 
 func (f *Flow) send() {
@@ -273,6 +276,9 @@ func (f *Flow) expire() {
 		age := f.engine.age - fl.since
 		if age < overdueAfter {
 			break
+		}
+		if fl.via.timeout() == requestTimeout && age < requestOverdue {
+			continue
 		}
 		if f.record.Probes[fl.seq].Overdue = true; age >= fl.via.timeout() {
 			lost = append(lost, fl.seq)

@@ -27,6 +27,8 @@ const (
 	healthRequest = "GET /healthz HTTP/1.0\r\n\r\n"
 )
 
+var errNoRequest = errors.New("not a request")
+
 // stream is either end of a connection.
 type stream struct {
 	*socket
@@ -80,10 +82,13 @@ type streamClient struct {
 func (c *streamClient) sourcePort() uint16 { return c.port }
 
 func (c *streamClient) timeout() time.Duration {
-	if c.established {
-		return streamTimeout
+	switch {
+	case !c.established:
+		return connectTimeout
+	case c.flow.record.HTTP != nil:
+		return requestTimeout
 	}
-	return connectTimeout
+	return streamTimeout
 }
 
 func (c *streamClient) close(orderly bool) {
@@ -117,6 +122,9 @@ func (c *streamClient) request() {
 	if c.flow.record.To.Via != timeline.HealthCheck {
 		payload = c.flow.payload(c.seq)
 	}
+	if c.flow.record.HTTP != nil {
+		payload = c.flow.httpRequest(payload)
+	}
 	if c.broken || c.write(payload) != nil {
 		c.flow.finish(c.seq, history.Reset)
 	}
@@ -134,9 +142,12 @@ func (c *streamClient) handle(events uint32) {
 		}
 	}
 	err := errors.Join(c.write(nil), c.read(events))
-	if c.flow.record.To.Via == timeline.HealthCheck {
+	switch {
+	case c.flow.record.To.Via == timeline.HealthCheck:
 		c.readStatus()
-	} else {
+	case c.flow.record.HTTP != nil:
+		c.readResponse()
+	default:
 		c.readAnswer()
 	}
 	if err != nil {
@@ -194,9 +205,11 @@ func (b *Backend) serveStream(fd int, protocol timeline.Protocol, at, from netip
 	s := &stream{}
 	s.socket = b.engine.watch(fd, streamEvents, func(events uint32) {
 		err := errors.Join(s.write(nil), s.read(events))
-		for payload := nextMessage(s.in); payload != nil; payload = nextMessage(s.in) {
-			if !b.take(payload, protocol, at, from) {
-				err = errors.New("not a request")
+		take := func(payload []byte) bool { return b.take(payload, protocol, at, from) }
+		err = errors.Join(err, s.answerRequests(take))
+		for payload := nextMessage(s.in); payload != nil && !isRequest(s.in); payload = nextMessage(s.in) {
+			if !take(payload) {
+				err = errNoRequest
 				break
 			}
 			err = errors.Join(err, s.write(payload))

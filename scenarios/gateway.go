@@ -1,0 +1,262 @@
+package scenarios
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+const (
+	membersGroup = "networking.throughline.test"
+	gatewayClass = "throughline"
+)
+
+// custom is an object that a script applies, and may delete and apply again.
+type custom struct {
+	s       *Script
+	ref     timeline.ObjectRef
+	labels  map[string]string
+	present bool
+}
+
+// splitName reads "namespace/name", or a name in the default namespace.
+func splitName(qualified string) (namespace, name string) {
+	if namespace, name, has := strings.Cut(qualified, "/"); has {
+		return namespace, name
+	}
+	return timeline.Namespace, qualified
+}
+
+func (s *Script) custom(apiVersion, kind, qualified string) custom {
+	namespace, name := splitName(qualified)
+	if s.counts[kind+" "+namespace+"/"+name]++; s.counts[kind+" "+namespace+"/"+name] > 1 {
+		s.mistake("there is already a %s named %s", kind, qualified)
+	}
+	s.ensureNamespace(namespace)
+	return custom{s: s, ref: timeline.ObjectRef{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name}}
+}
+
+// ensureNamespace makes the namespace with the next step, unless the script has it already.
+func (s *Script) ensureNamespace(name string) {
+	made := slices.ContainsFunc(slices.Concat(slices.Collect(s.t.Actions()), s.queued), func(a timeline.Action) bool {
+		var o metav1.PartialObjectMetadata
+		return json.Unmarshal(a.Apply, &o) == nil && o.Kind == "Namespace" && o.Name == name
+	})
+	if !made && name != timeline.Namespace {
+		namespace := custom{s: s, ref: timeline.ObjectRef{APIVersion: "v1", Kind: "Namespace", Name: name}}
+		s.queued = append(s.queued, namespace.action(struct{}{}))
+	}
+}
+
+func (c *custom) action(spec any) timeline.Action {
+	body, err := json.Marshal(struct {
+		metav1.TypeMeta
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     any               `json:"spec"`
+	}{
+		metav1.TypeMeta{APIVersion: c.ref.APIVersion, Kind: c.ref.Kind},
+		metav1.ObjectMeta{Namespace: c.ref.Namespace, Name: c.ref.Name, Labels: c.labels}, spec,
+	})
+	if err != nil {
+		c.s.mistake("%s %s: %v", c.ref.Kind, c.ref.Name, err)
+	}
+	return timeline.Action{Apply: body}
+}
+
+func (c *custom) apply(spec any, change string) *Step {
+	text := "create " + c.ref.Kind + " " + c.ref.Name
+	if c.present {
+		text = change + " " + c.ref.Kind + " " + c.ref.Name
+	}
+	if c.present = true; len(c.s.t.Steps) == 0 {
+		c.s.queued = append(c.s.queued, c.action(spec))
+		return &Step{s: c.s, index: -1}
+	}
+	return c.s.step(text, c.action(spec))
+}
+
+// Delete deletes the object. Its next change makes it again.
+func (c *custom) Delete() *Step {
+	if !c.present {
+		c.s.mistake("%s %s is already deleted", c.ref.Kind, c.ref.Name)
+	}
+	c.present = false
+	return c.s.Delete(c.ref)
+}
+
+// Listener is a port of a Gateway. By default it takes routes from every namespace.
+type Listener struct {
+	protocol       gatewayv1.ProtocolType
+	port           uint16
+	name, hostname string
+	from           gatewayv1.FromNamespaces
+	selector       map[string]string
+}
+
+// HTTPListener returns a listener for HTTPRoutes.
+func HTTPListener(port uint16) Listener {
+	return Listener{protocol: gatewayv1.HTTPProtocolType, port: port}
+}
+
+// TCPListener returns a listener for a TCPRoute.
+func TCPListener(port uint16) Listener {
+	return Listener{protocol: gatewayv1.TCPProtocolType, port: port}
+}
+
+// UDPListener returns a listener for a UDPRoute.
+func UDPListener(port uint16) Listener {
+	return Listener{protocol: gatewayv1.UDPProtocolType, port: port}
+}
+
+// Named sets the listener's name. The default is like "http-80".
+func (l Listener) Named(name string) Listener {
+	l.name = name
+	return l
+}
+
+// Host narrows an HTTP listener to a hostname, which may start with "*.".
+func (l Listener) Host(hostname string) Listener {
+	l.hostname = hostname
+	return l
+}
+
+// OwnNamespace takes routes from the Gateway's namespace only.
+func (l Listener) OwnNamespace() Listener {
+	l.from, l.selector = gatewayv1.NamespacesFromSame, nil
+	return l
+}
+
+// Selecting takes routes from the namespaces that have the label.
+func (l Listener) Selecting(key, value string) Listener {
+	l.from, l.selector = gatewayv1.NamespacesFromSelector, map[string]string{key: value}
+	return l
+}
+
+func (l Listener) spec() gatewayv1.Listener {
+	namespaces := &gatewayv1.RouteNamespaces{From: new(cmp.Or(l.from, gatewayv1.NamespacesFromAll))}
+	if l.selector != nil {
+		namespaces.Selector = &metav1.LabelSelector{MatchLabels: l.selector}
+	}
+	return gatewayv1.Listener{
+		Name:     gatewayv1.SectionName(cmp.Or(l.name, fmt.Sprintf("%s-%d", strings.ToLower(string(l.protocol)), l.port))),
+		Protocol: l.protocol, Port: int32(l.port), Hostname: optional[gatewayv1.Hostname](l.hostname),
+		AllowedRoutes: &gatewayv1.AllowedRoutes{Namespaces: namespaces},
+	}
+}
+
+func optional[T ~string](text string) *T {
+	if text == "" {
+		return nil
+	}
+	return new(T(text))
+}
+
+// Gateway is a Gateway in the default namespace. As a [Destination] it stands
+// for each of its listeners, with requests for "/" to those of HTTP.
+type Gateway struct {
+	custom
+	families  []timeline.Family
+	listeners []Listener
+}
+
+// Gateway declares a Gateway with an address in each of the script's families, and runs the gateway controller.
+func (s *Script) Gateway(name string, listeners ...Listener) *Gateway {
+	s.Controller(timeline.GatewayController)
+	if s.counts["gateways"]++; s.counts["gateways"] == 1 {
+		class := custom{s: s, ref: timeline.ObjectRef{APIVersion: gatewayv1.GroupVersion.String(), Kind: "GatewayClass", Name: gatewayClass}}
+		s.queued = append(s.queued, class.action(gatewayv1.GatewayClassSpec{ControllerName: membersGroup + "/gateway"}))
+	}
+	if strings.Contains(name, "/") {
+		s.mistake("Gateway %s must be in the default namespace", name)
+	}
+	g := &Gateway{custom: s.custom(gatewayv1.GroupVersion.String(), "Gateway", name), families: s.families}
+	s.needFamilies(g.families)
+	g.Set(listeners...)
+	return g
+}
+
+func (s *Script) needFamilies(families []timeline.Family) {
+	if slices.Contains(families, timeline.IPv6) && !slices.Contains(s.t.Requires, timeline.FeatureIPv6) {
+		s.Requires(timeline.FeatureIPv6)
+	}
+}
+
+// Set replaces the Gateway's listeners.
+func (g *Gateway) Set(listeners ...Listener) *Step {
+	if g.listeners = listeners; len(listeners) == 0 {
+		g.s.mistake("Gateway %s needs a listener, such as scenarios.HTTPListener(80)", g.ref.Name)
+	}
+	return g.write("set the listeners of")
+}
+
+// Locate says where the Gateway is, such as "eu.de.fra". Requests to a [NetworkService] go to its nearest members.
+func (g *Gateway) Locate(location string) *Step {
+	g.labels = map[string]string{membersGroup + "/location": location}
+	return g.write("move to " + location + " the")
+}
+
+func (g *Gateway) write(change string) *Step {
+	spec := gatewayv1.GatewaySpec{GatewayClassName: gatewayClass}
+	for _, family := range g.families {
+		spec.Addresses = append(spec.Addresses, gatewayv1.GatewaySpecAddress{Value: fmt.Sprintf("$(address.%s.%s)", g.ref.Name, family)})
+	}
+	for _, l := range g.listeners {
+		if slices.ContainsFunc(spec.Listeners, func(other gatewayv1.Listener) bool { return other.Name == l.spec().Name }) {
+			g.s.mistake("two listeners of %s are named %s: use Named", g.ref.Name, l.spec().Name)
+		}
+		spec.Listeners = append(spec.Listeners, l.spec())
+	}
+	return g.apply(spec, change)
+}
+
+func (g *Gateway) frontend() Frontend {
+	var ports []Port
+	for _, l := range g.listeners {
+		switch l.protocol {
+		case gatewayv1.HTTPProtocolType:
+			ports = append(ports, requestTo(l.port, strings.Replace(l.hostname, "*", "any", 1)+"/"))
+		case gatewayv1.UDPProtocolType:
+			ports = append(ports, UDP(l.port))
+		default:
+			ports = append(ports, TCP(l.port))
+		}
+	}
+	return g.Ports(ports...)
+}
+
+// Ports returns the Gateway's address with ports for TCP and UDP traffic. They need not have listeners.
+func (g *Gateway) Ports(ports ...Port) Frontend {
+	return Frontend{base: timeline.Destination{Via: timeline.Gateway, Service: g.ref.Name}, ports: ports, families: g.families}
+}
+
+// Requests returns the Gateway's address for HTTP requests to a port. Each is written as
+// a path with an optional host before it and headers after it: "shop.test/cart?item=1 version:2".
+func (g *Gateway) Requests(port uint16, requests ...string) Frontend {
+	ports := make([]Port, len(requests))
+	for i, text := range requests {
+		ports[i] = requestTo(port, text)
+	}
+	return g.Ports(ports...)
+}
+
+func requestTo(port uint16, text string) Port {
+	target, headers, _ := strings.Cut(text, " ")
+	host, path, _ := strings.Cut(target, "/")
+	p := TCP(port)
+	p.request = &timeline.Request{Host: host, Path: "/" + path}
+	for header := range strings.FieldsSeq(headers) {
+		if p.request.Headers == nil {
+			p.request.Headers = map[string]string{}
+		}
+		name, value, _ := strings.Cut(header, ":")
+		p.request.Headers[name] = value
+	}
+	return p
+}
