@@ -94,7 +94,7 @@ func printFinding(w io.Writer, f explore.Finding, out string) {
 	if len(f.Seeds) > mostListed {
 		seeds += fmt.Sprintf(" and %d more", len(f.Seeds)-mostListed)
 	}
-	text := strings.TrimSpace(fmt.Sprintf("Found %s. Seeds: %s. %s", f.Symptom, seeds, f.Note)) + "\n"
+	text := strings.TrimSpace(fmt.Sprintf("Found: %s. Seeds: %s. %s", f.Symptom, seeds, f.Note)) + "\n"
 	for i, step := range f.Steps {
 		text += fmt.Sprintf("  %d. %s\n", i+1, step)
 	}

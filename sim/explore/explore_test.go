@@ -22,13 +22,13 @@ type pretence struct {
 	ran func()
 }
 
-func violation(promise timeline.Promise, protocol timeline.Protocol) reports.Violation {
-	return reports.Violation{Promise: promise, Packet: &reports.Packet{Protocol: protocol}}
+func violation(promise timeline.Promise, protocol timeline.Protocol, outcome string) reports.Violation {
+	return reports.Violation{Promise: promise, Packet: &reports.Packet{Protocol: protocol, Outcome: outcome}}
 }
 
 var (
-	stale   = violation(timeline.Convergence, timeline.UDP)
-	refused = violation(timeline.Availability, timeline.TCP)
+	stale   = violation(timeline.Convergence, timeline.UDP, "answered")
+	refused = violation(timeline.Availability, timeline.TCP, "refused")
 )
 
 func (p *pretence) Run(ctx context.Context, c engine.Case, _ func(int, string)) (reports.Result, error) {
@@ -83,7 +83,7 @@ func symptoms(outcome *explore.Outcome) (texts []string) {
 func TestEachKindOfFailureIsShrunkAndSaved(t *testing.T) {
 	out := t.TempDir()
 	outcome := run(t, &pretence{}, explore.Options{Out: out, ShrinkRuns: 300})
-	if got := symptoms(outcome); !slices.Equal(got, []string{"availability over TCP", "convergence over UDP"}) {
+	if got := symptoms(outcome); !slices.Equal(got, []string{"availability (TCP, refused)", "convergence (UDP, answered)"}) {
 		t.Fatalf("found %v", got)
 	}
 	for _, f := range outcome.Findings {
@@ -117,7 +117,9 @@ func TestABaselineHidesOnlyItsOwnSymptoms(t *testing.T) {
 	}{
 		"both":             {known("sim", stale, refused), 0},
 		"one":              {known("sim", stale), 1},
-		"another protocol": {known("sim", stale, violation(timeline.Availability, timeline.UDP)), 1},
+		"another protocol": {known("sim", stale, violation(timeline.Availability, timeline.UDP, "refused")), 1},
+		"another outcome":  {known("sim", stale, violation(timeline.Availability, timeline.TCP, "lost")), 1},
+		"any outcome":      {known("sim", stale, violation(timeline.Availability, timeline.TCP, "")), 0},
 		"no protocol":      {known("sim", reports.Violation{Promise: timeline.Convergence}), 2},
 		"another tier":     {known("netns", stale, refused), 2},
 		"an exploration":   {run(t, &pretence{}, explore.Options{}).Report, 0},

@@ -2,6 +2,7 @@ package explore
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/throughline/throughline/reports"
@@ -11,8 +12,9 @@ import (
 // Symptom is what failures of different timelines can have in common. The zero value stands for the verdict error.
 type Symptom struct {
 	Promise timeline.Promise
-	// Protocol is empty unless the failure was seen in traffic.
+	// Protocol and Outcome are those of the first bad probe, if the failure was seen in traffic.
 	Protocol timeline.Protocol
+	Outcome  string
 }
 
 func (s Symptom) String() string {
@@ -22,22 +24,26 @@ func (s Symptom) String() string {
 	case s.Protocol == "":
 		return string(s.Promise)
 	}
-	return string(s.Promise) + " over " + string(s.Protocol)
+	return fmt.Sprintf("%s (%s, %s)", s.Promise, s.Protocol, s.Outcome)
 }
 
 func symptomOf(v reports.Violation) Symptom {
 	if v.Packet == nil {
 		return Symptom{Promise: v.Promise}
 	}
-	return Symptom{v.Promise, v.Packet.Protocol}
+	return Symptom{v.Promise, v.Packet.Protocol, v.Packet.Outcome}
 }
 
-// shownBy reports whether a result has the symptom.
+// shownBy reports whether a result has the symptom. A baseline's violation that names no outcome has any.
 func (s Symptom) shownBy(result reports.Result) bool {
 	if s == (Symptom{}) {
 		return result.Verdict == reports.Error
 	}
-	return slices.ContainsFunc(result.Violations, func(v reports.Violation) bool { return symptomOf(v) == s })
+	return slices.ContainsFunc(result.Violations, func(v reports.Violation) bool {
+		shown := symptomOf(v)
+		shown.Outcome = cmp.Or(shown.Outcome, s.Outcome)
+		return shown == s
+	})
 }
 
 // knowledge tells which failures a baseline knows. Its scenarios are seldom the
