@@ -19,6 +19,6 @@ func init() {
 	}, mutant{
 		name: "maglev-tables-differ", imitates: "cilium#13461: two balancers make different tables of the same members",
 		scenario: "subset/balancer-fails-over", promise: timeline.Continuity,
-		edits: []edit{{"datapath/balancer/maglev.go", "nodes = slices.SortedFunc(slices.Values(nodes), MAC.compare)", "seed = rand.Uint64()"}},
+		edits: []edit{{"datapath/balancer/maglev.go", "next, skip := make(", "seed = rand.Uint64()\nnext, skip := make("}},
 	})
 }
