@@ -126,15 +126,20 @@ func (g *guest) orders() (o orders, err error) {
 
 // arguments expects the initramfs as descriptor 3, and the serial ports as the next three.
 func (g *guest) arguments(accelerator Accelerator) []string {
-	// Emulating the newest instructions is slower than doing without them.
-	cpu := map[Accelerator]string{KVM: "host", Emulation: "Nehalem"}[accelerator]
 	args := []string{
 		"-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot",
-		"-accel", string(accelerator), "-cpu", cpu, "-smp", strconv.Itoa(g.CPUs), "-m", strconv.Itoa(g.MemoryMiB),
+		"-accel", string(accelerator), "-m", strconv.Itoa(g.MemoryMiB),
 		"-kernel", g.kernel.image, "-initrd", "/proc/self/fd/3",
 		// A kernel that has gone wrong gives no verdict.
-		"-append", "console=" + consolePort + " loglevel=5 oops=panic panic=-1 mitigations=off",
+		"-append", "console=" + consolePort + " loglevel=5 oops=panic panic=-1 mitigations=off init_on_alloc=0 apparmor=0 audit=0 cgroup_disable=memory",
 		"-virtfs", share("/", rootTag) + ",readonly=on",
+	}
+	if accelerator == KVM {
+		args = append(args, "-cpu", "host", "-smp", strconv.Itoa(g.CPUs))
+	} else {
+		// One processor, whose clock counts a nanosecond for each instruction: so neither the emulator's speed
+		// nor this machine's other work makes anything late. Emulating newer instructions is slower than doing without.
+		args = append(args, "-cpu", "Nehalem", "-icount", "shift=0")
 	}
 	for i, folder := range g.Writable {
 		args = append(args, "-virtfs", share(folder, writableTag(i)))
