@@ -135,7 +135,8 @@ func (w *world) configureNetwork(m *machine) error {
 	if old, _ := os.ReadFile(m.process.Path(networkConfig)); err != nil || slices.Equal(old, config) { // there may be none
 		return err
 	}
-	draft := m.process.Path("/etc/cni/draft")
+	// containerd looks again when a file in that folder is renamed, but not when one only appears.
+	draft := m.process.Path(networkConfig + ".draft")
 	return errors.Join(os.MkdirAll(m.process.Path("/etc/cni/net.d"), 0o755), os.WriteFile(draft, config, 0o644), os.Rename(draft, m.process.Path(networkConfig)))
 }
 
