@@ -4,12 +4,14 @@ package datapath
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -17,6 +19,7 @@ import (
 
 	"github.com/throughline/throughline/datapath/internal/agent"
 	"github.com/throughline/throughline/datapath/internal/kernel"
+	"github.com/throughline/throughline/datapath/policy"
 )
 
 // Command returns the agent command, with the subcommands that inspect and remove its state.
@@ -24,7 +27,8 @@ func Command() *cobra.Command {
 	options := agent.Options{Datapath: kernel.Defaults()}
 	config := &options.Datapath
 	var devices, clusterCIDRs string
-	var clsact bool
+	var clsact, enforce bool
+	var policyDir string
 	cmd := &cobra.Command{
 		Use:   "agent",
 		Short: "Run the native service proxy on this node",
@@ -47,11 +51,25 @@ func Command() *cobra.Command {
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			return agent.Run(ctx, options, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+			log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			if enforce {
+				if policyDir == "" {
+					return errors.New("--policy-dir is empty, and must name a folder")
+				}
+				options.Beside = func(ctx context.Context) (agent.Companion, error) {
+					return policy.Open(ctx, policy.Options{Node: options.NodeName, BPFFS: config.BPFFS, Dir: policyDir, MaxFlows: config.MaxFlows}, log)
+				}
+			} else if policy.Enforced(config.BPFFS) {
+				log.Warn("without --policy, the pods keep the network policies that they had; `agent cleanup --policy` lifts them")
+			}
+			return agent.Run(ctx, options, log)
 		},
 	}
 	cmd.PersistentFlags().StringVar(&config.BPFFS, "bpffs", cmp.Or(os.Getenv("BPFFS"), "/sys/fs/bpf"), "BPF file system for the pinned state ($BPFFS)")
+	cmd.PersistentFlags().StringVar(&policyDir, "policy-dir", filepath.Join(cmp.Or(os.Getenv("STATE_DIR"), "/var/lib/throughline"), "policy"),
+		"folder for the rendered network policies ($STATE_DIR/policy)")
 	flags := cmd.Flags()
+	flags.BoolVar(&enforce, "policy", false, "also enforce NetworkPolicies, which needs \"throughline controller policy\" in the cluster")
 	flags.StringVar(&options.Kubeconfig, "kubeconfig", os.Getenv("KUBECONFIG"), "kubeconfig file; without one, the pod's service account ($KUBECONFIG)")
 	flags.StringVar(&options.NodeName, "node-name", os.Getenv("NODE_NAME"), "name of this node's Node object ($NODE_NAME)")
 	flags.StringVar(&devices, "device", os.Getenv("DEVICE"), "devices that lead to other nodes, comma-separated; without any, those of the default routes ($DEVICE)")
@@ -65,7 +83,7 @@ func Command() *cobra.Command {
 	flags.IntVar(&config.MaxBackends, "max-backends", config.MaxBackends, "most backends, counted for each Service port")
 	flags.DurationVar(&config.UDPTimeout, "udp-timeout", config.UDPTimeout, "idle time after which a UDP flow is forgotten")
 	flags.DurationVar(&config.TCPTimeout, "tcp-timeout", config.TCPTimeout, "idle time after which a TCP or SCTP connection is forgotten")
-	cmd.AddCommand(stateCommands(&config.BPFFS)...)
+	cmd.AddCommand(stateCommands(&config.BPFFS, &policyDir)...)
 	return cmd
 }
 

@@ -16,10 +16,11 @@ import (
 	"github.com/throughline/throughline/datapath/internal/kernel"
 	"github.com/throughline/throughline/datapath/internal/metrics"
 	"github.com/throughline/throughline/datapath/internal/plan"
+	"github.com/throughline/throughline/datapath/policy"
 )
 
 // stateCommands work on pinned state, and need no running agent.
-func stateCommands(bpffs *string) []*cobra.Command {
+func stateCommands(bpffs, policyDir *string) []*cobra.Command {
 	reading := func(name, short string, describe func(*bytes.Buffer, *kernel.State) error) *cobra.Command {
 		return &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, SilenceUsage: true, RunE: func(cmd *cobra.Command, _ []string) error {
 			state, err := kernel.OpenState(*bpffs)
@@ -40,11 +41,33 @@ func stateCommands(bpffs *string) []*cobra.Command {
 		reading("usage", "Count the entries of each map", describeUsage),
 		reading("metrics", "Print the metrics in Prometheus's text format", describeMetrics),
 		reading("prepare-downgrade", "List the Services that generation v1 cannot express; this changes nothing", describeDowngrade),
-		{
-			Use: "cleanup", Short: "Detach the programs and remove all state, which ends every flow", Args: cobra.NoArgs, SilenceUsage: true,
-			RunE: func(*cobra.Command, []string) error { return kernel.Cleanup(*bpffs) },
+		reading("policies", "List the network policies in force, and the pods that they apply to", func(out *bytes.Buffer, _ *kernel.State) error {
+			text, err := policy.Describe(*bpffs, *policyDir)
+			out.WriteString(text)
+			return err
+		}),
+		cleanupCommand(bpffs, policyDir),
+	}
+}
+
+func cleanupCommand(bpffs, policyDir *string) *cobra.Command {
+	var policyOnly bool
+	cmd := &cobra.Command{
+		Use: "cleanup", Short: "Detach the programs and remove all state, which ends every flow", Args: cobra.NoArgs, SilenceUsage: true,
+		RunE: func(*cobra.Command, []string) error {
+			if policy.Enforced(*bpffs) {
+				if err := policy.Cleanup(*bpffs, *policyDir); err != nil {
+					return err
+				}
+			}
+			if policyOnly {
+				return nil
+			}
+			return kernel.Cleanup(*bpffs)
 		},
 	}
+	cmd.Flags().BoolVar(&policyOnly, "policy", false, "lift the network policies only, and leave the proxy serving")
+	return cmd
 }
 
 func describeServices(out *bytes.Buffer, state *kernel.State) error {

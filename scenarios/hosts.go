@@ -58,8 +58,9 @@ type PodOption func(*podSettings)
 
 type podSettings struct {
 	timeline.Pod
-	nodes []*Node
-	port  uint16
+	nodes  []*Node
+	port   uint16
+	labels string
 }
 
 // On spreads the pods over the given nodes. The default is all of them.
@@ -88,8 +89,11 @@ func settingsOf(options []PodOption) podSettings {
 }
 
 func (s *Script) pod(name string, on *Node, options []PodOption) *Pod {
-	spec := settingsOf(options).Pod
-	spec.Name, spec.Node = name, on.name
+	settings := settingsOf(options)
+	spec := settings.Pod
+	if spec.Name, spec.Node = name, on.name; settings.labels != "" {
+		spec.Labels = s.labels(settings.labels)
+	}
 	s.declared["pod "+name] = caller()
 	s.queued = append(s.queued, timeline.Action{AddPod: &spec})
 	return &Pod{named{name}, on}

@@ -150,6 +150,8 @@ type Canary struct {
 	Backend netip.AddrPort `json:"backend"`
 	Start   Time           `json:"start"`
 	End     Time           `json:"end"`
+	// Policy means that the change was a NetworkPolicy that came to allow the flow, and not a Service.
+	Policy bool `json:"policy,omitempty"`
 }
 
 // Inspection is the last answer that the target gave to one Inspect action.

@@ -51,10 +51,7 @@ func canaryFamilies(t *timeline.Timeline) (families []timeline.Family) {
 }
 
 func (r *run) canarySetup(n *node) []timeline.Action {
-	return append([]timeline.Action{
-		{AddPod: &timeline.Pod{Name: n.canaryClient(), Node: n.name}},
-		{AddPod: &timeline.Pod{Name: n.canary(), Node: n.name}},
-	}, r.canaryObjects(n)...)
+	return append([]timeline.Action{r.canaryPod(n.canaryClient(), n), r.canaryPod(n.canary(), n)}, r.canaryObjects(n)...)
 }
 
 func (r *run) canaryObjects(n *node) []timeline.Action {
@@ -141,7 +138,12 @@ func (r *run) flip(birds []*bird) error {
 			Node: b.name, Flow: b.flow, Backend: netip.AddrPortFrom(b.backend, b.canaryPort()), Start: r.world.Now(), End: history.Never,
 		})
 	}
-	for _, a := range actions {
+	return r.awaitBirds(birds, actions)
+}
+
+// awaitBirds makes a change, and waits until each bird's flow shows it.
+func (r *run) awaitBirds(birds []*bird, change []timeline.Action) error {
+	for _, a := range change {
 		if err := r.world.Do(a); err != nil {
 			return err
 		}

@@ -36,6 +36,14 @@ func Drive(ctx context.Context, config *rest.Config, planner Planner, log *slog.
 	for _, r := range planner.Resources() {
 		go follow(ctx, api, inbox{ctx, r, events})
 	}
+	if watcher, ok := planner.(Watcher); ok {
+		go watcher.Watch(ctx, func(change func() []Key) {
+			select {
+			case events <- func(l *Loop) { l.Wake(change()) }:
+			case <-ctx.Done():
+			}
+		})
+	}
 	var retry <-chan time.Time
 	for {
 		select {

@@ -38,7 +38,17 @@ func NewLoop(planner Planner) *Loop {
 	for _, r := range planner.Resources() {
 		l.views[r] = &view{objects: map[Key]Object{}, deleted: map[Key]uint64{}}
 	}
+	if starter, ok := planner.(Starter); ok {
+		l.Wake(starter.Start())
+	}
 	return l
+}
+
+// Wake has the keys planned in the next round.
+func (l *Loop) Wake(keys []Key) {
+	for _, key := range keys {
+		l.due[key] = time.Time{}
+	}
 }
 
 func nameOf(o Object) Key { return Key{Namespace: o.GetNamespace(), Name: o.GetName()} }
@@ -99,9 +109,7 @@ func (l *Loop) tell(r Resource, name Key, after Object) {
 	if v.objects[name] = after; after == nil {
 		delete(v.objects, name)
 	}
-	for _, key := range l.planner.Observe(r, before, after) {
-		l.due[key] = time.Time{}
-	}
+	l.Wake(l.planner.Observe(r, before, after))
 }
 
 // Listed reports whether every resource has been listed in full.
@@ -138,6 +146,12 @@ func (l *Loop) Round(ctx context.Context, client Client, now time.Time) (failed 
 
 func (l *Loop) perform(ctx context.Context, client Client, writes []Write) error {
 	for _, w := range writes {
+		if w.Do != nil {
+			if err := w.Do(); err != nil {
+				return err
+			}
+			continue
+		}
 		stored, err := client.Write(ctx, w)
 		switch v, name := l.views[w.Resource], nameOf(w.Object); {
 		case w.Verb == Delete && (err == nil || apierrors.IsNotFound(err)):

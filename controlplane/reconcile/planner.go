@@ -54,6 +54,8 @@ type Write struct {
 	Verb     Verb
 	Resource Resource
 	Object   Object
+	// Do, if set, is the whole write: a change on the planner's own machine, which no Client sees.
+	Do func() error
 }
 
 // Planner is a controller without input or output. It must be deterministic: no clock, no
@@ -67,6 +69,15 @@ type Planner interface {
 	// listed in full. The writes end at the first that fails, and the key is planned again later.
 	// Keys are planned in rounds, each in the order of Kind, Namespace and Name.
 	Plan(key Key, now time.Time) []Write
+}
+
+// Starter is a planner that has work even if there is no object to observe.
+type Starter interface{ Start() []Key }
+
+// Watcher is a planner that also depends on its own machine. [Drive] runs Watch in a goroutine, and each
+// function that it tells in the planner's. That returns the keys to plan again. A simulation uses [Loop.Wake].
+type Watcher interface {
+	Watch(ctx context.Context, tell func(func() []Key))
 }
 
 // Client performs writes, and returns the object as stored. For a deletion it returns nil.

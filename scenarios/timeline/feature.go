@@ -33,6 +33,8 @@ const (
 	FeatureNodePortSecondary Feature = "nodeport-secondary"
 	FeaturePodSource         Feature = "pod-source"
 	FeaturePolicy            Feature = "policy"
+	FeaturePolicyClient      Feature = "policy-client"
+	FeaturePolicyRevoke      Feature = "policy-revoke"
 	FeatureProtocolDowngrade Feature = "protocol-downgrade"
 	FeatureReject            Feature = "reject"
 	FeatureSCTP              Feature = "sctp"
@@ -70,6 +72,8 @@ var features = map[Feature]featureInfo{
 	FeatureNodePortSecondary: {about: "Node ports answer on addresses that the Node object does not list.", optional: true},
 	FeaturePodSource:         {about: "A backend sees the address of a pod that used its ClusterIP, hairpin aside.", optional: true},
 	FeaturePolicy:            {about: "NetworkPolicies.", optional: true},
+	FeaturePolicyClient:      {about: "A policy sees the real client of a node port or load balancer, if the node of entry has the client or the backend.", optional: true},
+	FeaturePolicyRevoke:      {about: "A policy that comes to forbid an open flow ends it.", optional: true},
 	FeatureProtocolDowngrade: {about: "A Service made on the newer build keeps working after a downgrade.", optional: true},
 	FeatureReject:            {about: "A Service with no backend refuses connections instead of dropping them.", optional: true},
 	FeatureSCTP:              {about: "SCTP.", optional: true},

@@ -45,6 +45,8 @@ func (v *validator) flow(f Flow) error {
 		return errors.New("a health check opens new TCP connections")
 	case from.kind == outsideHost && f.To.Via == ClusterIP:
 		return errors.New("a ClusterIP is not promised to hosts outside the cluster: use a node port")
+	case from.kind == outsideHost && f.To.Via == Direct:
+		return errors.New("hosts outside the cluster have no route to pods: use a node port")
 	case f.To.Address == Loopback && f.From != f.To.Node:
 		return fmt.Errorf("only node %s can reach its own loopback address", f.To.Node)
 	case from.kind == controllerHost:

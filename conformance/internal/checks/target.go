@@ -37,6 +37,9 @@ func (j *judging) canaries() {
 		case reached || exited || j.h.Error != "":
 		case sent == 0:
 			j.doubt("the canary on node %s sent nothing", c.Node)
+		case c.Policy:
+			j.violate(timeline.Convergence, c.Start, "policy on node %s does not follow changes: a canary NetworkPolicy opened %s, and none of %d connections in %s got there",
+				c.Node, c.Backend, sent, (c.End - c.Start).Round(1e8))
 		default:
 			j.violate(timeline.Convergence, c.Start, "the target on node %s does not act on changes: a canary Service was pointed at %s, and none of %d connections in %s got there",
 				c.Node, c.Backend, sent, (c.End - c.Start).Round(1e8))

@@ -31,9 +31,12 @@ func unpublished() reading { return reading{backends: noBackends()} }
 
 func (d *derivation) derive() *Expectation {
 	var readings []reading
-	if d.to.Via == timeline.OnHost {
+	switch d.to.Via {
+	case timeline.OnHost:
 		readings = d.hostPorts()
-	} else {
+	case timeline.Direct:
+		readings = []reading{d.direct()}
+	default:
 		readings = d.servicePorts()
 	}
 	if len(readings) == 0 {
@@ -74,6 +77,7 @@ func (d *derivation) derive() *Expectation {
 		}
 	}
 	d.applyFaults(e)
+	d.applyPolicies(e)
 	e.Mixed = d.mixed
 	e.untracked = d.mixed && d.to.Protocol == timeline.UDP && d.host.Kind != history.Outside && !d.has(timeline.FeatureUDPTracking)
 	return e

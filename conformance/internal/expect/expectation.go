@@ -57,11 +57,21 @@ type Expectation struct {
 	drains bool
 	// impaired are addresses that the scenario itself has damaged or cut off.
 	impaired map[netip.Addr]bool
+	// policy rules on any backend. It is nil where there is no policy. Revokes means that a denial also ends open flows.
+	policy  func(netip.AddrPort) ruling
+	revokes bool
+}
+
+func (e *Expectation) ruling(backend netip.AddrPort) ruling {
+	if e.policy == nil {
+		return allowed
+	}
+	return e.policy(backend)
 }
 
 // Protects reports whether a held flow must stay on the backend, unharmed.
 func (e *Expectation) Protects(backend netip.AddrPort) bool {
-	return (e.drains || e.MustStay[backend]) && !e.impaired[backend.Addr()]
+	return (e.drains || e.MustStay[backend]) && !e.impaired[backend.Addr()] && e.ruling(backend).must
 }
 
 // Same reports whether traffic could not tell the two apart.

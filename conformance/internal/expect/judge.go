@@ -84,7 +84,7 @@ func (j *Judge) nextPlain(p *history.Probe, span Span) []Finding {
 		}
 		j.outcome(p, e)
 		if n := len(p.Arrivals); n > 0 {
-			if j.on.Backend != p.Arrivals[n-1].Backend {
+			if j.on.Backend != p.Arrivals[n-1].Backend || !j.stream() {
 				j.released = false
 			}
 			j.on, j.dropped = p.Arrivals[n-1], j.dropped && p.Outcome != history.Answered
@@ -112,6 +112,8 @@ func (j *Judge) arrival(p *history.Probe, a history.Arrival, e *Expectation, spa
 	switch {
 	case a.Protocol != j.flow.To.Protocol:
 		j.find(timeline.Separation, "%s arrived at %s as %s", j.flow.To.Protocol, name(a), a.Protocol)
+	case j.forbids(a, span) && (e.revokes || !stayed && !resumed):
+		j.find(timeline.Isolation, "%s reached %s, though network policy forbids it", j.flow.Client, name(a))
 	case stayed && j.stream(), (stayed || resumed) && e.MayStay[a.Backend]:
 	case !e.New[a.Backend]:
 		j.misdelivery(a, stayed, e, span)
@@ -121,6 +123,11 @@ func (j *Judge) arrival(p *history.Probe, a history.Arrival, e *Expectation, spa
 	default:
 		j.choice(p, a, e)
 	}
+}
+
+// forbids judges by the time of the arrival, since a lost answer must not let later changes excuse it.
+func (j *Judge) forbids(a history.Arrival, span Span) bool {
+	return j.model.enforces() && !j.model.Expect(j.flow, Span{span.From, min(span.To, max(a.At, span.From))}).ruling(a.Backend).may
 }
 
 // misdelivery names the promise that an arrival at a backend which is not allowed breaks.
@@ -214,6 +221,9 @@ func (j *Judge) leaving(what string, e *Expectation) {
 	case e.MayFail && !e.Mixed && len(e.MayStay) == 0:
 		// There is nowhere to go. When there is again, the flow starts afresh.
 		j.on = history.Arrival{}
+	case e.MayFail && e.policy != nil:
+		// Datagrams may have moved on to a backend that policy hides.
+		j.released = true
 	case j.stream() || e.Mixed || e.MayFail:
 	case e.MayStay[j.on.Backend] && !j.dropped:
 		j.dropped = true

@@ -34,6 +34,7 @@ type Model struct {
 	hosts    map[string]history.Host
 	cloud    cloud
 	gateways gateways
+	policies policies
 
 	// writes and changes are sorted times. Changes also has those of faults. Between two, nothing differs.
 	writes, changes []history.Time
@@ -52,7 +53,8 @@ type question struct {
 func New(h *history.History) *Model {
 	return &Model{
 		h: h, services: store[corev1.Service]{}, slices: store[discoveryv1.EndpointSlice]{}, pods: store[corev1.Pod]{},
-		hosts: map[string]history.Host{}, known: map[question]*Expectation{},
+		policies: policies{store[networkPolicy]{}, store[corev1.Namespace]{}},
+		hosts:    map[string]history.Host{}, known: map[question]*Expectation{},
 	}
 }
 
@@ -63,10 +65,12 @@ func (m *Model) Update() error {
 	}
 	for ; m.read < len(m.h.Objects); m.read++ {
 		o := m.h.Objects[m.read]
-		var err error
-		switch kind := o.APIVersion + " " + o.Kind; {
-		case strings.HasPrefix(o.Name, timeline.ReservedPrefix):
+		if strings.HasPrefix(o.Name, timeline.ReservedPrefix) {
 			continue
+		}
+		ofPolicy, err := m.policies.add(o)
+		switch kind := o.APIVersion + " " + o.Kind; {
+		case err != nil:
 		case kind == "v1 Service":
 			err = m.services.add(o)
 		case kind == "v1 Pod":
@@ -75,7 +79,7 @@ func (m *Model) Update() error {
 			err = m.slices.add(o)
 		case ofGateways(o):
 			err = m.gateways.add(o)
-		default:
+		case !ofPolicy:
 			continue
 		}
 		if err != nil {
@@ -126,10 +130,14 @@ func (m *Model) epoch(t history.Time) int {
 
 func (m *Model) has(f timeline.Feature) bool { return slices.Contains(m.h.Features, f) }
 
-// Handlers returns the nodes whose targets may translate the flow's packets.
+// Handlers returns the nodes whose targets may translate or filter the flow's packets.
 func (m *Model) Handlers(f *history.Flow) []string {
 	from := m.hosts[f.From]
 	switch {
+	case f.To.Via == timeline.Direct:
+		return []string{from.Node, m.hosts[f.To.Pod].Node}
+	case m.enforces(): // a backend may turn up on any node
+		return m.h.Timeline.Nodes
 	case routed(f):
 		return m.gatewayHandlers(f)
 	case m.balanced(f):

@@ -1,6 +1,7 @@
 package targets
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/throughline/throughline/conformance/runner"
@@ -11,6 +12,10 @@ func enforcePolicy(job *runner.Job) {
 	for name, build := range job.Builds {
 		if len(build.Command) > 0 && build.Command[0] == agentRole {
 			build.Command = append(slices.Clip(build.Command), "--policy")
+			// Traffic that gets through cannot show that policy has begun to be enforced.
+			build.ReadyURL = "http://127.0.0.1:10256/healthz"
+			build.Inspect = maps.Clone(build.Inspect)
+			build.Inspect["policies"] = []string{agentRole, "policies"}
 			job.Builds[name] = build
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/rest"
 
 	"github.com/throughline/throughline/datapath/internal/host"
 	"github.com/throughline/throughline/datapath/internal/kernel"
@@ -35,6 +36,17 @@ type Options struct {
 	// HealthAddress serves /healthz and /metrics, unless it is empty.
 	HealthAddress string
 	Datapath      kernel.Config
+	// Beside, if set, opens a further part of the agent, once the datapath is open.
+	Beside func(context.Context) (Companion, error)
+}
+
+// Companion is a part of the agent that runs beside the proxy, and shares its health and metrics.
+type Companion interface {
+	prometheus.Collector
+	// Run returns when its context ends, or with an error that ends the agent.
+	Run(context.Context, *rest.Config) error
+	// Trouble says why the node is not ready, or is empty.
+	Trouble() string
 }
 
 // Datapath is what an agent drives: a table of Services with its programs.
@@ -89,15 +101,42 @@ func Drive(ctx context.Context, options Options, open func() (Datapath, error), 
 	if err := core.Begin(); err != nil {
 		return err
 	}
+	registry := datapath.Metrics()
+	handler := statusHandler(&core.status, registry)
+	wait := func() error { return nil }
+	if options.Beside != nil {
+		companion, err := options.Beside(ctx)
+		if err != nil {
+			return err
+		}
+		registry.MustRegister(companion)
+		handler = withCompanion(handler, companion)
+		ended := make(chan error, 1)
+		go func() {
+			defer cancel()
+			ended <- companion.Run(ctx, api)
+		}()
+		wait = func() error { return <-ended }
+	}
 	if options.HealthAddress != "" {
-		server, err := node.Serve(options.HealthAddress, statusHandler(&core.status, datapath.Metrics()))
+		server, err := node.Serve(options.HealthAddress, handler)
 		if err != nil {
 			return fmt.Errorf("serve --health-address: %w", err)
 		}
 		defer func() { _ = server.Close() }()
 	}
 	loop(ctx, core, objects, devices)
-	return nil
+	return wait()
+}
+
+func withCompanion(handler http.Handler, c Companion) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if trouble := c.Trouble(); trouble != "" && r.URL.Path == "/healthz" {
+			http.Error(w, trouble, http.StatusServiceUnavailable)
+		} else {
+			handler.ServeHTTP(w, r)
+		}
+	})
 }
 
 func loop(ctx context.Context, core *Core, objects, devices signal) {

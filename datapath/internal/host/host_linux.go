@@ -136,12 +136,16 @@ func uplinkIndexes(names []string, links []netlink.Link) (indexes []int, err err
 
 // Watch calls changed, from another goroutine, whenever devices or addresses may have changed.
 func Watch(ctx context.Context, changed func()) error {
+	return watch(ctx, unix.RTMGRP_LINK|unix.RTMGRP_IPV4_IFADDR|unix.RTMGRP_IPV6_IFADDR, changed)
+}
+
+func watch(ctx context.Context, subjects uint32, changed func()) error {
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_ROUTE)
 	if err != nil {
 		return os.NewSyscallError("socket", err)
 	}
 	events := os.NewFile(uintptr(fd), "netlink")
-	groups := &unix.SockaddrNetlink{Family: unix.AF_NETLINK, Groups: unix.RTMGRP_LINK | unix.RTMGRP_IPV4_IFADDR | unix.RTMGRP_IPV6_IFADDR}
+	groups := &unix.SockaddrNetlink{Family: unix.AF_NETLINK, Groups: subjects}
 	if err := unix.Bind(fd, groups); err != nil {
 		return errors.Join(os.NewSyscallError("bind", err), events.Close())
 	}

@@ -5,6 +5,7 @@ package host
 import (
 	"context"
 	"errors"
+	"net/netip"
 
 	"github.com/throughline/throughline/datapath/internal/kernel"
 )
@@ -22,3 +23,9 @@ func Survey([]string) (kernel.Node, error) { return kernel.Node{}, errNeedsLinux
 
 // Watch needs Linux.
 func Watch(context.Context, func()) error { return errNeedsLinux }
+
+// PodRoutes needs Linux.
+func PodRoutes() (map[netip.Addr]int, error) { return nil, errNeedsLinux }
+
+// WatchRoutes needs Linux.
+func WatchRoutes(context.Context, func()) error { return errNeedsLinux }

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+// Remembering who opened a connection, so that its replies pass. Nothing is evicted.
+#pragma once
+
+#include "read.h"
+#include "rules.h"
+
+#define OPENING_TIMEOUT (60 * SECOND)
+#define CLOSING_TIMEOUT (120 * SECOND)
+#define CLOSED_TIMEOUT (10 * SECOND)
+// Seven of SCTP's default heartbeat intervals.
+#define SCTP_TIMEOUT (210 * SECOND)
+#define FRAGMENT_TIMEOUT (5 * SECOND)
+// A full table is swept by a packet at most this often.
+#define RELIEF_INTERVAL (2 * SECOND)
+
+GLOBAL int has_expired(u64 seen, u32 protocol, u32 stage, u64 now)
+{
+	const struct settings *s = only_entry(&settings);
+	if (!s)
+		return 0;
+	u64 timeout = protocol == PROTO_SCTP ? SCTP_TIMEOUT : s->tcp_timeout;
+	if (protocol != PROTO_TCP && protocol != PROTO_SCTP)
+		timeout = s->udp_timeout;
+	else if (stage != STAGE_OPEN)
+		timeout = stage == STAGE_OPENING ? OPENING_TIMEOUT : stage == STAGE_CLOSING ? CLOSING_TIMEOUT : CLOSED_TIMEOUT;
+	return older(seen, now, timeout);
+}
+
+static long sweep_connection(void *map, const struct ends *key, struct connection *c, u64 *now)
+{
+	if (has_expired(c->seen, key->protocol, c->stage, *now))
+		map_delete(map, key);
+	return 0;
+}
+
+static long sweep_pass(void *map, const struct pieces *key, struct pass *pass, u64 *now)
+{
+	if (older(pass->started, *now, FRAGMENT_TIMEOUT))
+		map_delete(map, key);
+	return 0;
+}
+
+// sweep_after frees what has expired, unless that was done within the pause.
+GLOBAL int sweep_after(u64 pause, u64 now)
+{
+	u64 *last = only_entry(&swept);
+	if (!last || now - *last < pause)
+		return 0;
+	*last = now;
+	map_for_each(&connections, sweep_connection, &now, 0);
+	map_for_each(&passes, sweep_pass, &now, 0);
+	return 0;
+}
+
+// advance needs only the opener's packets, since some replies leave by way of the proxy and are not seen.
+INLINE void advance(struct connection *c, const struct passage *w)
+{
+	c->seen = w->p.now;
+	if (w->p.signal == SIGNAL_DONE)
+		c->finished |= w->outbound ? 1 : 2;
+	if (w->p.signal == SIGNAL_RESET || c->finished == 3)
+		c->stage = STAGE_CLOSED;
+	else if (c->finished)
+		c->stage = STAGE_CLOSING;
+	else if (w->p.signal != SIGNAL_OPEN && w->outbound == c->outbound)
+		c->stage = STAGE_OPEN;
+}
+
+enum fate { FATE_DENIED, FATE_ALLOWED, FATE_UNKNOWN };
+
+// follow judges a packet of a known connection, by the rules for the side that opened it.
+// A connection that is denied is not renewed, but stays known, lest a reply open it the other way.
+GLOBAL enum fate follow(const struct passage *w, int renew)
+{
+	if (!w)
+		return FATE_DENIED;
+	struct ends key = w->ends;
+	struct connection *c = map_lookup(&connections, &key);
+	if (!c || has_expired(c->seen, key.protocol, c->stage, w->p.now))
+		return FATE_UNKNOWN;
+	u32 revision = read_revision();
+	if (c->allowed_in != revision || revision & 1) {
+		if (!allows(&w->ends, c->outbound))
+			return FATE_DENIED;
+		c->allowed_in = revision;
+	}
+	if (renew)
+		advance(c, w);
+	return FATE_ALLOWED;
+}
+
+// begin judges a packet as the first of a connection. One that is allowed passes even if the table is full.
+GLOBAL enum fate begin(const struct passage *w)
+{
+	if (!w)
+		return FATE_DENIED;
+	struct connection c = {.allowed_in = read_revision(), .outbound = w->outbound};
+	if (!allows(&w->ends, w->outbound))
+		return FATE_DENIED;
+	struct ends key = w->ends;
+	advance(&c, w);
+	if (!map_update(&connections, &key, &c, UPDATE_ANY))
+		return FATE_ALLOWED;
+	sweep_after(RELIEF_INTERVAL, w->p.now);
+	if (map_update(&connections, &key, &c, UPDATE_ANY))
+		tally(TALLY_FULL);
+	return FATE_ALLOWED;
+}
+
+// pass_fragment records the fate of a first fragment, or finds that of a later one.
+GLOBAL enum fate pass_fragment(const struct passage *w, enum fate first)
+{
+	if (!w)
+		return FATE_DENIED;
+	const struct header *h = &w->p.h;
+	// IPv6 tells datagrams apart without the protocol, which its later fragments may not name.
+	struct pieces key = {.id = h->fragment_id, .entered = w->entered, .protocol = h->ipv6 ? 0 : h->tuple.protocol, .outbound = w->outbound};
+	copy_address(&key.src, &h->tuple.src);
+	copy_address(&key.dst, &h->tuple.dst);
+	if (first == FATE_DENIED) {
+		map_delete(&passes, &key);
+	} else if (first == FATE_ALLOWED) {
+		struct pass pass = {w->p.now, h->l4 - h->end};
+		if (map_update(&passes, &key, &pass, UPDATE_ANY)) {
+			tally(TALLY_FULL);
+			sweep_after(RELIEF_INTERVAL, w->p.now);
+		}
+	} else {
+		struct pass *pass = map_lookup(&passes, &key);
+		if (!pass || older(pass->started, w->p.now, FRAGMENT_TIMEOUT))
+			return FATE_UNKNOWN;
+		if (__sync_add_and_fetch(&pass->missing, h->more_fragments ? h->l4 - h->end : h->fragment_offset) == 0)
+			map_delete(&passes, &key);
+		return FATE_ALLOWED;
+	}
+	return first;
+}
