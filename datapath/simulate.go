@@ -60,17 +60,22 @@ func ParseSettings(args []string) (Settings, error) {
 	return Settings{c}, errors.Join(append(errs[:], c.Validate())...)
 }
 
-// Sizes tells apart the settings whose machines differ.
-func (s Settings) Sizes() [3]int {
-	return [3]int{s.config.MaxFlows, s.config.MaxServices, s.config.MaxBackends}
+// Sizes are the limits by which a machine's maps are made.
+type Sizes struct{ Flows, Services, Backends int }
+
+// Sizes returns the settings' limits.
+func (s Settings) Sizes() Sizes {
+	return Sizes{s.config.MaxFlows, s.config.MaxServices, s.config.MaxBackends}
 }
 
 // Machine is a node's kernel: real maps, and the real programs over them.
 type Machine struct{ *kernel.Machine }
 
-// NewMachine makes the maps for an agent with these settings, or smaller ones if compact.
-func NewMachine(s Settings, compact bool) (Machine, error) {
-	m, err := kernel.NewMachine(s.config, compact)
+// NewMachine makes the maps for an agent with these limits, or smaller ones if compact.
+func NewMachine(s Sizes, compact bool) (Machine, error) {
+	config := kernel.Defaults()
+	config.MaxFlows, config.MaxServices, config.MaxBackends = s.Flows, s.Services, s.Backends
+	m, err := kernel.NewMachine(config, compact)
 	return Machine{m}, err
 }
 

@@ -53,6 +53,10 @@ func (e *Engine) Run(ctx context.Context, c Case, step func(index int, text stri
 	}
 	began := time.Now()
 	worst := e.repeat(ctx, c, result, step)
+	if e.options.EveryGap && worst.result.Verdict == reports.Pass {
+		c, worst = e.everyGap(ctx, c, worst, result)
+		t, _ = c.Scenario.Timeline() // it has been run
+	}
 	if e.plan.Compares && worst.history != nil {
 		control := e.try(ctx, e.plan.Control(), c, worst.seed, result, func(index int, text string) { step(index, text+", on the old build alone") })
 		attribute(&worst.result, t, control.result)

@@ -42,6 +42,8 @@ func (o Options) checkTier() error {
 		return fmt.Errorf("there is no tier %q: the tiers are %v", o.Tier, Tiers())
 	case o.API != "" && !slices.Contains(APIs(), o.API):
 		return fmt.Errorf("there is no API %q: the APIs are %v", o.API, APIs())
+	case o.EveryGap && o.tier() != simulated.Name:
+		return fmt.Errorf("only the tier sim can stop a target at every gap between its writes, and not %s", o.tier())
 	case o.Image != "" && o.tier() != "kind":
 		return fmt.Errorf("a node image is for the tier kind, not for %s", o.tier())
 	}

@@ -14,6 +14,8 @@ const (
 	streamInterval = 40 * time.Millisecond
 	// hurriedInterval is for a flow that the runner waits for.
 	hurriedInterval = time.Millisecond
+	// A sparse world's flows need only stay alive, and be quick about a glance.
+	sparseInterval, glanceInterval = 100 * time.Millisecond, poll / glance
 	// maxRate bounds a world's steady probes per second, and also its hurried ones.
 	// With more flows each is slower, but together they sample time as finely.
 	maxRate = 2500
@@ -54,6 +56,11 @@ func (r *run) pace(hurry []*tracker) {
 	}
 	for _, t := range r.flows {
 		interval := t.steady() * time.Duration(max(rate, maxRate)) / maxRate
+		if r.job.Sparse {
+			if interval = max(interval, sparseInterval); t.seen < t.wanted {
+				interval = glanceInterval
+			}
+		}
 		if slices.Contains(hurry, t) {
 			interval = min(interval, max(hurriedInterval, time.Duration(len(hurry))*time.Second/maxRate))
 		}

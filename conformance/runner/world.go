@@ -24,6 +24,8 @@ type Job struct {
 	Seed     uint64
 	// Subset is the strategy of the controller, for a timeline with a cloud.
 	Subset string
+	// Sparse is for a world that itself sends probes whenever the target writes, so that few are needed in between.
+	Sparse bool
 	// RealAPI asks for etcd and kube-apiserver in place of the embedded API.
 	RealAPI bool
 }

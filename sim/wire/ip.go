@@ -127,7 +127,8 @@ func padding(frame []byte, next Protocol) []byte {
 }
 
 func (d *datagram) frame() []byte {
-	frame := make([]byte, 2*macLength, ethernetLength+ipv6Length+2*extensionLength+len(d.payload))
+	// There is room for a program to make the frame into an ICMP error.
+	frame := make([]byte, 2*macLength, ethernetLength+2*ipv6Length+3*extensionLength+len(d.payload))
 	frame[macLength] = 2
 	if d.to.Is4() {
 		return d.appendIPv4(be.AppendUint16(frame, ipv4Type))

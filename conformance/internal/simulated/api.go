@@ -33,8 +33,10 @@ type version struct {
 	generic *unstructured.Unstructured
 }
 
-// ownObject reports whether the name is of one of the testbed's own objects, such as a canary's.
-func ownObject(name string) bool { return strings.HasPrefix(name, timeline.ReservedPrefix) }
+// own reports whether the object is one of the testbed's own, such as a canary's.
+func (v *version) own() bool {
+	return strings.HasPrefix(v.Name, timeline.ReservedPrefix) || strings.HasPrefix(v.Namespace, timeline.ReservedPrefix)
+}
 
 func (a *api) changed(c kubeapi.Change) {
 	v := &version{Change: c, name: strings.TrimPrefix(c.Namespace+"/"+c.Name, "/")}

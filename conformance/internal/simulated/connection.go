@@ -1,6 +1,7 @@
 package simulated
 
 import (
+	"net/http"
 	"net/netip"
 	"slices"
 
@@ -124,8 +125,21 @@ func (c *streamClient) Received(data []byte) {
 		f.record.Probes[c.seq].Status = statusOf(data)
 		f.finish(c.seq, history.Answered)
 	} else if payload := c.in.add(data); payload != nil {
-		f.answered(f.record.Addr, payload)
+		c.answered(payload)
 	}
+}
+
+func (c *streamClient) answered(payload []byte) {
+	f := c.flow
+	if status, own := statusIn(payload); own {
+		f.record.Probes[c.seq].Status = status
+		f.finish(c.seq, history.Answered)
+		return
+	}
+	if f.record.HTTP != nil {
+		f.record.Probes[c.seq].Status = http.StatusOK
+	}
+	f.answered(f.record.Addr, payload)
 }
 
 func (c *streamClient) Ended() {

@@ -15,6 +15,8 @@ import (
 const (
 	// lostAfter is far beyond any round trip. Nothing is sent twice and nothing is late, so silence is final.
 	lostAfter = 20 * time.Millisecond
+	// One connection in so many is closed in order. The others are reset, which takes two packets less.
+	orderlyEvery = 4
 	// window bounds a flow's probes in flight.
 	window = 64
 )
@@ -140,7 +142,7 @@ func (f *flow) finish(seq int, outcome history.Outcome) {
 	p, via := &f.record.Probes[seq], f.flights[i].via
 	p.Outcome, p.Done, f.flights = outcome, f.w.Now(), slices.Delete(f.flights, i, i+1)
 	if answered := outcome == history.Answered; f.record.Fresh() || !answered && !f.udp() {
-		if via.close(answered && f.record.SourcePort == 0); f.held == via {
+		if via.close(answered && f.record.SourcePort == 0 && seq%orderlyEvery == 0); f.held == via {
 			f.held = nil
 		}
 	}

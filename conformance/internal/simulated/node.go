@@ -21,17 +21,17 @@ const tick = 10 * time.Millisecond
 // node is a host with a machine, on which the agent runs.
 type node struct {
 	*host
-	w        *world
-	machine  datapath.Machine
+	w *world
+	machine
 	podRange network.Range
 	podCount int
 	pods     []*host
-	// onDevices tells the present agent that devices have changed.
-	onDevices func()
+	// onDevices tell the present agent that devices have changed.
+	onDevices []func()
 }
 
 func (w *world) addNode(name string, number int) error {
-	machine, err := w.stock.machine(w.settings, w.compact)
+	machine, err := w.stock.machine(w.model)
 	if err != nil {
 		return err
 	}
@@ -47,18 +47,20 @@ func (w *world) addNode(name string, number int) error {
 	return w.writer.Apply(w.book.Node(name, pods[:w.families]))
 }
 
-func (n *node) tick() { n.w.fail(n.machine.SetClock(n.w.Now().Truncate(tick))) }
+func (n *node) tick() { n.w.fail(n.proxy.SetClock(n.w.Now().Truncate(tick))) }
 
 // Ingress implements wire.Hooks.
 func (n *node) Ingress(device int, frame []byte) (datapath.Fate, []byte) {
 	n.tick()
-	return n.ran(n.machine.Ingress(device, frame))
+	fate, frame := n.ran(n.proxy.Ingress(device, frame))
+	return n.police(device, fate, func() (bool, error) { return n.policy.FromPod(device, frame) }), frame
 }
 
 // Egress implements wire.Hooks.
 func (n *node) Egress(device, entered int, frame []byte) (datapath.Fate, []byte) {
 	n.tick()
-	return n.ran(n.machine.Egress(device, entered, frame))
+	fate, frame := n.ran(n.proxy.Egress(device, entered, frame))
+	return n.police(device, fate, func() (bool, error) { return n.policy.ToPod(device, entered, frame) }), frame
 }
 
 func (n *node) ran(fate datapath.Fate, frame []byte, err error) (datapath.Fate, []byte) {
@@ -71,8 +73,8 @@ func (n *node) ran(fate datapath.Fate, frame []byte, err error) (datapath.Fate, 
 
 func (n *node) devicesChanged() {
 	n.w.clock.After(n.w.between(minDelay, usualDelay), func() {
-		if n.onDevices != nil {
-			n.onDevices()
+		for _, tell := range n.onDevices {
+			tell()
 		}
 	})
 }
@@ -111,11 +113,16 @@ func (n *node) runAgent(p *process) error {
 		main.Wake()
 	})
 	main = p.spawn(func(t *thread) error {
-		n.machine.Gate = func() error { return p.gap(t) }
+		n.proxy.Gate = func() error { return p.gap(t) }
 		n.tick()
 		around := datapath.Surroundings{Host: agentHost{n, p}, ClusterCIDRs: network.Pods[:w.families], Seed: w.job.Seed, Log: p.log}
-		if err := agent.Open(n.machine, settings, around); err != nil {
+		if err := agent.Open(n.proxy, settings, around); err != nil {
 			return err
+		}
+		if n.policy != nil {
+			if err := n.runPolicy(p); err != nil {
+				return err
+			}
 		}
 		var coalesced time.Time
 		for upkeep := w.Now() + datapath.UpkeepInterval; ; {
@@ -146,10 +153,10 @@ func (n *node) runAgent(p *process) error {
 			}
 		}
 	})
-	n.onDevices = func() {
+	n.onDevices = append(n.onDevices, func() {
 		devices = true
 		main.Wake()
-	}
+	})
 	p.cleanup = append(p.cleanup, func() { n.onDevices = nil })
 	stores, notice := agent.Stores(), func() { news = true }
 	p.reflect("services", "Service", stores["services"], nil, notice)
@@ -176,7 +183,7 @@ func (p *process) reflect(resource, kind string, store cache.ReflectorStore, sel
 			w.fail(store.Replace(items, ""))
 		},
 		event: func(v *version) {
-			if !ownObject(v.Name) {
+			if !v.own() {
 				notice()
 			}
 			if v.Deleted {

@@ -7,27 +7,72 @@ import (
 
 	"github.com/throughline/throughline/datapath"
 	"github.com/throughline/throughline/datapath/balancer"
+	"github.com/throughline/throughline/datapath/policy"
 )
 
 // stock keeps the machines and balancers that no world uses now, with their programs loaded and their maps empty.
 type stock struct {
 	mu        sync.Mutex
-	machines  map[model][]datapath.Machine
+	machines  map[model][]machine
 	balancers []*balancer.Balancer
 }
 
-// model tells apart the machines whose maps differ in size.
-type model struct {
-	sizes   [3]int
-	compact bool
+// machine is a node's kernel. It has the programs of policy only for a timeline that needs them.
+type machine struct {
+	proxy  datapath.Machine
+	policy *policy.Machine
 }
 
-func (s *stock) try(settings datapath.Settings) error {
-	m, err := s.machine(settings, true)
+// model tells apart the machines whose maps differ.
+type model struct {
+	sizes           datapath.Sizes
+	compact, policy bool
+}
+
+func newMachine(kind model) (m machine, err error) {
+	if m.proxy, err = datapath.NewMachine(kind.sizes, kind.compact); err != nil || !kind.policy {
+		return m, err
+	}
+	limits := policy.DefaultLimits(kind.sizes.Flows)
+	if kind.compact {
+		limits = policy.CompactLimits()
+	}
+	if m.policy, err = policy.NewMachine(&m.proxy.State, limits); err != nil {
+		err = errors.Join(err, m.proxy.Close())
+	}
+	return m, err
+}
+
+// outgrown reports whether a map was too small only because it was compact.
+func (m machine) outgrown(kind model) (bool, error) {
+	outgrown, err := m.proxy.Outgrown()
+	if outgrown || err != nil || !kind.compact || m.policy == nil {
+		return outgrown, err
+	}
+	counters, err := m.policy.Counters()
+	return counters.Full > 0, err
+}
+
+func (m machine) reset() error {
+	if m.policy == nil {
+		return m.proxy.Reset()
+	}
+	return errors.Join(m.policy.Reset(), m.proxy.Reset())
+}
+
+func (m machine) close() error {
+	if m.policy == nil {
+		return m.proxy.Close()
+	}
+	return errors.Join(m.policy.Close(), m.proxy.Close())
+}
+
+func (s *stock) try(kind model) error {
+	m, err := s.machine(kind)
 	if err != nil {
 		return fmt.Errorf("the tier sim runs BPF programs, and so needs root on Linux: %w", err)
 	}
-	return s.putMachine(m, settings, true)
+	return s.putMachine(m, kind)
 }
 
 func takeLast[T any](list *[]T) (last T, ok bool) {
@@ -37,8 +82,7 @@ func takeLast[T any](list *[]T) (last T, ok bool) {
 	return last, ok
 }
 
-func (s *stock) machine(settings datapath.Settings, compact bool) (datapath.Machine, error) {
-	key := model{settings.Sizes(), compact}
+func (s *stock) machine(key model) (machine, error) {
 	s.mu.Lock()
 	free := s.machines[key]
 	m, ok := takeLast(&free)
@@ -49,19 +93,18 @@ func (s *stock) machine(settings datapath.Settings, compact bool) (datapath.Mach
 	if ok {
 		return m, nil
 	}
-	return datapath.NewMachine(settings, compact)
+	return newMachine(key)
 }
 
-func (s *stock) putMachine(m datapath.Machine, settings datapath.Settings, compact bool) error {
-	if err := m.Reset(); err != nil {
-		return errors.Join(err, m.Close())
+func (s *stock) putMachine(m machine, key model) error {
+	if err := m.reset(); err != nil {
+		return errors.Join(err, m.close())
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.machines == nil {
-		s.machines = map[model][]datapath.Machine{}
+		s.machines = map[model][]machine{}
 	}
-	key := model{settings.Sizes(), compact}
 	s.machines[key] = append(s.machines[key], m)
 	return nil
 }
@@ -92,7 +135,7 @@ func (s *stock) close() (err error) {
 	defer s.mu.Unlock()
 	for _, machines := range s.machines {
 		for _, m := range machines {
-			err = errors.Join(err, m.Close())
+			err = errors.Join(err, m.close())
 		}
 	}
 	for _, b := range s.balancers {

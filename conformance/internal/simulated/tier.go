@@ -26,7 +26,7 @@ func Open(builds ...runner.Build) (*Tier, error) {
 	for _, build := range builds {
 		settings, err := settingsOf(build)
 		if err == nil {
-			err = t.stock.try(settings)
+			err = t.stock.try(model{sizes: settings.Sizes(), compact: true})
 		}
 		if err != nil {
 			return nil, errors.Join(err, t.Close())

@@ -12,7 +12,6 @@ import (
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/objects"
 	"github.com/throughline/throughline/conformance/runner"
-	"github.com/throughline/throughline/datapath"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/sim"
 	"github.com/throughline/throughline/sim/wire"
@@ -33,9 +32,7 @@ type world struct {
 	failure error
 
 	stock *stock
-	// Machines are made for the settings of the first build, as pinned maps keep their size.
-	settings datapath.Settings
-	compact  bool
+	model model
 
 	network *wire.Network
 	// families is 1 for IPv4 alone, or 2 with IPv6.
@@ -64,7 +61,7 @@ type world struct {
 
 func newWorld(ctx context.Context, job *runner.Job, stock *stock, compact bool) *world {
 	w := &world{
-		ctx: ctx, job: job, clock: &sim.Clock{}, random: rand.New(rand.NewPCG(job.Seed, 0)), stock: stock, compact: compact,
+		ctx: ctx, job: job, clock: &sim.Clock{}, random: rand.New(rand.NewPCG(job.Seed, 0)), stock: stock, model: model{compact: compact, policy: job.Timeline.Runs(timeline.PolicyController)},
 		families: 1, listeners: objects.NewListeners(&job.Timeline), book: objects.NewBook(),
 		hosts: map[string]*host{}, nodes: map[string]*node{}, seats: map[string]*seat{}, step: -1,
 	}
@@ -79,6 +76,7 @@ func (w *world) play(begin func(int, string)) error {
 	if err := w.build(); err != nil {
 		return err
 	}
+	w.job.Sparse = true
 	w.history = runner.Run(w.job, w, func(step int, text string) {
 		w.endStep()
 		w.step = step - 1
@@ -90,9 +88,12 @@ func (w *world) play(begin func(int, string)) error {
 
 func (w *world) build() (err error) {
 	t := &w.job.Timeline
-	if w.settings, err = settingsOf(w.job.Builds[w.job.First]); err != nil {
+	// Machines are made for the first build, as pinned maps keep their size.
+	settings, err := settingsOf(w.job.Builds[w.job.First])
+	if err != nil {
 		return err
 	}
+	w.model.sizes = settings.Sizes()
 	w.api = &api{w: w, objects: map[string]map[string]*version{}}
 	w.api.Server, err = kubeapi.New(kubeapi.Options{ServiceCIDRs: network.ClusterIPs[:w.families], Now: w.wallClock, OnChange: w.api.changed})
 	if err != nil {
@@ -119,7 +120,7 @@ func (w *world) build() (err error) {
 // outgrown reports whether a map was too small only because it was compact.
 func (w *world) outgrown() (bool, error) {
 	for _, n := range w.nodes {
-		if outgrown, err := n.machine.Outgrown(); outgrown || err != nil {
+		if outgrown, err := n.outgrown(w.model); outgrown || err != nil {
 			return outgrown, err
 		}
 	}
@@ -131,7 +132,7 @@ func (w *world) close() (err error) {
 		s.end("")
 	}
 	for _, n := range w.nodes {
-		err = errors.Join(err, w.stock.putMachine(n.machine, w.settings, w.compact))
+		err = errors.Join(err, w.stock.putMachine(n.machine, w.model))
 	}
 	return errors.Join(err, w.cloud.close())
 }
@@ -199,8 +200,10 @@ func (w *world) Do(a timeline.Action) error {
 
 func (w *world) Inspect(node, query string) (string, error) {
 	n := w.nodes[node]
-	n.tick()
-	return n.machine.Inspect(query)
+	if n.tick(); query == "policies" && n.policy != nil {
+		return n.policy.Describe()
+	}
+	return n.proxy.Inspect(query)
 }
 
 func (w *world) evidence(wanted runner.Wanted) runner.Files {

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"encoding/binary"
 	"fmt"
 	"testing"
 
@@ -21,7 +22,7 @@ func BenchmarkEstablishedPacket(b *testing.B) {
 			before := r.counters().Translated
 			b.ResetTimer()
 			_, err := r.programs.Ingress.Run(&ebpf.RunOptions{
-				Data: request.with("A").frame(), Context: enteredBy(podNet), Repeat: uint32(b.N), Reset: b.ResetTimer,
+				Data: request.with("A").frame(), Context: binary.NativeEndian.AppendUint32(make([]byte, ingressIndexAt), podNet), Repeat: uint32(b.N), Reset: b.ResetTimer,
 			})
 			b.StopTimer()
 			if r.check(err); r.counters().Translated-before < uint64(b.N) {

@@ -171,7 +171,7 @@ func (m *Machine) SetClock(now time.Duration) error {
 	return m.maps.Settings.Put(uint32(0), &m.settings)
 }
 
-// Ingress puts a frame through the program that a device has on that side, as Datapath.Run does.
+// Ingress puts a frame through the program that a device has on that side, as Datapath.Run does, but in place.
 func (m *Machine) Ingress(device int, frame []byte) (Fate, []byte, error) {
 	return run(m.links[side{device, false}], device, frame)
 }

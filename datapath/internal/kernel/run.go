@@ -1,8 +1,8 @@
 package kernel
 
 import (
-	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/cilium/ebpf"
 )
@@ -28,30 +28,24 @@ const maxGrowth = 48
 // ingressIndexAt is the offset of ingress_ifindex in the kernel's struct __sk_buff.
 const ingressIndexAt = 36
 
-// enteredBy returns the start of that struct for a frame that entered by the device.
-func enteredBy(device int) []byte {
-	return binary.NativeEndian.AppendUint32(make([]byte, ingressIndexAt, ingressIndexAt+4), uint32(device))
-}
-
 // Run puts an Ethernet frame through the programs as if it had entered by a
 // device of the node, and returns it as it came out. Nothing is sent. The frame's
 // destination must be the zero MAC address, which stands for the node's own.
 func (d *Datapath) Run(device int, frame []byte) (Fate, []byte, error) {
 	if device == FromNode {
-		return run(d.programs.Egress, device, frame)
+		return run(d.programs.Egress, device, slices.Clone(frame))
 	}
-	return run(d.programs.Ingress, device, frame)
+	return run(d.programs.Ingress, device, slices.Clone(frame))
 }
 
-// run takes a nil program for one that does nothing.
+// run may overwrite the frame. It takes a nil program for one that does nothing.
 func run(program *ebpf.Program, device int, frame []byte) (Fate, []byte, error) {
 	if program == nil {
 		return Routed, frame, nil
 	}
-	options := ebpf.RunOptions{Data: frame, DataOut: make([]byte, len(frame)+maxGrowth), Context: enteredBy(device)}
-	result, err := program.Run(&options)
+	fate, out, err := testRun(program, device, slices.Grow(frame, maxGrowth))
 	if err != nil {
 		return 0, nil, fmt.Errorf("run a frame of %d bytes: %w", len(frame), err)
 	}
-	return Fate(result), options.DataOut, nil
+	return fate, out, nil
 }
