@@ -49,7 +49,7 @@ func (s *State) load(spec *ebpf.CollectionSpec, config Config, into *bpfPrograms
 		shared[name] = *m
 	}
 	if err := spec.LoadAndAssign(into, &ebpf.CollectionOptions{MapReplacements: shared}); err != nil {
-		return fmt.Errorf("load the %s programs, which need CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN and Linux 6.6: %w", config.Generation, err)
+		return fmt.Errorf("load the %s programs, which need CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN and Linux 6.1: %w", config.Generation, err)
 	}
 	return nil
 }
