@@ -98,8 +98,8 @@ func printFinding(w io.Writer, f explore.Finding, out string) {
 	for i, step := range f.Steps {
 		text += fmt.Sprintf("  %d. %s\n", i+1, step)
 	}
-	if f.Shrunk != nil {
-		text += fmt.Sprintf("  as data: %s\n  as Go:   %s\n", filepath.Join(out, f.Shrunk.Files.Timeline), filepath.Join(out, f.Source))
+	if f.Timeline != "" {
+		text += fmt.Sprintf("  as data: %s\n  as Go:   %s\n", filepath.Join(out, f.Timeline), filepath.Join(out, f.Source))
 	}
 	_, _ = fmt.Fprintln(w, text)
 }
@@ -108,6 +108,8 @@ func printFinding(w io.Writer, f explore.Finding, out string) {
 type exploreProgress struct {
 	w           io.Writer
 	began, told time.Time
+	// shrinking is the last line about that.
+	shrinking string
 }
 
 func (p *exploreProgress) Ran(r reports.Result, known string, done, total int) {
@@ -130,6 +132,9 @@ func (p *exploreProgress) Ran(r reports.Result, known string, done, total int) {
 	}
 }
 
-func (p *exploreProgress) Shrinking(scenario string) {
-	_, _ = fmt.Fprintln(p.w, "shrinking", scenario)
+func (p *exploreProgress) Shrinking(scenario string, steps int) {
+	if line := fmt.Sprintf("shrinking %s: %d steps\n", scenario, steps); line != p.shrinking {
+		p.shrinking = line
+		_, _ = io.WriteString(p.w, line)
+	}
 }

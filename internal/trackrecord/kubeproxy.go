@@ -11,6 +11,10 @@ func kubeProxy(version string) side {
 	return side{name: "kube-proxy " + version, flags: []string{"--target", "kube-proxy:$KUBE_PROXY/" + version}}
 }
 
+func nftables(version string) side {
+	return side{name: "kube-proxy " + version + " (nftables)", flags: []string{"--target", "kube-proxy:$KUBE_PROXY/" + version + ",mode=nftables"}}
+}
+
 func kubeProxyRows() []row {
 	return []row{
 		{
@@ -36,6 +40,10 @@ func kubeProxyRows() []row {
 		{
 			bug: "kubernetes#130542: UDP flows stay on the old target port", scenario: "service/change-target-port",
 			promise: timeline.Convergence, fails: kubeProxy("1.32.2"), passes: kubeProxy("1.34.3"),
+		},
+		{
+			bug: "Found by exploration, no report known: after a restart, a backend that has come back refuses its share of connections for good", scenario: "restart/backend-returns-while-down",
+			promise: timeline.Availability, fails: nftables("1.34.3"), passes: nftables("1.32.3"),
 		},
 	}
 }

@@ -1,6 +1,8 @@
 package packet
 
 import (
+	"time"
+
 	"github.com/throughline/throughline/scenarios"
 	"github.com/throughline/throughline/scenarios/internal/kit"
 )
@@ -14,6 +16,7 @@ func init() {
 			app := s.App(pods, kit.NodePort)
 			traffic := s.Hold(s.Client(a), app, scenarios.Count(1)).And(s.Hold(s.Outside(b), app.NodePort(b), scenarios.Count(1)))
 			s.ClosePod(pods.All()...).MustBreak(traffic)
+			s.Wait(100 * time.Millisecond) // the damage is no longer excused, so silence counts
 			s.Endure()
 		})
 }

@@ -39,8 +39,8 @@ type Options struct {
 type Progress interface {
 	// Ran follows each seed. known is the baseline's scenario that its failure is like, if any.
 	Ran(result reports.Result, known string, done, total int)
-	// Shrinking comes before a failure is shrunk.
-	Shrinking(scenario string)
+	// Shrinking comes before a failure is shrunk, and whenever a smaller timeline has it.
+	Shrinking(scenario string, steps int)
 }
 
 // Engine runs timelines. It is an *engine.Engine.

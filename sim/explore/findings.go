@@ -2,6 +2,7 @@ package explore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -22,11 +23,12 @@ type Finding struct {
 	Symptom Symptom
 	// Seeds are in order. The first is the one that is shrunk.
 	Seeds []uint64
-	// Shrunk is the result of the smallest timeline. It is nil if shrinking was off or the failure did not come again.
+	// Steps are those of the smallest timeline, if one was looked for. Timeline and
+	// Source are its files, as data and as Go, by their paths from the report's folder.
+	Steps            []string
+	Timeline, Source string
+	// Shrunk is the result of running it once more, if that failed too.
 	Shrunk *reports.Result
-	// Steps are those of that timeline, and Source is its Go file, by its path from the report's folder.
-	Steps  []string
-	Source string
 	// Note says how shrinking went.
 	Note string
 }
@@ -47,12 +49,9 @@ func (x *explorer) findings() (findings []Finding) {
 	return findings
 }
 
-// shrink looks for the smallest timeline with the finding's symptom, and saves it as data and as Go.
+// shrink looks for the smallest timeline with the finding's symptom. If ctx ends, that is the smallest so far.
 func (x *explorer) shrink(ctx context.Context, f *Finding) error {
 	seed := f.Seeds[0]
-	if x.Progress != nil {
-		x.Progress.Shrinking(nameOf(seed))
-	}
 	name, description := nameOf(seed)+"-shrunk", fmt.Sprintf("What is left of seed %d, which showed %s, keeps every promise.", seed, f.Symptom)
 	run := func(t *timeline.Timeline, keep bool) (reports.Result, bool) {
 		result, err := x.engine.Run(ctx, engine.Case{
@@ -66,52 +65,61 @@ func (x *explorer) shrink(ctx context.Context, f *Finding) error {
 			_, fails := run(t, false)
 			return fails
 		},
+		Adopted: func(t *timeline.Timeline) {
+			if x.Progress != nil {
+				x.Progress.Shrinking(nameOf(seed), len(t.Steps))
+			}
+		},
 		Workers: x.engine.Workers(), Budget: x.ShrinkRuns,
 	}
 	whole, err := x.target.Generate(seed)
 	if err != nil {
 		return err
 	}
-	t, err := shrinker.Admit(whole)
+	before, err := shrinker.Admit(whole)
 	if err != nil {
 		return err
 	}
-	if !shrinker.Fails(t) {
-		f.Note = unrepeated(ctx, "It did not come again, so it depends on timing and was not shrunk.")
+	if shrinker.Adopted(before); !shrinker.Fails(before) {
+		if ctx.Err() == nil {
+			f.Note = "It did not come again, so it depends on timing and was not shrunk."
+		}
 		return nil
 	}
-	before, smallest := len(t.Steps), shrinker.Shrink(whole)
-	if t, err = shrinker.Admit(smallest.Program); err != nil {
+	smallest := shrinker.Shrink(ctx, whole)
+	after, err := shrinker.Admit(smallest.Program)
+	if err != nil {
 		return err
 	}
-	result, fails := run(t, true)
-	if !fails {
-		f.Note = unrepeated(ctx, "Its shrunk timeline did not fail a second time, so it depends on timing.")
-		return nil
-	}
-	f.Note = fmt.Sprintf("Shrunk from %d steps to %d in %d runs.", before, len(t.Steps), smallest.Runs)
+	f.Note = fmt.Sprintf("Shrunk from %d steps to %d in %d runs.", len(before.Steps), len(after.Steps), smallest.Runs)
 	if !smallest.Minimal {
 		f.Note += " More runs might shrink it further."
 	}
+	if result, fails := run(after, true); fails {
+		result.Notes, f.Shrunk = append(slices.Clip(result.Notes), f.Note), &result
+	} else if ctx.Err() == nil {
+		f.Note += " That did not fail a second time, so it depends on timing."
+	}
+	return x.save(f, smallest.Program, after)
+}
+
+// save writes a finding's timeline as data and as Go, and names the files in its result.
+func (x *explorer) save(f *Finding, p program.Program, t *timeline.Timeline) error {
 	for _, step := range t.Steps {
 		f.Steps = append(f.Steps, step.Text)
 	}
-	result.Notes, f.Shrunk = append(slices.Clip(result.Notes), f.Note), &result
-	if x.Out == "" {
-		return nil
-	}
-	source, err := smallest.Program.Source(name, description)
-	if err != nil {
+	source, err := p.Source(t.Name, t.Description)
+	if err != nil || x.Out == "" {
 		return err
 	}
-	f.Source = path.Join("scenarios", name, "scenario.go")
-	result.Files.Evidence = append(result.Files.Evidence, f.Source)
-	return files.Write(filepath.Join(x.Out, filepath.FromSlash(f.Source)), source)
-}
-
-func unrepeated(ctx context.Context, note string) string {
-	if ctx.Err() != nil {
-		return "Shrinking was interrupted."
+	f.Timeline, f.Source = path.Join("scenarios", t.Name, "timeline.json"), path.Join("scenarios", t.Name, "scenario.go")
+	if f.Shrunk != nil {
+		f.Shrunk.Files.Evidence = append(f.Shrunk.Files.Evidence, f.Source)
+	} else {
+		whole := x.results[f.Seeds[0]]
+		whole.Files.Evidence = append(whole.Files.Evidence, f.Timeline, f.Source)
+		x.results[f.Seeds[0]] = whole
 	}
-	return note
+	place := func(name string) string { return filepath.Join(x.Out, filepath.FromSlash(name)) }
+	return errors.Join(files.WriteJSON(place(f.Timeline), t), files.Write(place(f.Source), source))
 }

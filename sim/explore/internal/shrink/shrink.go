@@ -2,6 +2,7 @@
 package shrink
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"slices"
@@ -18,6 +19,8 @@ type Shrinker struct {
 	// Fails runs a timeline, and reports whether it has the failure. It is called by Workers goroutines at once.
 	Fails   func(*timeline.Timeline) bool
 	Workers int
+	// Adopted, if set, is told of each smaller timeline that fails.
+	Adopted func(*timeline.Timeline)
 	// Budget bounds the runs that decide something. Those made ahead in vain are not counted, so Workers changes no result.
 	Budget int
 }
@@ -37,26 +40,26 @@ type search struct {
 	known map[[sha256.Size]byte]bool
 }
 
-// Shrink takes a program that Admit accepts, and that fails.
-func (s Shrinker) Shrink(p program.Program) Outcome {
+// Shrink takes a program that Admit accepts, and that fails. It ends early with ctx.
+func (s Shrinker) Shrink(ctx context.Context, p program.Program) Outcome {
 	x := &search{Shrinker: s, Outcome: Outcome{Program: p}, known: map[[sha256.Size]byte]bool{}}
 	if t, err := s.Admit(p); err == nil {
 		x.size, x.known[digest(t)] = sizeOf(p, t), true
 	}
-	for !x.Minimal && x.Runs < x.Budget {
+	for !x.Minimal && x.Runs < x.Budget && ctx.Err() == nil {
 		x.Minimal = true
 		for _, pass := range passes(s.Admit) {
-			x.exhaust(pass)
+			x.exhaust(ctx, pass)
 		}
 	}
 	return x.Outcome
 }
 
 // exhaust adopts what it can of a pass's candidates. After each success it goes on from the same place.
-func (x *search) exhaust(pass func(program.Program) []program.Program) {
+func (x *search) exhaust(ctx context.Context, pass func(program.Program) []program.Program) {
 	candidates := pass(x.Program)
 	for next := 0; next < len(candidates); {
-		if x.Runs >= x.Budget {
+		if x.Runs >= x.Budget || ctx.Err() != nil {
 			x.Minimal = false
 			return
 		}
@@ -69,6 +72,9 @@ func (x *search) exhaust(pass func(program.Program) []program.Program) {
 			if x.known[c.digest] = c.fails; c.fails {
 				x.Program, x.size, x.Minimal = c.program, c.size, false
 				candidates, next = pass(x.Program), c.index
+				if x.Adopted != nil {
+					x.Adopted(c.timeline)
+				}
 				break
 			}
 		}
@@ -76,11 +82,12 @@ func (x *search) exhaust(pass func(program.Program) []program.Program) {
 }
 
 type candidate struct {
-	index   int
-	program program.Program
-	size    size
-	digest  [sha256.Size]byte
-	fails   bool
+	index    int
+	program  program.Program
+	timeline *timeline.Timeline
+	size     size
+	digest   [sha256.Size]byte
+	fails    bool
 }
 
 // try runs the next few candidates that are smaller, and returns them with the index after the last.
@@ -92,7 +99,7 @@ func (x *search) try(programs []program.Program, next int) ([]*candidate, int) {
 		if err != nil {
 			continue
 		}
-		c := &candidate{index: next, program: programs[next], size: sizeOf(programs[next], t), digest: digest(t)}
+		c := &candidate{index: next, program: programs[next], timeline: t, size: sizeOf(programs[next], t), digest: digest(t)}
 		if slices.Compare(c.size[:], x.size[:]) >= 0 || slices.ContainsFunc(batch, func(other *candidate) bool { return other.digest == c.digest }) {
 			continue
 		}

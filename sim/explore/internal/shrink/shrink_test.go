@@ -50,7 +50,7 @@ func failing(t *testing.T, n int) (programs []program.Program) {
 
 func TestOnlyWhatTheFaultNeedsIsLeft(t *testing.T) {
 	for _, p := range failing(t, 8) {
-		outcome := shrink.Shrinker{Admit: admit, Fails: changesWhileDown, Workers: 1, Budget: 1000}.Shrink(p)
+		outcome := shrink.Shrinker{Admit: admit, Fails: changesWhileDown, Workers: 1, Budget: 1000}.Shrink(t.Context(), p)
 		line, err := admit(outcome.Program)
 		if err != nil {
 			t.Fatal(err)
@@ -74,8 +74,8 @@ func TestWorkersChangeNothingAndTheBudgetHolds(t *testing.T) {
 		alone := shrink.Shrinker{Admit: admit, Workers: 1, Budget: budget, Fails: func(line *timeline.Timeline) bool {
 			runs.Add(1)
 			return changesWhileDown(line)
-		}}.Shrink(p)
-		many := shrink.Shrinker{Admit: admit, Fails: changesWhileDown, Workers: 5, Budget: budget}.Shrink(p)
+		}}.Shrink(t.Context(), p)
+		many := shrink.Shrinker{Admit: admit, Fails: changesWhileDown, Workers: 5, Budget: budget}.Shrink(t.Context(), p)
 		one, _ := admit(alone.Program)
 		other, _ := admit(many.Program)
 		if !reflect.DeepEqual(one, other) || alone.Runs != many.Runs {
