@@ -49,11 +49,9 @@ func newCluster(o Options) cluster {
 	}
 }
 
-// observe applies one version of an object, and returns the balancers that it may change.
+// observe applies one version of a Service or a slice, and returns the balancers that it may change.
 func (c *cluster) observe(object any, deleted bool) []string {
 	switch o := object.(type) {
-	case *corev1.Node:
-		return c.observeNode(o, deleted)
 	case *corev1.Service:
 		return c.observeService(o, deleted)
 	case *discoveryv1.EndpointSlice:
@@ -62,7 +60,8 @@ func (c *cluster) observe(object any, deleted bool) []string {
 	return nil
 }
 
-func (c *cluster) observeNode(n *corev1.Node, deleted bool) []string {
+// observeNode applies one version of a node, and returns the zones that it was in and is in, unless nothing changed.
+func (c *cluster) observeNode(n *corev1.Node, deleted bool) (zones []string) {
 	old, known := c.nodes[n.Name]
 	now := readNode(n, c.options.DefaultSubnet)
 	if deleted && !known || !deleted && known && now == old {
@@ -79,7 +78,10 @@ func (c *cluster) observeNode(n *corev1.Node, deleted bool) []string {
 	if c.nodes[n.Name] = now; deleted {
 		delete(c.nodes, n.Name)
 	}
-	return slices.Sorted(maps.Keys(c.services))
+	if known && old.zone != now.zone {
+		zones = append(zones, old.zone)
+	}
+	return append(zones, now.zone)
 }
 
 func (c *cluster) observeService(s *corev1.Service, deleted bool) []string {

@@ -17,6 +17,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/throughline/throughline/controlplane/cloudapi"
 	"github.com/throughline/throughline/controlplane/subset"
 )
@@ -84,7 +86,33 @@ func New(api cloudapi.API, o Options) *Syncer {
 // Observe takes the newest version of a Node, a Service or an EndpointSlice,
 // and returns the names of the balancers to sync.
 func (s *Syncer) Observe(object any, deleted bool) []string {
-	return s.touch(s.observe(object, deleted))
+	n, isNode := object.(*corev1.Node)
+	if !isNode {
+		return s.touch(s.observe(object, deleted))
+	}
+	zones := s.observeNode(n, deleted)
+	if zones == nil {
+		return nil
+	}
+	var names []string
+	for name, svc := range s.services {
+		if svc.local || !s.indifferent(s.progress[name], n.Name, zones) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return s.touch(names)
+}
+
+// indifferent reports whether a Service of the Cluster policy keeps its members whatever has become of the node. Under
+// Steady it does, if the node is none of them and its zones have candidates to spare. In a large cluster that is most Services.
+func (s *Syncer) indifferent(p *progress, node string, zones []string) bool {
+	if _, steady := s.options.Strategy.(subset.Steady); !steady || s.options.DefaultSubnet != "" || p == nil || !p.settled || !p.current {
+		return false
+	}
+	return !slices.ContainsFunc(zones, func(zone string) bool {
+		return len(p.selected.Nodes.In(zone)) <= p.selected.Limit+1 || slices.Contains(p.selected.Current[zone], node)
+	})
 }
 
 // Resync returns every balancer that this cluster has or should have, to sync.

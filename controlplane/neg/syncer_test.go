@@ -170,3 +170,21 @@ func TestFailuresBetweenSuccessesUseUpNoRetries(t *testing.T) {
 		}
 	}
 }
+
+func TestInLargeZonesANodeConcernsOnlyItsOwnServices(t *testing.T) {
+	w := newWorld(t, subset.Steady{})
+	w.put(nodes(40, 40, 40)...)
+	w.put(service("web", internalCluster), slice("web"))
+	w.settle()
+	if names := w.syncer.Observe(node("a", 40), false); len(names) > 0 {
+		t.Errorf("a node that joined a large zone calls for a sync of %v", names)
+	}
+	member := w.members()[0]
+	if w.change(member, drain); len(w.due) != 1 {
+		t.Errorf("a member drains, and %v are due", w.due)
+	}
+	w.settle()
+	if names := w.syncer.Observe(node("d", 0), false); len(names) != 1 {
+		t.Errorf("a new zone calls for a sync of %v", names)
+	}
+}

@@ -66,6 +66,13 @@ func (c *Candidates) Zones() []string {
 	return slices.Sorted(maps.Keys(c.zones))
 }
 
+func (c *Candidates) size() (nodes int) {
+	for _, z := range c.zones {
+		nodes += len(z.names)
+	}
+	return nodes
+}
+
 // In returns the zone's nodes, sorted. The list is the index's own: do not
 // change it, or keep it beyond the next Add or Remove.
 func (c *Candidates) In(zoneName string) []string {

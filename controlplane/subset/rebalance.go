@@ -20,8 +20,10 @@ func (Steady) Rebalance(services []Request, budget int) []Move {
 	peak := make([]int, len(services))
 	for i, r := range services {
 		order[i] = i
-		if busy := l.overloaded(r); len(busy) > 0 {
-			peak[i] = l.of[busy[0].node]
+		for zone := range r.Current {
+			if most := l.busiest(indexedMembers{i, zone}); l.over(zone, most) {
+				peak[i] = max(peak[i], most)
+			}
 		}
 	}
 	slices.SortFunc(order, func(a, b int) int {
@@ -33,10 +35,13 @@ func (Steady) Rebalance(services []Request, budget int) []Move {
 		if len(moves) >= budget {
 			break
 		}
-		for _, from := range l.overloaded(services[i]) {
-			if to, ok := l.idlest(services[i], from.zone); ok && l.of[to]+1 < l.of[from.node] {
-				l.of[from.node]--
-				l.of[to]++
+		for _, from := range l.overloaded(i, services[i]) {
+			if l.least(from.zone)+1 >= *from.load {
+				continue
+			}
+			if to, ok := l.idlest(services[i], from.zone); ok && *l.of[to]+1 < *from.load {
+				l.shift(from.zone, from.load, -1)
+				l.shift(from.zone, l.of[to], 1)
 				moves = append(moves, Move{Service: i, Zone: from.zone, From: from.node, To: to})
 				break
 			}
@@ -47,15 +52,43 @@ func (Steady) Rebalance(services []Request, budget int) []Move {
 
 // loads holds each node's load, and each zone's highest tolerated one.
 type loads struct {
-	of      map[string]int
+	of      map[string]*int
 	ceiling map[string]float64
+	// in has the same loads in the order of an index's zone, which spares a search the lookups by name.
+	in map[indexedZone][]*int
+	// held has them for each Service's members in a zone.
+	held map[indexedMembers][]*int
+	// census counts each zone's candidates by their load.
+	census map[string]map[int]int
 }
 
-type member struct{ zone, node string }
+type indexedZone struct {
+	index *Candidates
+	zone  string
+}
+
+type indexedMembers struct {
+	service int
+	zone    string
+}
+
+type member struct {
+	zone, node string
+	load       *int
+}
 
 func measure(services []Request) loads {
-	l := loads{of: map[string]int{}, ceiling: map[string]float64{}}
-	nodes, places := map[string]int{}, map[string]int{}
+	most := 0
+	for _, r := range services {
+		if r.Nodes != nil {
+			most = max(most, r.Nodes.size())
+		}
+	}
+	l := loads{
+		of: make(map[string]*int, most), ceiling: map[string]float64{}, census: map[string]map[int]int{},
+		in: map[indexedZone][]*int{}, held: map[indexedMembers][]*int{},
+	}
+	nodes, places := map[string][]*int{}, map[string]int{}
 	seen := map[*Candidates]bool{} // most Services share one index
 	for _, r := range services {
 		if seen[r.Nodes] {
@@ -63,51 +96,91 @@ func measure(services []Request) loads {
 		}
 		seen[r.Nodes] = true
 		for _, zone := range r.Nodes.Zones() {
-			for _, node := range r.Nodes.In(zone) {
-				if _, counted := l.of[node]; !counted {
-					l.of[node] = 0
-					nodes[zone]++
+			names := r.Nodes.In(zone)
+			counts, in := make([]int, len(names)), make([]*int, len(names))
+			for i, node := range names {
+				if in[i] = l.of[node]; in[i] == nil {
+					in[i], l.of[node], nodes[zone] = &counts[i], &counts[i], append(nodes[zone], &counts[i])
 				}
 			}
+			l.in[indexedZone{r.Nodes, zone}] = in
 		}
 	}
-	for _, r := range services {
+	for service, r := range services {
 		for zone, members := range r.Current {
-			places[zone] += len(members)
-			for _, node := range members {
-				l.of[node]++
+			held := make([]*int, len(members))
+			for i, node := range members {
+				if held[i] = l.of[node]; held[i] == nil {
+					held[i] = new(int)
+					l.of[node] = held[i]
+				}
+				*held[i]++
 			}
+			places[zone], l.held[indexedMembers{service, zone}] = places[zone]+len(members), held
 		}
 	}
-	for zone, n := range nodes {
-		l.ceiling[zone] = tolerance * float64(places[zone]) / float64(n)
+	for zone, candidates := range nodes {
+		l.ceiling[zone], l.census[zone] = tolerance*float64(places[zone])/float64(len(candidates)), map[int]int{}
+		for _, load := range candidates {
+			l.census[zone][*load]++
+		}
 	}
 	return l
 }
 
+// least returns the lowest load among the zone's candidates, or zero if it has none.
+func (l loads) least(zone string) int {
+	least := -1
+	for load, nodes := range l.census[zone] {
+		if nodes > 0 && (least < 0 || load < least) {
+			least = load
+		}
+	}
+	return max(least, 0)
+}
+
+func (l loads) shift(zone string, load *int, by int) {
+	if census := l.census[zone]; census != nil {
+		census[*load]--
+		census[*load+by]++
+	}
+	*load += by
+}
+
+func (l loads) over(zone string, load int) bool { return load > 1 && float64(load) > l.ceiling[zone] }
+
+func (l loads) busiest(members indexedMembers) (most int) {
+	for _, load := range l.held[members] {
+		most = max(most, *load)
+	}
+	return most
+}
+
 // overloaded returns the Service's members that are above their ceiling, busiest first.
-func (l loads) overloaded(r Request) []member {
+func (l loads) overloaded(service int, r Request) []member {
 	var busy []member
 	for zone, members := range r.Current {
-		for _, node := range members {
-			if n := l.of[node]; n > 1 && float64(n) > l.ceiling[zone] {
-				busy = append(busy, member{zone, node})
+		for i, load := range l.held[indexedMembers{service, zone}] {
+			if l.over(zone, *load) {
+				busy = append(busy, member{zone, members[i], load})
 			}
 		}
 	}
-	slices.SortFunc(busy, func(a, b member) int { return cmp.Or(l.of[b.node]-l.of[a.node], cmp.Compare(a.node, b.node)) })
+	slices.SortFunc(busy, func(a, b member) int { return cmp.Or(*b.load-*a.load, cmp.Compare(a.node, b.node)) })
 	return busy
 }
 
 // idlest returns the zone's least loaded candidate that is not yet a member.
 func (l loads) idlest(r Request, zone string) (node string, ok bool) {
-	salt, members := hashName(r.Salt), sortedSet(r.Current[zone])
+	salt, members, names := hashName(r.Salt), sortedSet(r.Current[zone]), r.Nodes.In(zone)
 	var least int
 	var best uint64
-	for i, name := range r.Nodes.In(zone) {
-		load, score := l.of[name], mix(r.Nodes.zones[zone].hashes[i]^salt)
-		if (!ok || load < least || load == least && score < best) && !contains(members, name) {
-			node, least, best, ok = name, load, score, true
+	for i, load := range l.in[indexedZone{r.Nodes, zone}] {
+		if ok && *load > least {
+			continue
+		}
+		if score := mix(r.Nodes.zones[zone].hashes[i] ^ salt); (!ok || *load < least || score < best) && !contains(members, names[i]) {
+			node, least, best, ok = names[i], *load, score, true
 		}
 	}
 	return node, ok

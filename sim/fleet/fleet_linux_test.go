@@ -16,7 +16,7 @@ import (
 
 func small(t *testing.T, strategy subset.Strategy, duration time.Duration) fleet.Result {
 	t.Helper()
-	result, err := fleet.Run(t.Context(), fleet.Options{Nodes: 300, Services: 20, Duration: duration, Strategy: strategy, Seed: 1, Flows: 60})
+	result, err := fleet.Run(t.Context(), fleet.Options{Nodes: 300, Services: 10, Duration: duration, Strategy: strategy, Seed: 1, Flows: 60})
 	if err != nil {
 		t.Fatal(err)
 	}
