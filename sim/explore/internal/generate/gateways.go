@@ -79,15 +79,10 @@ func (g *generator) runController(c timeline.Controller) {
 
 func probeGateway(g *generator) {
 	e := state[edge](g)
-	from := g.sender(pick(g, g.nodes...), !g.counted("cloud"))
+	from := g.sender(pick(g, g.nodes...), true)
 	if g.hold(from, e.ref); g.chance(40) {
 		g.hold(from, call((*scenarios.Gateway).Requests, e.ref, 8080, pick(g, "/cart", "shop.test/cart/1", "shop.test/ version:2")))
 	}
-}
-
-// counted reports whether the seed uses the family.
-func (g *generator) counted(name string) bool {
-	return slices.ContainsFunc(g.families, func(f *family) bool { return f.name == name })
 }
 
 func (g *generator) declareRoute(kind routeKind) {
