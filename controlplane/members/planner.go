@@ -75,7 +75,11 @@ func (p *Planner) Plan(key reconcile.Key, now time.Time) (writes []reconcile.Wri
 		l = p.layOut(service)
 	}
 	for _, shard := range l.shards {
-		writes = append(writes, typed.WriteSlice(p.slices[typed.NameOf(shard)], shard)...)
+		have := p.slices[typed.NameOf(shard)]
+		if have != nil && have.AddressType != shard.AddressType { // and so it is empty
+			have, writes = nil, append(writes, typed.Write(reconcile.Delete, typed.Slices, have))
+		}
+		writes = append(writes, typed.WriteSlice(have, shard)...)
 	}
 	for _, owned := range typed.Sorted(p.owned[name]) {
 		if !slices.ContainsFunc(l.shards, func(s *discoveryv1.EndpointSlice) bool { return s.Name == owned.Name }) {
@@ -132,7 +136,7 @@ func (p *Planner) layOut(service *NetworkService) layout {
 		switch have := p.slices[at]; {
 		case have != nil && !p.owned[name][at]:
 			l.conflict = l.conflict || number == 0
-		case have != nil && have.AddressType != l.family:
+		case have != nil && have.AddressType != l.family && len(have.Endpoints) > 0:
 			l.provisional = true
 		default:
 			l.shards, contents = append(l.shards, emptyShard(service, at.Name, l.family)), append(contents, listed(have))

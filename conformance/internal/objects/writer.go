@@ -65,8 +65,15 @@ func (w *Writer) Do(a timeline.Action) error {
 }
 
 func (w *Writer) putService(s timeline.Service) error {
+	var labels map[string]string
+	if last := w.book.services[s.Name]; last != nil {
+		labels = last.labels
+	}
 	err := w.Apply(w.book.Service(s))
-	// Slices carry their Service's labels. A write that changes nothing is no event.
+	if maps.Equal(labels, s.Labels) {
+		return err
+	}
+	// Slices carry their Service's labels.
 	for _, name := range slices.Sorted(maps.Keys(w.slices)) {
 		if slice := w.slices[name]; err == nil && slice.Service == s.Name {
 			err = w.Apply(w.book.Slice(slice))

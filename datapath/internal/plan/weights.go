@@ -8,8 +8,8 @@ import (
 // Refusal is the backend of a slot whose flows are refused.
 var Refusal = Backend{Addr: netip.AddrPortFrom(netip.IPv4Unspecified(), 0)}
 
-// fewestSlots is the precision of weights that cannot be met exactly.
-const fewestSlots = 1024
+// fewestSlots keeps the error below 1% for weights that cannot be met exactly, though each of 16 shares gets a slot.
+const fewestSlots = 2048
 
 // Share is a pool that takes a part of the new flows. With no active backend, it refuses them.
 type Share struct {
