@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -67,7 +68,8 @@ func (f *exploreFlags) run(command *cobra.Command) (err error) {
 		return err
 	}
 	out := f.engine.Out
-	f.engine.Seed, f.explore.Out = f.explore.Seeds.First, out
+	f.engine.Seed, f.explore.Tier, f.explore.Out = f.explore.Seeds.First, f.engine.Tier, out
+	debug.SetGCPercent(400) // a run makes much garbage, and keeps little
 	e, err := engine.New(command.Context(), f.engine)
 	if err != nil {
 		return err

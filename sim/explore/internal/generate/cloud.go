@@ -35,14 +35,14 @@ type cloud struct {
 
 func declareCloud(g *generator) {
 	c := state[cloud](g)
-	c.drain, c.zones = pick(g, 300*time.Millisecond, time.Hour), []string{"east", "west"}[:pick(g, 1, 1, 2)]
+	c.drain, c.zones = pick(g, 300*time.Millisecond, time.Hour), []string{"east", "west"}[:g.upTo(1, pick(g, 1, 1, 2))]
 	c.ref = g.let("cloud", (*scenarios.Script).Cloud, g.s, c.drain)
 	if g.chance(25) {
 		g.do((*scenarios.Cloud).Rebalance, c.ref, 1)
 	}
 	// A zone has room for three members, so some have more nodes than that and some fewer.
 	for i, zone := range c.zones {
-		n := pick(g, 2, 4, 4, 5) - i
+		n := g.upTo(4, pick(g, 2, 4, 4, 5)) - i
 		nodes := g.let(zone, (*scenarios.Cloud).Zone, c.ref, zone, program.Number(n, 1))
 		for k := range n {
 			g.nodes = append(g.nodes, &node{ref: program.Index(nodes, k)})

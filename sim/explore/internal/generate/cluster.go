@@ -39,14 +39,15 @@ func (g *generator) declareCluster() {
 	g.ipFamilies = []timeline.Family{timeline.IPv4}
 	if g.uses(timeline.FeatureIPv6, 35) {
 		g.ipFamilies = pick(g, [][]timeline.Family{{timeline.IPv6}, {timeline.IPv6}, {timeline.IPv4, timeline.IPv6}, {timeline.IPv6, timeline.IPv4}}...)
+		g.ipFamilies = g.ipFamilies[:g.upTo(1, len(g.ipFamilies))]
 		g.do((*scenarios.Script).Families, g.s, constants(g.ipFamilies))
 	}
 	if len(g.nodes) == 0 {
-		for _, name := range []string{"a", "b", "c"}[:pick(g, 1, 2, 2, 2, 2, 3)] {
+		for _, name := range []string{"a", "b", "c"}[:g.upTo(2, pick(g, 1, 2, 2, 2, 2, 3))] {
 			g.nodes = append(g.nodes, &node{ref: g.let(name, (*scenarios.Script).Node, g.s, name)})
 		}
 	}
-	for range pick(g, 1, 1, 1, 2) {
+	for range g.upTo(1, pick(g, 1, 1, 1, 2)) {
 		g.newService(nil)
 	}
 }
@@ -81,7 +82,7 @@ type pod struct {
 
 func (g *generator) newGroup() *group {
 	name, made := g.name("pods"), &group{}
-	n, nodes := pick(g, 1, 2, 2, 2, 3, 3), g.nodes
+	n, nodes := g.upTo(2, pick(g, 1, 2, 2, 2, 3, 3)), g.nodes
 	if g.chance(25) {
 		nodes = some(g, g.nodes)
 	}

@@ -47,6 +47,8 @@ type Target struct {
 	Features []timeline.Feature
 	// Unsupported says why a timeline cannot be run, or is empty.
 	Unsupported func(*timeline.Timeline) string
+	// Brief makes most timelines small. That suits a tier on which a run costs only what it does, and nothing to start.
+	Brief bool
 }
 
 // Admit returns the program's timeline, unless it is invalid, cannot be run, or has no right outcome.
@@ -68,7 +70,9 @@ func (target Target) Admit(p program.Program, name, description string) (*timeli
 }
 
 const (
-	fewestMoves, mostMoves = 3, 8
+	fewestMoves, mostMoves           = 3, 8
+	fewestBriefMoves, mostBriefMoves = 2, 4
+	briefPercent                     = 92
 	// redraws bounds how often one draw is made again before the seed is given up, or its timeline cut short.
 	redraws = 200
 )
@@ -78,9 +82,13 @@ const (
 // The start is draw 0, and each move a further one. A draw that the target
 // does not admit is made again, so moves need only be valid most of the time.
 func (target Target) Generate(seed uint64) (program.Program, error) {
-	salts := make([]uint64, 1+fewestMoves+int(hash(seed, "moves")%(mostMoves-fewestMoves+1)))
+	brief, moves := target.Brief && hash(seed, "brief")%100 < briefPercent, fewestMoves+hash(seed, "moves")%(mostMoves-fewestMoves+1)
+	if brief {
+		moves = fewestBriefMoves + hash(seed, "moves")%(mostBriefMoves-fewestBriefMoves+1)
+	}
+	salts := make([]uint64, 1+moves)
 	write := func(draws int) (program.Program, error) {
-		p := newGenerator(seed, target.Features).write(salts[:draws])
+		p := newGenerator(seed, target.Features, brief).write(salts[:draws])
 		_, err := target.Admit(p, "explore/draft", "")
 		return p, err
 	}

@@ -18,6 +18,8 @@ type generator struct {
 	seed, salt uint64
 	features   []timeline.Feature
 	families   []*family
+	// brief asks for few hosts, ports and flows.
+	brief bool
 	// s is the script.
 	s expr
 
@@ -33,8 +35,8 @@ type generator struct {
 	cluster
 }
 
-func newGenerator(seed uint64, features []timeline.Feature) *generator {
-	return &generator{seed: seed, features: features, s: program.Script(), counts: map[string]int{}, states: map[reflect.Type]any{}}
+func newGenerator(seed uint64, features []timeline.Feature, brief bool) *generator {
+	return &generator{seed: seed, features: features, brief: brief, s: program.Script(), counts: map[string]int{}, states: map[reflect.Type]any{}}
 }
 
 // state returns a family's own state, of which there is one for each type.
@@ -65,6 +67,14 @@ func (g *generator) chance(percent int) bool { return g.IntN(100) < percent }
 
 // pick returns one of the choices. Repeating one makes it likelier.
 func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
+
+// upTo returns n, but in a brief timeline no more than most.
+func (g *generator) upTo(most, n int) int {
+	if g.brief {
+		return min(n, most)
+	}
+	return n
+}
 
 // pickIf returns one of the choices that fit, if there is one.
 func pickIf[T any](g *generator, choices []T, fits func(T) bool) (chosen T, ok bool) {

@@ -48,7 +48,7 @@ func (g *generator) newService(donor *service) *service {
 		}
 	} else {
 		for range pick(g, 1, 2, 2, 3) {
-			if p, ok := g.newPort(svc); ok && len(svc.ports) < 2+g.IntN(2) {
+			if p, ok := g.newPort(svc); ok && len(svc.ports) < g.upTo(2, 2+g.IntN(2)) {
 				svc.ports = append(svc.ports, p)
 			}
 		}

@@ -29,7 +29,7 @@ type hold struct {
 
 func (g *generator) startTraffic() {
 	for _, svc := range g.services {
-		if g.probe(svc); svc.external() && len(g.services) == 1 {
+		if g.probe(svc); svc.external() && len(g.services) == 1 && !g.brief {
 			g.probe(svc)
 		}
 	}
@@ -54,7 +54,7 @@ func (s settings) exposures() []timeline.Exposure {
 
 // mayProbe often starts traffic to what a change has added.
 func (g *generator) mayProbe(svc *service) {
-	if !g.nested && len(state[running](g).holds) < mostHolds && g.chance(65) {
+	if !g.nested && len(state[running](g).holds) < g.upTo(2, mostHolds) && g.chance(65) {
 		g.probe(svc)
 	}
 }
@@ -64,7 +64,7 @@ func (g *generator) probe(svc *service) {
 	ways := svc.exposures()
 	if svc.probed && len(ways) > 1 && g.chance(80) {
 		ways = ways[1:]
-	} else if !svc.probed && g.chance(50) {
+	} else if !svc.probed && g.chance(g.upTo(10, 50)) {
 		ways = ways[:1]
 	}
 	svc.probed = true
@@ -156,7 +156,7 @@ func (g *generator) hold(from, to expr) {
 	if g.chance(40) {
 		modes = append(modes, pick(g, timeline.Unconnected, timeline.OneWay))
 	}
-	args := []expr{from, to, call(scenarios.Only, constants(modes)), call(scenarios.Count, program.Number(pick(g, 1, 2, 2, 3), 1))}
+	args := []expr{from, to, call(scenarios.Only, constants(modes)), call(scenarios.Count, program.Number(g.upTo(2, pick(g, 1, 2, 2, 3)), 1))}
 	switch {
 	case g.decides("fixed ports", 12):
 		g.counts["fixed port"]++
@@ -177,7 +177,7 @@ func (g *generator) resume(args []expr) {
 
 func moreTraffic(g *generator) bool {
 	svc, ok := pickIf(g, g.services, func(svc *service) bool { return !svc.deleted })
-	if ok = ok && len(state[running](g).holds) < mostHolds; ok {
+	if ok = ok && len(state[running](g).holds) < g.upTo(2, mostHolds); ok {
 		g.probe(svc)
 	}
 	return ok
