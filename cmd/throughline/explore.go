@@ -68,7 +68,7 @@ func (f *exploreFlags) run(command *cobra.Command) (err error) {
 		return err
 	}
 	out := f.engine.Out
-	f.engine.Seed, f.explore.Tier, f.explore.Out = f.explore.Seeds.First, f.engine.Tier, out
+	f.engine.Seed, f.explore.Out = f.explore.Seeds.First, out
 	debug.SetGCPercent(400) // a run makes much garbage, and keeps little
 	e, err := engine.New(command.Context(), f.engine)
 	if err != nil {

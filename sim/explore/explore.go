@@ -23,8 +23,8 @@ type Options struct {
 	Seeds Seeds
 	// Shard is "I/N", or empty for all seeds.
 	Shard string
-	// Tier and Out are the engine's. If Out is empty, nothing is saved.
-	Tier, Out string
+	// Out is the engine's folder. If it is empty, nothing is saved.
+	Out string
 	// Baseline has the failures that are known. It may be nil.
 	Baseline *reports.Report
 	// ShrinkRuns bounds the runs that are spent on shrinking one failure. Zero shrinks nothing.
@@ -48,6 +48,8 @@ type Engine interface {
 	Run(context.Context, engine.Case, func(int, string)) (reports.Result, error)
 	Unsupported(*timeline.Timeline) string
 	Workers() int
+	Tier() string
+	Features() []timeline.Feature
 	Report(engine.Chosen, []reports.Result) *reports.Report
 }
 
@@ -79,7 +81,7 @@ func Run(ctx context.Context, e Engine, options Options) (*Outcome, error) {
 		return nil, err
 	}
 	x := &explorer{Options: options, engine: e, known: newKnowledge(options.Baseline), results: map[uint64]reports.Result{}}
-	x.target = generate.Target{Features: e.Report(engine.Chosen{}, nil).Targets[0].Features, Unsupported: e.Unsupported, Brief: options.Tier == "sim"}
+	x.target = generate.Target{Features: e.Features(), Unsupported: e.Unsupported, Brief: e.Tier() == "sim"}
 	if x.runSeeds(ctx, seeds); ctx.Err() == nil {
 		chosen.Cases = nil // those that StopAfter left are not missing
 	}

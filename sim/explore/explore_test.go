@@ -55,7 +55,9 @@ func (p *pretence) Run(ctx context.Context, c engine.Case, _ func(int, string)) 
 func (*pretence) Unsupported(line *timeline.Timeline) string {
 	return map[bool]string{true: "no features"}[len(line.Needs()) > 0]
 }
-func (*pretence) Workers() int { return 3 }
+func (*pretence) Workers() int                 { return 3 }
+func (*pretence) Tier() string                 { return "sim" }
+func (*pretence) Features() []timeline.Feature { return nil }
 
 func (*pretence) Report(chosen engine.Chosen, results []reports.Result) *reports.Report {
 	return &reports.Report{
