@@ -96,7 +96,7 @@ type Step struct {
 	// Applied is when the step's last action was done.
 	Applied Time `json:"applied"`
 	// StatusDue is when the Gateway API's objects and NetworkServices had to have their
-	// status. It is zero if there are none, or if a controller was down or deaf.
+	// status. It is zero if there are none, or if a controller or every node was down or deaf.
 	StatusDue Time `json:"statusDue,omitempty"`
 	End       Time `json:"end"`
 }

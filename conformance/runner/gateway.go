@@ -17,13 +17,15 @@ const weightSample = 700
 // settleControllers waits until the gateway and members controllers have written all that the step asks of them.
 func (r *run) settleControllers(record *history.Step) error {
 	t := &r.job.Timeline
-	if !t.Runs(timeline.GatewayController) && !t.Runs(timeline.MembersController) || r.controllersPaused() {
+	// The canary needs a node whose target is at work.
+	i := slices.IndexFunc(t.Nodes, func(name string) bool { return r.nodes[name].attentive() })
+	if !t.Runs(timeline.GatewayController) && !t.Runs(timeline.MembersController) || r.controllersPaused() || i < 0 {
 		return nil
 	}
 	// The canary comes after the status, lest it heal a missed update. An old event that it flushes out may change the status again.
 	met, err := r.awaitStatus(record)
 	if err == nil {
-		err = r.gatewayCanary()
+		err = r.gatewayCanary(r.nodes[t.Nodes[i]])
 	}
 	if err == nil && met {
 		_, err = r.awaitStatus(record)
@@ -46,17 +48,16 @@ func (r *run) awaitStatus(record *history.Step) (bool, error) {
 
 // gatewayCanary makes the gateway controller prove that it is at work and up to date. Each flip changes a grant,
 // a Service, its slice and a route, so that traffic follows only once the controller has taken in all four.
-func (r *run) gatewayCanary() error {
-	c, t := r.nodes[timeline.GatewayController.Host()], &r.job.Timeline
-	i := slices.IndexFunc(t.Nodes, func(name string) bool { return r.nodes[name].attentive() })
-	if c == nil || !c.unproven && !c.behind || i < 0 {
+func (r *run) gatewayCanary(n *node) error {
+	c := r.nodes[timeline.GatewayController.Host()]
+	if c == nil || !c.unproven && !c.behind {
 		return nil
 	}
 	c.unproven, c.behind = false, false
-	for _, name := range t.Nodes {
+	for _, name := range r.job.Timeline.Nodes {
 		r.nodes[name].behind = true
 	}
-	n, family := r.nodes[t.Nodes[i]], r.families[0]
+	family := r.families[0]
 	if c.flips == 0 {
 		if err := r.doAll(canaryGateway(family)); err != nil {
 			return err

@@ -14,10 +14,10 @@ import (
 
 // A proxy is a process of its own, which a busy machine may keep waiting. It always answers, so nothing waits for its silence.
 const (
-	requestOverdue = 2 * time.Second
+	requestOverdue = time.Second
 	requestTimeout = 15 * time.Second
 	// requestWindow bounds a flow's requests in flight.
-	requestWindow = 8
+	requestWindow = 16
 )
 
 // httpRequest wraps a probe's payload.
