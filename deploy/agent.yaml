@@ -51,6 +51,7 @@ spec:
             timeoutSeconds: 5
           # It loads BPF programs, and sets two sysctls of the node's loopback device.
           securityContext: {privileged: true, readOnlyRootFilesystem: true}
-          volumeMounts: [{name: bpffs, mountPath: /sys/fs/bpf}]
+          volumeMounts: [{name: bpffs, mountPath: /sys/fs/bpf}, {name: state, mountPath: /var/lib/throughline}]
       volumes:
         - {name: bpffs, hostPath: {path: /sys/fs/bpf, type: Directory}}
+        - {name: state, hostPath: {path: /var/lib/throughline, type: DirectoryOrCreate}}

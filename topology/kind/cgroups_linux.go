@@ -18,8 +18,8 @@ const (
 	cgroupRoot = "/sys/fs/cgroup"
 	// leaf is for the processes beside the containers. In version 2, none may be where controllers are handed down.
 	leaf = "engine"
-	// shares gives the whole cluster the weight of four ordinary processes.
-	shares = "4096"
+	// shares gives the cluster the weight of sixteen ordinary processes, which is about what it keeps busy.
+	shares = "16384"
 )
 
 // hierarchy is one line of /proc/self/cgroup.

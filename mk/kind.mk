@@ -1,0 +1,35 @@
+# Real clusters; see docs/kind.md.
+
+# IMAGE is a node image for your own Docker or Podman. Without it, one is assembled from packages.
+IMAGE ?=
+NODES ?= 3
+
+# What runs without FOCUS and LABEL. FOCUS=. runs all that the tier can express.
+KIND_SCENARIOS := protocol/tcp-and-udp-on-one-port protocol/host-ports service/affinity slices/terminating restart/crash restart/graceful \
+	upgrade/rolling subset/node-replaced gateway/grant-revoked policy/no-gap-at-restart
+KIND_PACKAGES := podman runc netavark aardvark-dns iptables mmdebstrap debian-archive-keyring
+KIND_ENVIRONMENT = THROUGHLINE_KIND_NODES=$(call quote,NODES) MICROMAMBA=$(call quote,MICROMAMBA) \
+	$(foreach name,THROUGHLINE_CACHE KIND_EXPERIMENTAL_PROVIDER,$(if $($(name)),$(name)=$(call quote,$(name)))) \
+	THROUGHLINE_GATEWAY_CRDS="$$($(GO) list -m -f '{{.Dir}}' sigs.k8s.io/gateway-api)/config/crd/standard"
+kind-option = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
+
+.PHONY: conformance-kind test-kind kind-tools
+
+conformance-kind: build $(if $(IMAGE),,kind-tools) ## run the main scenarios, or FOCUS and LABEL, on a kind cluster
+	@$(ROOT) $(KIND_ENVIRONMENT) bin/throughline run --tier=kind $(call kind-option,image,IMAGE) \
+		$(if $(value FOCUS)$(value LABEL),$(call kind-option,focus,FOCUS) $(call kind-option,label,LABEL),--focus='^($(subst $() ,|,$(strip $(KIND_SCENARIOS))))$$') \
+		$(call kind-option,target,TARGET) $(call kind-option,from,FROM) $(call kind-option,to,TO) \
+		$(call kind-option,shard,SHARD) $(call kind-option,seed,SEED) $(call kind-option,baseline,BASELINE) $(call kind-option,out,OUT)
+
+KIND_PROXIES := $(KUBE_PROXY)/1.33.4/bin/kube-proxy $(KUBE_PROXY)/1.34.3/bin/kube-proxy
+
+test-kind: build kind-tools $(KIND_PROXIES) ## run the tests that need a cluster: kube-proxy, target files, the sharded Job, interruption
+	$(GO) test -c -vet=off -tags kind -o .tools/kind.test ./conformance/internal/kind
+	$(ROOT) $(KIND_ENVIRONMENT) THROUGHLINE=$(abspath bin/throughline) KUBE_PROXIES='$(abspath $(KIND_PROXIES))' \
+		.tools/kind.test -test.v -test.timeout=2h -test.run=$(if $(value FOCUS),$(call quote,FOCUS),OnACluster)
+
+kind-tools: ## install the Debian packages that assemble and run the node image, where they are missing
+	@command -v dpkg-query >/dev/null || exit 0; \
+	missing=$$(for package in $(KIND_PACKAGES); do dpkg-query -Wf '$${Status}' $$package 2>/dev/null | grep -q ' installed' || echo $$package; done); \
+	test -z "$$missing" || { echo "Installing" $$missing; $(SUDO) apt-get update -qq; \
+		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends $$missing; }
