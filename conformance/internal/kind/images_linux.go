@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/throughline/throughline/conformance/runner"
@@ -59,16 +58,10 @@ func imageOf(b runner.Build) string {
 	return ownImage
 }
 
-// archives lists what the job needs. Tools and libraries come from a node, so that they suit its kernel's tables.
+// archives lists what the job needs. Tools come from a node, so that they use the same tables as its kubelet.
 func (w *world) archives() []archive {
-	node := func() (image.Root, error) {
-		first, err := w.site.Node(w.site.Nodes[0])
-		return image.Root(first.Path("")), err
-	}
-	archives := []archive{made(podImage, func() (*image.Image, error) {
-		root, err := node()
-		return image.New(root).Take("sleep"), err
-	})}
+	node := image.Root(w.controlPlane().process.Path(""))
+	archives := []archive{made(podImage, func() (*image.Image, error) { return image.New(node).Take("sleep"), nil })}
 	own := w.job.Timeline.Cloud != nil
 	for _, b := range w.job.Builds {
 		switch {
@@ -77,10 +70,7 @@ func (w *world) archives() []archive {
 				archives = append(archives, archive{file, func() (io.ReadCloser, error) { return os.Open(file) }})
 			}
 		case b.KubeProxy:
-			archives = append(archives, made(imageOf(b), func() (*image.Image, error) {
-				root, err := node()
-				return kubeProxyImage(root, b.Command[0], err)
-			}))
+			archives = append(archives, made(imageOf(b), func() (*image.Image, error) { return kubeProxyImage(node, b.Command[0]) }))
 		default:
 			own = true
 		}
@@ -88,16 +78,16 @@ func (w *world) archives() []archive {
 	if own {
 		archives = append(archives, made(ownImage, selfImage))
 	}
-	return slices.Clip(archives)
+	return archives
 }
 
-func kubeProxyImage(node image.Root, program string, err error) (*image.Image, error) {
-	data, readErr := os.ReadFile(program)
+func kubeProxyImage(node image.Root, program string) (*image.Image, error) {
+	data, err := os.ReadFile(program)
 	i := image.New(node).Add(filepath.Base(program), data).Take("sh", "cat", "nft", "conntrack").TakePlugins("usr/lib/*/xtables/*.so")
 	for _, family := range []string{"iptables", "ip6tables"} {
 		i.Take(family, family+"-save", family+"-restore")
 	}
-	return i, errors.Join(err, readErr)
+	return i, err
 }
 
 // selfImage holds the running executable, also under the names of its roles.
@@ -106,8 +96,8 @@ func selfImage() (*image.Image, error) {
 	return image.New(image.Root("/")).Add("throughline", data).Link(runner.AgentRole, "throughline").Link(runner.ControllerRole, "throughline"), err
 }
 
-func (w *world) loadImages(m *machine) error {
-	for _, a := range w.images {
+func loadImages(m *machine, archives []archive) error {
+	for _, a := range archives {
 		mark := m.process.Path(filepath.Join(loadedImages, short(a.key)))
 		if _, err := os.Stat(mark); err == nil {
 			continue

@@ -78,10 +78,15 @@ func (w *world) addMachines() error {
 		w.machines = append(w.machines, &machine{name: name})
 	}
 	err := w.onEach(func(m *machine) (err error) {
-		if m.process, err = w.site.Node(m.name); err != nil {
-			return err
-		}
-		err = w.recorder.await(func() error {
+		m.process, err = w.site.Node(m.name)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	archives := w.archives()
+	err = w.onEach(func(m *machine) error {
+		err := w.recorder.await(func() error {
 			if m.registered = w.nodeObject(m); m.registered == nil || len(m.registered.Spec.PodCIDRs) < 2 || len(addressesOf(m.registered)) < 2 {
 				return pending("has no Node with addresses and pod ranges in both families")
 			}
@@ -90,7 +95,7 @@ func (w *world) addMachines() error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(m.wipe(), w.configureNetwork(m), w.loadImages(m))
+		return errors.Join(m.wipe(), w.configureNetwork(m), loadImages(m, archives))
 	})
 	for _, m := range w.machines {
 		if err == nil {

@@ -89,7 +89,8 @@ func place(t *timeline.Timeline, size int) (places map[string]int, reason string
 		if i < 0 {
 			return nil, fmt.Sprintf("each of its nodes fails or joins, which the control plane cannot; %s adds nodes", NodesVariable)
 		}
-		places[workers[i]], workers = 0, slices.Delete(workers, i, i+1)
+		places[workers[i]] = 0
+		workers = slices.Delete(workers, i, i+1)
 	}
 	for i, name := range workers {
 		places[name] = i + 1

@@ -44,7 +44,6 @@ type world struct {
 	listeners objects.Listeners
 	cloud     *live.Cloud
 
-	images      []archive
 	machines    []*machine
 	hosts       map[string]*host
 	nodes       map[string]*node
@@ -87,7 +86,7 @@ func newWorld(site *cluster.Site, job *runner.Job) (w *world, err error) {
 		hosts: map[string]*host{}, nodes: map[string]*node{}, pods: map[string]*pod{}, sliceOwners: map[string]string{},
 		deferred: map[string][]timeline.Action{}, dumps: runner.Files{}, applied: map[timeline.ObjectRef]bool{}, defined: map[string]bool{},
 	}
-	w.writer, w.images = objects.NewWriter(w.book, scenarioAPI{w}), w.archives()
+	w.writer = objects.NewWriter(w.book, scenarioAPI{w})
 	if w.target.workload, err = targetWorkload(job); err != nil {
 		return nil, err
 	}
