@@ -22,8 +22,12 @@ import (
 const APIPort = "6443"
 
 // The cluster has no proxy and so no DNS. With one control plane there is nobody
-// to elect, and a lease that is late on a busy machine would end its holder.
+// to elect, and a lease that is late on a busy machine would end its holder. The
+// kubelets leave their usual port to whoever answers a balancer's health checks.
 var kubeadmPatches = []string{`
+kind: KubeletConfiguration
+port: 10260
+`, `
 kind: InitConfiguration
 skipPhases: [preflight, addon/coredns, addon/kube-proxy]
 `, `

@@ -59,7 +59,17 @@ func (c *Client) Call(method, path string, body, out any) error {
 	return json.NewDecoder(answer).Decode(out)
 }
 
+// open asks again for as long as the API says that it is not ready, as it does of a kind that it has only begun to serve.
 func (c *Client) open(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(100 * time.Millisecond) {
+		answer, err := c.ask(ctx, method, path, body)
+		if !apierrors.IsTooManyRequests(err) || time.Now().After(deadline) {
+			return answer, err
+		}
+	}
+}
+
+func (c *Client) ask(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
 	var sent bytes.Buffer
 	if body != nil {
 		if err := json.NewEncoder(&sent).Encode(body); err != nil {

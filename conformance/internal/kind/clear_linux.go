@@ -16,29 +16,12 @@ import (
 
 // clear takes the scenario and the target out of the cluster. The next job wipes the nodes.
 func (w *world) clear() error {
-	var containers []container
-	for _, p := range w.pods {
-		containers = append(containers, p.containers...)
-	}
-	for _, pod := range all[corev1.Pod](w.recorder, "Pod") {
-		if w.paced(pod) {
-			containers = append(containers, containersOf(pod)...)
-		}
-	}
 	// Pods go first, since the target may be their network.
 	for _, stage := range []func() error{
 		func() error { return w.onEach(w.revive) },
-		func() error { return w.clearPods(func(pod *corev1.Pod) bool { return w.pods[pod.Name] != nil }) },
-		w.awaitLinksGone, w.uninstall, func() error { return w.clearPods(w.paced) },
-		func() error {
-			return w.recorder.await(func() error {
-				if processes := processesOf(containers...); len(processes) > 0 {
-					signal(processes, syscall.SIGKILL)
-					return pending("has %d processes of the scenario", len(processes))
-				}
-				return nil
-			})
-		},
+		func() error { return w.clearPods(func(pod *corev1.Pod) bool { return w.pods[pod.Name] != nil }, nil) },
+		w.awaitLinksGone,
+		func() error { return w.clearPods(w.paced, w.uninstall) },
 		w.clearObjects,
 		func() error {
 			return w.client.Delete("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "", pacerName)
@@ -70,10 +53,26 @@ func (w *world) revive(m *machine) (err error) {
 	return cmp.Or(err, m.setKubelet(true))
 }
 
-// clearPods kills the pods that the filter accepts, until there are none.
-func (w *world) clearPods(accept func(*corev1.Pod) bool) error {
-	return w.recorder.await(func() error {
+// clearPods deletes and kills the pods that the filter accepts, once nothing makes more of them.
+func (w *world) clearPods(accept func(*corev1.Pod) bool, stopMaking func() error) error {
+	var containers []container
+	for _, p := range w.pods {
+		containers = append(containers, p.containers...)
+	}
+	left := func() []*corev1.Pod {
 		pods := slices.DeleteFunc(all[corev1.Pod](w.recorder, "Pod"), func(pod *corev1.Pod) bool { return !accept(pod) })
+		for _, pod := range pods {
+			containers = append(containers, containersOf(pod)...)
+		}
+		return pods
+	}
+	if left(); stopMaking != nil {
+		if err := stopMaking(); err != nil {
+			return err
+		}
+	}
+	return w.recorder.await(func() error {
+		pods := left()
 		for _, pod := range pods {
 			if err := w.deletePod(pod.Namespace, pod.Name, new(int64(0))); err != nil {
 				return err
@@ -81,6 +80,11 @@ func (w *world) clearPods(accept func(*corev1.Pod) bool) error {
 		}
 		if len(pods) > 0 {
 			return pending("has the pod %s", pods[0].Name)
+		}
+		// A kubelet that has begun to wait out a pod's grace does not cut it short.
+		processes := processesOf(containers...)
+		if signal(processes, syscall.SIGKILL); len(processes) > 0 {
+			return pending("has %d processes of deleted pods", len(processes))
 		}
 		return nil
 	})

@@ -16,7 +16,6 @@ func TestKubernetesWritesTheSlicesThatItCan(t *testing.T) {
 		"subset/node-replaced":          true,
 		"slices/conditions-unstated":    false,
 		"slices/many-slices":            false,
-		"slices/slices-before-service":  false,
 		"slices/slices-outlive-service": false,
 		"service/change-target-port":    false,
 		"service/host-network":          false,
