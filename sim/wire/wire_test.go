@@ -63,7 +63,7 @@ func ask(prefix string, protocol wire.Protocol, port uint16, size int, options b
 	node := wire.New(&clock).AddNode(addrs("1"), nil, hooks)
 	from, to := node.AddPod(addrs("2")), node.AddPod(addrs("3"))
 	to.Serve(echo{})
-	local, remote := netip.AddrPortFrom(from.Addrs[0], 1000), netip.AddrPortFrom(to.Addrs[0], port)
+	local, remote := netip.AddrPortFrom(from.Addrs[0], 40000), netip.AddrPortFrom(to.Addrs[0], port)
 	c := &client{request: []byte(strings.Repeat("0123456", size)[:size]), stream: wire.Stream{Protocol: protocol, Local: local, Remote: remote, Options: options}}
 	if protocol == wire.UDP {
 		s := &wire.Socket{Local: local, Remote: remote, Options: options, Refused: c.Ended, Received: func(_ netip.AddrPort, data []byte) { c.Received(data) }}
