@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vishvananda/netlink"
+
 	"github.com/throughline/throughline/topology/network"
 )
 
@@ -63,13 +65,25 @@ func (n *node) addPods(prefix string) (pods []backend) {
 	return pods
 }
 
-func TestFlowsSurviveEveryGenerationAndBack(t *testing.T) {
+// eachHook runs a test with what the kernel offers, and with clsact. Only a node's first agent needs the flag.
+func eachHook(t *testing.T, test func(t *testing.T, hookFlag string)) {
 	t.Parallel()
+	for _, flag := range []string{"--clsact=false", "--clsact=true"} {
+		t.Run(flag, func(t *testing.T) {
+			t.Parallel()
+			test(t, flag)
+		})
+	}
+}
+
+func TestFlowsSurviveEveryGenerationAndBack(t *testing.T) { eachHook(t, surviveEveryGenerationAndBack) }
+
+func surviveEveryGenerationAndBack(t *testing.T, hookFlag string) {
 	c := newCluster(t)
 	a, b := c.addNode("a"), c.addNode("b")
 	outside, pods := must(c.net.AddOutside(a.Host)), b.addPods("tcp")
 	plain := c.publish("plain", 0, pods)
-	a.start("--generation=v1")
+	a.start("--generation=v1", hookFlag)
 	flows := c.hold(outside, plain)
 
 	during := func(args ...string) {
@@ -106,8 +120,9 @@ func TestFlowsSurviveEveryGenerationAndBack(t *testing.T) {
 	a.awaitOutput("services", "/ANY", frontendsPerService)
 }
 
-func TestAnAgentMayBeKilledAnywhereInItsStart(t *testing.T) {
-	t.Parallel()
+func TestAnAgentMayBeKilledAnywhereInItsStart(t *testing.T) { eachHook(t, killAnywhereInTheStart) }
+
+func killAnywhereInTheStart(t *testing.T, hookFlag string) {
 	c := newCluster(t)
 	a := c.addNode("a")
 	pods, outside := a.addPods("pod"), must(c.net.AddOutside(a.Host))
@@ -116,7 +131,7 @@ func TestAnAgentMayBeKilledAnywhereInItsStart(t *testing.T) {
 		last = c.publish(fmt.Sprint("web", i), i, pods)
 	}
 	began := time.Now()
-	a.start()
+	a.start(hookFlag)
 	// The kills are spread over as long as a start takes here. Wherever they land, nothing may break.
 	const kills = 15
 	span, before := time.Since(began), a.run("services")
@@ -199,8 +214,9 @@ func TestAFullMapIsReportedAndRecovers(t *testing.T) {
 	a.awaitOutput("usage", "flows 2\n", 1)
 }
 
-func TestOneAgentOwnsTheStateAndCleanupRemovesIt(t *testing.T) {
-	t.Parallel()
+func TestOneAgentOwnsTheStateAndCleanupRemovesIt(t *testing.T) { eachHook(t, ownAndCleanUp) }
+
+func ownAndCleanUp(t *testing.T, hookFlag string) {
 	c := newCluster(t)
 	a := c.addNode("a")
 	s := c.publish("web", 0, a.addPods("pod"))
@@ -213,7 +229,14 @@ func TestOneAgentOwnsTheStateAndCleanupRemovesIt(t *testing.T) {
 	refused("no agent has pinned its state", "services")
 	refused(`no device "absent"`, "--device=absent")
 	refused("not on a BPF file system", "--bpffs="+t.TempDir())
-	a.start("--device=")
+	a.start("--device=", hookFlag)
+	check(t, a.launcher.Do(func() error {
+		filters, err := netlink.FilterList(must(netlink.LinkByName(network.Device)), netlink.HANDLE_MIN_INGRESS)
+		if hookFlag == "--clsact=true" && len(filters) != 1 {
+			t.Errorf("the uplink has the filters %v", filters)
+		}
+		return err
+	}))
 	refused("an agent is running")
 	refused("an agent is running", "cleanup")
 	check(t, errors.Join(a.agent.Process.Signal(syscall.SIGTERM), a.agent.Wait()))

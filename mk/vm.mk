@@ -6,13 +6,13 @@ KERNEL_SERIES ?= 6.1
 # ACCEL is auto, kvm or tcg. VM_FLAGS may add -cpus N, -memory MIB and -module NAME.
 ACCEL ?= auto
 VM_FLAGS ?=
-VM_PACKAGES ?= ./datapath/internal/hook ./datapath/internal/kernel ./datapath/balancer ./conformance/internal/probe
+VM_PACKAGES ?= ./datapath/internal/hook ./datapath/internal/kernel ./datapath/balancer ./datapath/policy/... ./conformance/internal/probe
 
 VM_KERNELS := .tools/kernels
 VM_UNPACKED := $(if $(KERNEL),$(if $(filter %.deb,$(KERNEL)),$(VM_KERNELS)/$(basename $(notdir $(KERNEL)))),$(VM_KERNELS)/$(KERNEL_SERIES))
+VM_IMAGE = $(if $(VM_UNPACKED),$$(echo $(abspath $(VM_UNPACKED))/boot/vmlinuz-*),$(abspath $(KERNEL)))
 # With the module sctp, probes use the kernel's SCTP sockets.
-VM_RUN = $(abspath .tools/vmrun) -kernel $(if $(VM_UNPACKED),$$(echo $(abspath $(VM_UNPACKED))/boot/vmlinuz-*),$(call quote,KERNEL)) \
-	-accel $(ACCEL) -module sctp $(VM_FLAGS)
+VM_RUN = $(abspath .tools/vmrun) -kernel $(VM_IMAGE) -accel $(ACCEL) -module sctp $(VM_FLAGS)
 VM_LABEL := protocol || upgrade || sctp
 vm-option = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
 
@@ -21,12 +21,13 @@ vm-option = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
 conformance-vm: build vm-tools ## run protocol/, upgrade/ and SCTP, or FOCUS and LABEL, on another kernel under QEMU
 	@$(VM_RUN) -write $(call quote,OUT) -console $(call quote,OUT)/console.log bin/throughline run \
 		$(if $(value FOCUS)$(value LABEL),$(call vm-option,focus,FOCUS) $(call vm-option,label,LABEL),--label='$(VM_LABEL)') \
-		$(call vm-option,target,TARGET) $(call vm-option,from,FROM) $(call vm-option,to,TO) $(call vm-option,api,API) \
+		$(call vm-option,target,TARGET) $(call vm-option,from,FROM) $(call vm-option,to,TO) \
 		$(call vm-option,shard,SHARD) $(call vm-option,seed,SEED) $(call vm-option,baseline,BASELINE) $(call vm-option,out,OUT) \
 		$(if $(filter file,$(origin PROCS)),--parallel=1,--parallel=$(PROCS))
 
 test-vm: vm-tools ## run the tests that depend on the kernel there
-	$(GO) test -vet=off -p 1 -count 1 -timeout 30m -exec "$(VM_RUN)" $(VM_PACKAGES)
+	THROUGHLINE_KERNEL=$(VM_IMAGE) $(GO) test -vet=off -count 1 -tags vm ./topology/vm
+	$(GO) test -vet=off -p 1 -count 1 -timeout 60m -exec "$(VM_RUN)" $(VM_PACKAGES)
 
 vm-tools: $(VM_UNPACKED)
 	$(GO) build -o .tools/vmrun ./internal/vmrun

@@ -96,16 +96,16 @@ func (r *Report) sumUp() {
 	r.Deselected = slices.DeleteFunc(r.Deselected, func(name string) bool { return selected[name] })
 }
 
-// sumRuns keeps the seed and the selection only if the runs agree on them.
+// sumRuns keeps the seed, the selection and the API only if the runs agree on them.
 func sumRuns(runs []*Run) *Run {
-	sum := &Run{Started: runs[0].Started, Seed: runs[0].Seed, Focus: runs[0].Focus, Label: runs[0].Label, Only: true}
+	sum := &Run{Started: runs[0].Started, Seed: runs[0].Seed, Focus: runs[0].Focus, Label: runs[0].Label, API: runs[0].API, Only: true}
 	var versions, kernels []string
 	for _, run := range runs {
 		versions, kernels = append(versions, run.Throughline), append(kernels, run.Kernel)
 		sum.Started = slices.MinFunc([]time.Time{sum.Started, run.Started}, time.Time.Compare)
 		sum.Seconds += run.Seconds
 		sum.Seed, sum.Focus, sum.Label = agreed(sum.Seed, run.Seed), agreed(sum.Focus, run.Focus), agreed(sum.Label, run.Label)
-		sum.Only = sum.Only && run.Only
+		sum.API, sum.Only = agreed(sum.API, run.API), sum.Only && run.Only
 		sum.Partial = sum.Partial || run.Partial
 		sum.Unfinished = append(sum.Unfinished, run.Unfinished...)
 	}

@@ -62,6 +62,16 @@ func TestMergeNoticesAMissingShard(t *testing.T) {
 	wantEqual(t, len(contents(t, filepath.Join(dir, "scenarios"))), 2*len(catalog)+1)
 }
 
+func TestShardsOfDifferentDealsMakeNoWhole(t *testing.T) {
+	odd := shard(t, "proxy", 2)
+	r := load(t, odd)
+	r.Run.Deal = "other"
+	must(t, r.Write(odd, nil))
+	r = merge(t, t.TempDir(), shard(t, "proxy", 1), odd, shard(t, "proxy", 3))
+	wantEqual(t, r.ExitCode(nil), 2)
+	wantText(t, summary(r, nil), "only 2 of its 3 shards (1/3, 3/3), and other shards divided other scenarios")
+}
+
 func TestMergeAnswersForEveryTargetOfTheBaseline(t *testing.T) {
 	baseline := run(on("one", result("a/x", pass)), on("two", result("a/x", pass)))
 	part := written(t, run(on("one", result("a/x", pass))), nil)

@@ -142,6 +142,7 @@ func (r *Report) presentRun(v *view.Report) {
 	}
 	v.Facts = slices.DeleteFunc([]view.Fact{
 		{Label: "tier", Text: strings.Join(r.tiers(), ", ")},
+		{Label: "API", Text: run.API},
 		{Label: "kernel", Text: run.Kernel},
 		{Label: "seed", Text: view.Some(sortedSet(seeds), 8)},
 		{Label: "focus", Text: run.Focus},

@@ -45,8 +45,11 @@ type Run struct {
 	Seed        uint64    `json:"seed"`
 	Focus       string    `json:"focus,omitempty"`
 	Label       string    `json:"label,omitempty"`
-	// Shard is "I/N".
+	// API is "real" if etcd and kube-apiserver stood in for the embedded API.
+	API string `json:"api,omitempty"`
+	// Shard is "I/N". Deal is the same for shards that divided the same scenarios in the same way.
 	Shard string `json:"shard,omitempty"`
+	Deal  string `json:"deal,omitempty"`
 	// Only marks a run of given timelines or manifests, which deselects the whole catalog.
 	Only bool `json:"only,omitempty"`
 	// Partial marks a run that was interrupted, or a merge that lacks a shard.

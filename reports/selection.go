@@ -62,8 +62,8 @@ func admits(list []string, value string) bool { return len(list) == 0 || slices.
 // missingShards describes each sharded run of which the parts hold only some.
 func missingShards(parts []Part) []string {
 	type sharding struct {
-		targets, focus, label string
-		total                 int
+		targets, focus, label, deal string
+		total                       int
 	}
 	sets := map[sharding][]Part{}
 	for _, p := range parts {
@@ -72,12 +72,18 @@ func missingShards(parts []Part) []string {
 		}
 		_, total, _ := strings.Cut(p.Run.Shard, "/")
 		if n, err := strconv.Atoi(total); err == nil {
-			key := sharding{strings.Join(p.Targets, ", "), p.Run.Focus, p.Run.Label, n}
+			key := sharding{strings.Join(p.Targets, ", "), p.Run.Focus, p.Run.Label, p.Run.Deal, n}
 			sets[key] = append(sets[key], p)
 		}
 	}
 	var gaps []string
 	for key, set := range sets {
+		var cause string
+		for other := range sets {
+			if other.deal != key.deal && other.targets == key.targets && other.total == key.total {
+				cause = ", and other shards divided other scenarios: all need the same release, --focus and --label"
+			}
+		}
 		tiers := map[string]bool{}
 		for _, p := range set {
 			for _, tier := range p.Tiers {
@@ -92,8 +98,8 @@ func missingShards(parts []Part) []string {
 				}
 			}
 			if have = sortedSet(have); len(have) < key.total {
-				gaps = append(gaps, fmt.Sprintf("%s on %s has only %d of its %d shards (%s)",
-					cmp.Or(key.targets, "the run"), tier, len(have), key.total, strings.Join(have, ", ")))
+				gaps = append(gaps, fmt.Sprintf("%s on %s has only %d of its %d shards (%s)%s",
+					cmp.Or(key.targets, "the run"), tier, len(have), key.total, strings.Join(have, ", "), cause))
 			}
 		}
 	}

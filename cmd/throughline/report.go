@@ -47,13 +47,16 @@ func diffCommand() *cobra.Command {
 func mergeCommand() *cobra.Command {
 	var out string
 	command := &cobra.Command{
-		Use: "merge --out DIR REPORT...", Short: "Join the reports of shards or of several targets into one", Args: cobra.MinimumNArgs(1),
+		Use: "merge --out DIR REPORT...", Short: "Join the reports of shards or of several targets into one; exit with 2 if it is partial", Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			merged, err := reports.Merge(out, args...)
-			if err == nil {
-				merged.Summary(command.OutOrStdout(), out, nil, colorful(command.OutOrStdout()))
+			if err != nil {
+				return err
 			}
-			return err
+			if merged.Summary(command.OutOrStdout(), out, nil, colorful(command.OutOrStdout())); merged.Run != nil && merged.Run.Partial {
+				return trouble
+			}
+			return nil
 		},
 	}
 	command.Flags().StringVar(&out, "out", "", "write the merged report into this `folder`")

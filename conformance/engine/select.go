@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/onsi/ginkgo/v2/types"
@@ -21,6 +20,8 @@ type Chosen struct {
 	Selection
 	Cases      []Case
 	Deselected []string
+	// Deal is a digest of how the cases were dealt to shards, if they were.
+	Deal string
 	// Only means that the cases were given in place of the catalog.
 	Only bool
 }
@@ -51,7 +52,7 @@ func (c Case) Labels() []string {
 	return slices.Compact(labels)
 }
 
-// Choose applies the selection. Shards deal out what the filters leave, in order of name.
+// Choose applies the selection. Shards deal out what the filters leave, by its estimated cost.
 func (s Selection) Choose(cases []Case) (Chosen, error) {
 	chosen := Chosen{Selection: s}
 	focus, err := regexp.Compile(s.Focus)
@@ -62,18 +63,18 @@ func (s Selection) Choose(cases []Case) (Chosen, error) {
 	if err != nil {
 		return chosen, fmt.Errorf(`the label filter %q is not an expression such as "udp && !ipv6"`, s.Label)
 	}
-	shard, shards, err := s.shard()
+	shard, shards, err := parseShard(s.Shard)
 	if err != nil {
 		return chosen, err
 	}
-	matched := 0
-	for _, c := range slices.SortedFunc(slices.Values(cases), func(a, b Case) int { return strings.Compare(a.Name, b.Name) }) {
-		match := focus.MatchString(c.Name) && (s.Label == "" || labelled(c.Labels()))
-		if match {
-			match = matched%shards == shard-1
-			matched++
-		}
-		if match {
+	cases = slices.SortedFunc(slices.Values(cases), func(a, b Case) int { return strings.Compare(a.Name, b.Name) })
+	matches := func(c Case) bool { return focus.MatchString(c.Name) && (s.Label == "" || labelled(c.Labels())) }
+	if s.Shard != "" {
+		dealt := deal(slices.DeleteFunc(slices.Clone(cases), func(c Case) bool { return !matches(c) }), shards)
+		chosen.Deal, matches = digest(dealt), func(c Case) bool { return dealt[c.Name] == shard }
+	}
+	for _, c := range cases {
+		if matches(c) {
 			chosen.Cases = append(chosen.Cases, c)
 		} else {
 			chosen.Deselected = append(chosen.Deselected, c.Name)
@@ -84,7 +85,7 @@ func (s Selection) Choose(cases []Case) (Chosen, error) {
 
 // Keep deselects every case but the named ones.
 func (c Chosen) Keep(names []string) Chosen {
-	kept := Chosen{Selection: c.Selection, Only: c.Only, Deselected: slices.Clone(c.Deselected)}
+	kept := Chosen{Selection: c.Selection, Deal: c.Deal, Only: c.Only, Deselected: slices.Clone(c.Deselected)}
 	for _, one := range c.Cases {
 		if slices.Contains(names, one.Name) {
 			kept.Cases = append(kept.Cases, one)
@@ -93,17 +94,4 @@ func (c Chosen) Keep(names []string) Chosen {
 		}
 	}
 	return kept
-}
-
-func (s Selection) shard() (shard, shards int, err error) {
-	if s.Shard == "" {
-		return 1, 1, nil
-	}
-	i, n, _ := strings.Cut(s.Shard, "/")
-	shard, _ = strconv.Atoi(i) // what is no number is out of range
-	shards, _ = strconv.Atoi(n)
-	if shard < 1 || shard > shards {
-		return 0, 0, fmt.Errorf("the shard %q is not I/N with I from 1 to N, such as 2/3", s.Shard)
-	}
-	return shard, shards, nil
 }

@@ -22,7 +22,7 @@ func main() {
 	o := vm.Options{Output: os.Stdout, Console: io.Discard, Notes: os.Stderr}
 	flag.StringVar(&o.Image, "kernel", "", "the kernel's `image`, as ROOT/boot/vmlinuz-VERSION")
 	flag.StringVar((*string)(&o.Accelerator), "accel", string(vm.Auto), "auto, kvm or tcg")
-	flag.IntVar(&o.CPUs, "cpus", min(runtime.NumCPU(), 8), "the guest's processors")
+	flag.IntVar(&o.CPUs, "cpus", min(runtime.NumCPU(), 8), "the guest's processors, under KVM")
 	flag.IntVar(&o.MemoryMiB, "memory", 3072, "the guest's memory, in `MiB`")
 	flag.Func("module", "load this `module` first; may be repeated", appendTo(&o.Modules))
 	flag.Func("write", "let the guest change this `folder`; may be repeated", appendTo(&o.Writable))

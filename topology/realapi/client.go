@@ -22,7 +22,8 @@ type Client struct {
 	// Handler serves the API without authentication. Watches must ask for JSON, as a gate's do.
 	http.Handler
 	kubeapi.Refusals
-	kube *kubeclient.Client
+	kube    *kubeclient.Client
+	journal *journal
 }
 
 // Connect returns a client that lasts until ctx ends. See [kubeapi.Options] for onChange.
@@ -32,7 +33,7 @@ func Connect(ctx context.Context, dial Dial, onChange func(kubeapi.Change)) (*Cl
 	if err != nil {
 		return nil, err
 	}
-	c, guarded := &Client{}, j.guard(transport)
+	c, guarded := &Client{journal: j}, j.guard(transport)
 	c.Handler = &httputil.ReverseProxy{
 		Transport: guarded, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0), ModifyResponse: c.noteUnserved,
 		Rewrite: func(r *httputil.ProxyRequest) {
@@ -68,6 +69,7 @@ func (c *Client) Apply(object []byte) (json.RawMessage, error) {
 			return nil, fmt.Errorf("%w: %w", unserved, err)
 		}
 	}
+	c.journal.applied.Store(head.GroupVersionKind().GroupKind(), head.APIVersion)
 	stored, err := c.kube.Apply(object)
 	if !apierrors.IsNotFound(err) || head.Namespace == "" {
 		return stored, err

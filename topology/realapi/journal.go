@@ -18,6 +18,8 @@ import (
 type journal struct {
 	etcd     etcd
 	onChange func(kubeapi.Change)
+	// applied maps a group and kind to the API version in which an object of it was last applied.
+	applied sync.Map
 
 	mu       sync.Mutex
 	reported int64
@@ -67,6 +69,10 @@ func (j *journal) report(e entry, deleted bool) error {
 		return err
 	}
 	object.SetManagedFields(nil)
+	// A custom resource may be stored in an older version. With no webhook to convert it, only that name differs.
+	if version, ok := j.applied.Load(object.GroupVersionKind().GroupKind()); ok && !isBuiltin(string(e.Key)) {
+		object.SetAPIVersion(version.(string))
+	}
 	body, err := json.Marshal(object.Object)
 	if err == nil {
 		j.onChange(kubeapi.Change{

@@ -29,3 +29,9 @@ func (e entry) object() (*unstructured.Unstructured, error) {
 	object.SetResourceVersion(strconv.FormatInt(e.Revision, 10))
 	return &object, nil
 }
+
+// isBuiltin tells by the key, which for a custom resource begins with its group.
+func isBuiltin(key string) bool {
+	first, _, _ := strings.Cut(strings.TrimPrefix(key, "/registry/"), "/")
+	return !strings.Contains(first, ".")
+}

@@ -118,12 +118,6 @@ func (s *store) undo(kube *kubeclient.Client, objects map[string]*unstructured.U
 	return awaitUnserved(kube, definitions)
 }
 
-// isBuiltin tells by the key, which for a custom resource begins with its group.
-func isBuiltin(key string) bool {
-	first, _, _ := strings.Cut(strings.TrimPrefix(key, "/registry/"), "/")
-	return !strings.Contains(first, ".")
-}
-
 func servicePath(service *unstructured.Unstructured) string {
 	return "/api/v1/namespaces/" + service.GetNamespace() + "/services/" + service.GetName()
 }

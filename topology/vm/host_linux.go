@@ -29,7 +29,7 @@ const (
 	kvmTrial    = 10 * time.Second
 	bootTimeout = 5 * time.Minute
 	// interruptGrace is how long the command may take to end once it is interrupted.
-	interruptGrace = time.Minute
+	interruptGrace = 5 * time.Minute
 	lastWords      = 1500
 )
 
@@ -199,7 +199,7 @@ func (g *guest) run(ctx context.Context, accelerator Accelerator, patience time.
 	copying.Wait()
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return 0, ctx.Err()
+		return 0, errors.New("interrupted, and the command had not ended")
 	case err != nil:
 		return 0, fmt.Errorf("%w\n%s", err, strings.TrimSpace(complaints.String()+console.Tail(lastWords)))
 	case last.Error != "":

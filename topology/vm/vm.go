@@ -6,6 +6,7 @@
 package vm
 
 import (
+	"errors"
 	"fmt"
 	"io"
 )
@@ -26,8 +27,8 @@ type Options struct {
 	// Image is the kernel, as ROOT/boot/vmlinuz-VERSION. Its modules are in ROOT/lib/modules/VERSION.
 	Image       string
 	Accelerator Accelerator
-	CPUs        int
-	MemoryMiB   int
+	// CPUs counts under KVM. An emulated guest has one.
+	CPUs, MemoryMiB int
 	// Modules are loaded before the command starts. Others are loaded when the kernel asks for them.
 	Modules []string
 	// Writable are the folders whose changes reach this machine.
@@ -41,7 +42,7 @@ type Options struct {
 func (o Options) validate() error {
 	switch {
 	case len(o.Command) == 0:
-		return fmt.Errorf("there is no command to run")
+		return errors.New("there is no command to run")
 	case o.Accelerator != Auto && o.Accelerator != KVM && o.Accelerator != Emulation:
 		return fmt.Errorf("the accelerator %q is not %s, %s or %s", o.Accelerator, Auto, KVM, Emulation)
 	case o.CPUs < 1 || o.MemoryMiB < minMemoryMiB:

@@ -3,12 +3,8 @@ package netns
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"net"
 	"net/http"
-	"os"
 
-	"golang.org/x/sys/unix"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/throughline/throughline/conformance/history"
@@ -16,7 +12,6 @@ import (
 	"github.com/throughline/throughline/topology/kubeapi"
 	"github.com/throughline/throughline/topology/network"
 	"github.com/throughline/throughline/topology/realapi"
-	"github.com/throughline/throughline/topology/sandbox"
 )
 
 // api is a world's Kubernetes API. See [kubeapi.Server] for what the methods do.
@@ -31,21 +26,12 @@ func (w *world) openAPI() (api, error) {
 	if !w.job.RealAPI {
 		return kubeapi.New(kubeapi.Options{ServiceCIDRs: network.ClusterIPs[:w.network.Families], OnChange: w.changed})
 	}
-	// The world was given the namespace of its server. It lasts as long as the thread that is in it.
-	namespace := w.box.Given(0)
-	thread, err := sandbox.NewThread(func() error {
-		return errors.Join(os.NewSyscallError("setns", unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)), namespace.Close())
-	})
+	// The world was given the network namespace of its server.
+	dial, err := realapi.DialInto(w.box.Given(0))
 	if err != nil {
 		return nil, err
 	}
-	return realapi.Connect(context.Background(), func(ctx context.Context, network, address string) (conn net.Conn, err error) {
-		err = thread.Do(func() (err error) {
-			conn, err = new(net.Dialer).DialContext(ctx, network, address)
-			return err
-		})
-		return conn, err
-	}, w.changed)
+	return realapi.Connect(context.Background(), dial, w.changed)
 }
 
 // changed records a version of an object, unless it is only a target's chatter.

@@ -1,0 +1,26 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/throughline/throughline/reports"
+)
+
+func TestMergeFailsUntilItHasEveryShard(t *testing.T) {
+	u, dir := newUser(t), t.TempDir()
+	var parts []string
+	for i := 1; i <= 2; i++ {
+		part := reports.Report{
+			Schema: reports.Schema, Run: &reports.Run{Shard: fmt.Sprint(i, "/2")},
+			Results: []reports.Result{{Scenario: fmt.Sprint("udp/case-", i), Target: "proxy", Tier: "netns", Verdict: reports.Pass}},
+		}
+		parts = append(parts, filepath.Join(dir, fmt.Sprint(i)))
+		if err := part.Write(parts[i-1], nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	u.expectText(u.run(2, "report", "merge", "--out", "all", parts[1]), "has only 1 of its 2 shards (2/2)")
+	u.expectText(u.run(0, "report", "merge", "--out", "all", "all", parts[0]), "2 passed, 0 failed")
+}
