@@ -22,6 +22,9 @@ type Client struct {
 	// Handler serves the API without authentication. Watches must ask for JSON, as a gate's do.
 	http.Handler
 	kubeapi.Refusals
+	// MalformedPolicies lets Apply store a NetworkPolicy that the API refuses. Set it before the first call.
+	MalformedPolicies bool
+
 	kube    *kubeclient.Client
 	journal *journal
 }
@@ -71,6 +74,9 @@ func (c *Client) Apply(object []byte) (json.RawMessage, error) {
 	}
 	c.journal.applied.Store(head.GroupVersionKind().GroupKind(), head.APIVersion)
 	stored, err := c.kube.Apply(object)
+	if c.MalformedPolicies && apierrors.IsInvalid(err) && head.APIVersion == "networking.k8s.io/v1" && head.Kind == "NetworkPolicy" {
+		return c.smugglePolicy(object)
+	}
 	if !apierrors.IsNotFound(err) || head.Namespace == "" {
 		return stored, err
 	}

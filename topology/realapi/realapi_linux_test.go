@@ -234,6 +234,14 @@ func mistakesAreNamed(s *session) {
 			s.t.Errorf("got %v, want %q", err, want)
 		}
 	}
+	const malformed = `, "spec": {"ingress": [{"from": [{"ipBlock": {"cidr": "198.19.0.0/33"}}]}]}`
+	if _, err := s.Apply([]byte(`{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "p"}` + malformed + `}`)); err == nil {
+		s.t.Error("a malformed policy was stored unasked")
+	}
+	s.MalformedPolicies = true
+	if stored := s.apply("networking.k8s.io/v1", "NetworkPolicy", `"name": "p"`, malformed); !strings.Contains(stored, "/33") {
+		s.t.Errorf("the policy is %s", stored)
+	}
 	s.get("/api/v1/namespaces/default/pods/absent")
 	s.get("/apis/absent.example/v1/things")
 	if got := s.Unserved(); !slices.Equal(got, []string{"GET /apis/absent.example/v1/things: no such path"}) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -22,6 +23,9 @@ type api interface {
 	Unserved() []string
 }
 
+// malformedLabel marks a timeline whose NetworkPolicies are not all valid.
+const malformedLabel = "malformed-policy"
+
 func (w *world) openAPI() (api, error) {
 	if !w.job.RealAPI {
 		return kubeapi.New(kubeapi.Options{ServiceCIDRs: network.ClusterIPs[:w.network.Families], OnChange: w.changed})
@@ -31,7 +35,12 @@ func (w *world) openAPI() (api, error) {
 	if err != nil {
 		return nil, err
 	}
-	return realapi.Connect(context.Background(), dial, w.changed)
+	client, err := realapi.Connect(context.Background(), dial, w.changed)
+	if err != nil {
+		return nil, err
+	}
+	client.MalformedPolicies = slices.Contains(w.job.Timeline.Labels, malformedLabel)
+	return client, nil
 }
 
 // changed records a version of an object, unless it is only a target's chatter.
