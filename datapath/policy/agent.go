@@ -85,6 +85,9 @@ func (a *Agent) Resources() []reconcile.Resource {
 func (a *Agent) collect(change func()) []reconcile.Key {
 	a.dirty = map[reconcile.Key]bool{}
 	change()
+	for addr := range a.unclaimed {
+		a.touch(podKind, addr.String())
+	}
 	maps.Copy(a.owed, a.dirty)
 	if !a.Synced() {
 		a.dirty[syncKey] = true
@@ -97,8 +100,10 @@ func (a *Agent) touch(kind, name string) { a.dirty[reconcile.Key{Kind: kind, Nam
 // Start implements reconcile.Starter. All that the last agent left is looked at again.
 func (a *Agent) Start() []reconcile.Key {
 	return a.collect(func() {
-		for addr := range a.maps.Subjects {
-			a.touch(podKind, addr.String())
+		for addr, subject := range a.maps.Subjects {
+			if a.touch(podKind, addr.String()); subject.Unclaimed {
+				a.unclaimed[addr] = true
+			}
 		}
 		for name := range a.folder.digests {
 			a.touch(fileKind, name)
@@ -135,8 +140,14 @@ func (a *Agent) SetRoutes(routes map[netip.Addr]int) []reconcile.Key {
 	return a.collect(func() {
 		for _, some := range []map[netip.Addr]int{routes, a.routes} {
 			for addr := range some {
-				if _, listed := a.maps.Subjects[addr]; routes[addr] != a.routes[addr] && (listed || len(a.byAddress[addr]) > 0) {
+				if routes[addr] == a.routes[addr] {
+					continue
+				}
+				if _, listed := a.maps.Subjects[addr]; listed || len(a.byAddress[addr]) > 0 {
 					a.touch(podKind, addr.String())
+				}
+				if routes[addr] != 0 && len(a.starting) > 0 {
+					a.unclaimed[addr] = true
 				}
 			}
 		}

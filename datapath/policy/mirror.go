@@ -83,7 +83,7 @@ func (m *mirror) install(addr netip.Addr, device int, rs ruleset) error {
 			}
 		}
 	}
-	subject := filter.Subject{Device: uint32(device)}
+	subject := filter.Subject{Device: uint32(device), Unclaimed: rs.unclaimed}
 	var err error
 	if subject.Ingress, err = m.putTable(rs.ingress); err != nil {
 		return err

@@ -38,6 +38,8 @@ func checkRules(p policyapi.SharedPolicy) error {
 type ruleset struct {
 	ingress, egress []filter.Rule
 	sets            map[string][]policyapi.Member
+	// unclaimed marks the rules of an address whose pod is not known yet.
+	unclaimed bool
 }
 
 // compile leaves out the rules whose sets are missing, and says so.
@@ -87,6 +89,23 @@ func (f *file) appendRules(rules []filter.Rule, d *policyapi.Direction, destinat
 // closed isolates in the same directions, and allows nothing. It needs no room in any map but that of subjects.
 func (rs ruleset) closed() ruleset { return ruleset{ingress: rs.ingress[:0], egress: rs.egress[:0]} }
 
+// quarantine shuts each direction in which a pod that has no address yet is isolated. A pod runs for
+// a while before its object has its address, and until then any new route may be its.
+func (v *view) quarantine() (rs ruleset, needed bool) {
+	rs.unclaimed = true
+	for p := range v.starting {
+		for u := range p.uses {
+			if v.objects[u.object].Ingress != nil {
+				rs.ingress = []filter.Rule{}
+			}
+			if v.objects[u.object].Egress != nil {
+				rs.egress = []filter.Rule{}
+			}
+		}
+	}
+	return rs, rs.ingress != nil || rs.egress != nil
+}
+
 // planPod brings one address up to date. What it enforces changes in one write, once all that this needs is in place.
 func (a *Agent) planPod(addr netip.Addr) []func() error {
 	owner, device := a.owner(addr), a.routes[addr]
@@ -96,8 +115,15 @@ func (a *Agent) planPod(addr netip.Addr) []func() error {
 	}
 	attach := func() error { return a.maps.attach(device) }
 	enforced := listed && int(subject.Device) == device
+	install := func(rs ruleset) func() error { return func() error { return a.maps.install(addr, device, rs) } }
+	if a.unclaimed[addr] {
+		if rs, needed := a.quarantine(); needed && owner == nil && device != 0 {
+			return []func() error{attach, install(rs), func() error { return a.maps.guard(device) }}
+		}
+		delete(a.unclaimed, addr)
+	}
 	switch {
-	case owner == nil && enforced:
+	case owner == nil && enforced && !subject.Unclaimed:
 		// The pod still runs, though its object is gone. It keeps its last rules.
 		return []func() error{attach}
 	case owner == nil:
@@ -114,7 +140,6 @@ func (a *Agent) planPod(addr netip.Addr) []func() error {
 	if enforced && missing != nil {
 		return []func() error{attach, failing(missing)}
 	}
-	install := func(rs ruleset) func() error { return func() error { return a.maps.install(addr, device, rs) } }
 	steps := []func() error{attach}
 	if !enforced && a.tried[addr] {
 		// A new pod whose rules could not be written is better cut off than open.

@@ -33,6 +33,9 @@ type view struct {
 	byNamespace labelindex.Multi[string, *pod]
 	byAddress   labelindex.Multi[netip.Addr, *pod]
 	routes      map[netip.Addr]int
+	// starting has the pods that have no address yet, and unclaimed the routes that appeared meanwhile and may be theirs.
+	starting  map[*pod]bool
+	unclaimed map[netip.Addr]bool
 }
 
 func newView() view {
@@ -40,6 +43,7 @@ func newView() view {
 		objects: map[string]*object{}, sets: map[string]func() ([]policyapi.Member, error){},
 		citing: labelindex.Multi[string, string]{}, selected: labelindex.Multi[string, *pod]{}, selectors: labelindex.New[use](),
 		pods: map[types.NamespacedName]*pod{}, byNamespace: labelindex.Multi[string, *pod]{}, byAddress: labelindex.Multi[netip.Addr, *pod]{},
+		starting: map[*pod]bool{}, unclaimed: map[netip.Addr]bool{},
 	}
 }
 
@@ -134,6 +138,7 @@ func (a *Agent) observePod(namespace, name string, after reconcile.Object) {
 		}
 		a.apply(last, nil)
 		delete(a.pods, key)
+		delete(a.starting, last)
 		a.byNamespace.Remove(namespace, last)
 		for _, addr := range last.Addrs {
 			a.byAddress.Remove(addr, last)
@@ -143,7 +148,9 @@ func (a *Agent) observePod(namespace, name string, after reconcile.Object) {
 		return
 	}
 	p := &pod{Pod: next, name: key, created: after.GetCreationTimestamp().Time}
-	a.pods[key] = p
+	if a.pods[key] = p; len(p.Addrs) == 0 {
+		a.starting[p] = true
+	}
 	a.byNamespace.Add(namespace, p)
 	for _, addr := range p.Addrs {
 		a.byAddress.Add(addr, p)

@@ -56,7 +56,7 @@ func parseNative(spec string) (*Target, error) {
 			Dump:    []string{agentRole, "services"}, Inspect: map[string][]string{},
 		},
 	}
-	for _, query := range []string{"services", "flows", "usage", "metrics", "prepare-downgrade"} {
+	for _, query := range []string{"services", "flows", "usage", "metrics", "prepare-downgrade", "policies"} {
 		t.Inspect[query] = []string{agentRole, query}
 	}
 	for _, key := range slices.Sorted(maps.Keys(options)) {

@@ -1,7 +1,6 @@
 package targets
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/throughline/throughline/conformance/runner"
@@ -14,8 +13,6 @@ func enforcePolicy(job *runner.Job) {
 			build.Command = append(slices.Clip(build.Command), "--policy")
 			// Traffic that gets through cannot show that policy has begun to be enforced.
 			build.ReadyURL = "http://127.0.0.1:10256/healthz"
-			build.Inspect = maps.Clone(build.Inspect)
-			build.Inspect["policies"] = []string{agentRole, "policies"}
 			job.Builds[name] = build
 		}
 	}

@@ -30,7 +30,7 @@ type container struct {
 	Ports         []corev1.ContainerPort        `json:"ports"`
 }
 
-// ReadPod returns nil unless the object is a pod with addresses of its own.
+// ReadPod returns nil unless the object is a pod that has addresses of its own, or will have.
 // One that has finished has none, since another may have been given them.
 func ReadPod(o reconcile.Object) *Pod {
 	var in struct {
@@ -54,9 +54,6 @@ func ReadPod(o reconcile.Object) *Pod {
 		if addr, err := netip.ParseAddr(ip.IP); err == nil && !slices.Contains(pod.Addrs, addr.Unmap()) {
 			pod.Addrs = append(pod.Addrs, addr.Unmap())
 		}
-	}
-	if len(pod.Addrs) == 0 {
-		return nil
 	}
 	sidecars := slices.DeleteFunc(in.Spec.InitContainers, func(c container) bool { return c.RestartPolicy != corev1.ContainerRestartPolicyAlways })
 	for _, c := range slices.Concat(in.Spec.Containers, sidecars) {

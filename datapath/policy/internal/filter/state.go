@@ -62,7 +62,9 @@ func TableOf(rules []Rule) Table {
 type Subject struct {
 	Ingress, Egress Table
 	Device          uint32
-	_               [4]byte
+	// Unclaimed means that no pod has reported the address yet.
+	Unclaimed bool
+	_         [3]byte
 }
 
 type row struct {

@@ -15,7 +15,9 @@ struct table {
 // A pod moves from one pair of tables to the next in one update.
 struct subject {
 	struct table ingress, egress;
-	u32 device, pad;
+	u32 device;
+	// The programs do not read the rest.
+	u8 unclaimed, pad[3];
 };
 MAP(subjects, MAP_HASH, struct address, struct subject, SIZED_BY_LOADER, NO_PREALLOC);
 
