@@ -27,7 +27,7 @@ const (
 	// kvmTrial is how long KVM may take to boot before emulation is tried. Nested in another guest,
 	// it can open and yet never get there.
 	kvmTrial    = 10 * time.Second
-	bootTimeout = 5 * time.Minute
+	bootTimeout = 15 * time.Minute
 	// interruptGrace is how long the command may take to end once it is interrupted.
 	interruptGrace = 5 * time.Minute
 	lastWords      = 1500
