@@ -98,6 +98,17 @@ linters:
             - github.com/throughline/throughline/controlplane
             - github.com/throughline/throughline/sim
             - github.com/throughline/throughline/reports$
+        # Virtual time and what runs on it know no tier. Exploration stands above the engine, and is not among them.
+        simulation:
+          list-mode: lax
+          files: ["**/sim/*.go", "**/sim/cloud/*.go", "**/sim/fleet/*.go", "**/sim/wire/*.go", "!$test"]
+          deny: [{pkg: github.com/throughline/throughline, desc: imports run one way; see docs/architecture.md}]
+          allow:
+            - github.com/throughline/throughline/scenarios/timeline
+            - github.com/throughline/throughline/sim$
+            - github.com/throughline/throughline/sim/cloud
+            - github.com/throughline/throughline/datapath
+            - github.com/throughline/throughline/controlplane
         # Places to run know no scenario and no target.
         topology:
           list-mode: lax

@@ -155,7 +155,10 @@ func (e *Engine) Report(chosen Chosen, results []reports.Result) *reports.Report
 	run := &reports.Run{
 		Throughline: version.String(), Kernel: netns.Kernel(), Seed: e.options.Seed,
 		Started: e.started.UTC().Truncate(time.Second), Seconds: seconds(time.Since(e.started)),
-		Focus: chosen.Focus, Label: chosen.Label, Shard: chosen.Shard, Only: chosen.Only,
+		Focus: chosen.Focus, Label: chosen.Label, Shard: chosen.Shard, Deal: chosen.Deal, Only: chosen.Only,
+	}
+	if e.options.API == realAPI {
+		run.API = realAPI
 	}
 	finished := map[string]bool{}
 	for i := range results {
