@@ -29,6 +29,8 @@ type Judge struct {
 	released bool
 	// dropped means that the socket has already lost a datagram on leaving its backend.
 	dropped bool
+	// astray means that the socket may have moved, unseen, to a backend that the scenario has damaged.
+	astray bool
 	// chosen is the backend that affinity picked, and when it was last used.
 	chosen history.Arrival
 	// passage is the socket's way through a cloud's balancer.
@@ -66,7 +68,7 @@ func (j *Judge) nextPlain(p *history.Probe, span Span) []Finding {
 	j.findings = j.findings[:0]
 	e := j.model.Expect(j.flow, span)
 	if p.Fresh || j.flow.Fresh() {
-		j.on, j.released, j.dropped = history.Arrival{}, false, false
+		j.on, j.released, j.dropped, j.astray = history.Arrival{}, false, false, false
 	}
 	if j.stream() && j.on.Backend.IsValid() && !j.model.Expect(j.flow, At(p.Sent)).Protects(j.on.Backend) {
 		j.released = true
@@ -108,7 +110,7 @@ func name(a history.Arrival) string { return fmt.Sprintf("%s (%s)", a.Pod, a.Bac
 func (j *Judge) arrival(p *history.Probe, a history.Arrival, e *Expectation, span Span) {
 	stayed := a.Backend == j.on.Backend
 	// To the network, a UDP socket that takes over a port continues the flow of the last one.
-	resumed := !j.stream() && j.flow.SourcePort != 0 && !j.on.Backend.IsValid()
+	resumed := !j.stream() && (j.flow.SourcePort != 0 || j.astray) && !j.on.Backend.IsValid()
 	switch {
 	case a.Protocol != j.flow.To.Protocol:
 		j.find(timeline.Separation, "%s arrived at %s as %s", j.flow.To.Protocol, name(a), a.Protocol)
@@ -193,6 +195,8 @@ func (j *Judge) outcome(p *history.Probe, e *Expectation) {
 	case what == "":
 	case j.protected(e):
 		j.find(timeline.Continuity, "%s, while the flow's backend %s was still valid", what, name(j.on))
+	case j.strays(p, e):
+		j.on, j.astray = history.Arrival{}, true
 	case j.on.Backend.IsValid():
 		j.leaving(what, e)
 	case e.Mixed && caughtLeaving(p, e):
@@ -204,6 +208,12 @@ func (j *Judge) outcome(p *history.Probe, e *Expectation) {
 	for i := before; i < len(j.findings); i++ {
 		j.findings[i].Loss = p.Outcome == history.Lost || p.Retransmitted
 	}
+}
+
+// strays reports whether a datagram that vanished may have gone to a damaged backend, which its flow was free to take and may keep.
+func (j *Judge) strays(p *history.Probe, e *Expectation) bool {
+	return !j.stream() && !j.flow.Fresh() && len(p.Arrivals) == 0 && !e.MustStay[j.on.Backend] &&
+		slices.ContainsFunc(e.MayStay.Sorted(), func(b netip.AddrPort) bool { return e.impaired[b.Addr()] })
 }
 
 // caughtLeaving reports whether a new connection may have been given to a backend just as that was taken away.

@@ -31,7 +31,7 @@ type bpfClient struct {
 	Group    uint64
 	Address  bpfAddress
 	Protocol uint8
-	Local    uint8
+	External uint8
 	Pad      [6]uint8
 }
 
@@ -155,7 +155,7 @@ type bpfRules struct {
 	Ranges          uint64
 	AffinityGroup   uint64
 	AffinitySeconds uint32
-	Pad             uint32
+	External        uint32
 }
 
 type bpfService struct {

@@ -40,6 +40,7 @@ GLOBAL int read_rules(const struct header *h, struct rules *rules)
 			return 0;
 	}
 	*rules = service->rules;
+	rules->external = service->kind != 0;
 	return 1;
 }
 
@@ -87,6 +88,13 @@ GLOBAL enum verdict pick_by_hash(struct packet *p, const struct pool *pool, u64 
 	return VERDICT_TRANSLATE;
 }
 
+// pick_preferred reports whether the preference still holds, and then leaves its backend in p->backend.
+INLINE int pick_preferred(struct packet *p, const struct preference *preferred, u64 set, u32 seconds)
+{
+	return !older(preferred->used, p->now, seconds * SECOND) &&
+	       read_member(set, &preferred->endpoint, &p->backend) && p->backend.active;
+}
+
 GLOBAL enum verdict pick_by_affinity(struct packet *p, const struct rules *rules, const struct pool *pool, u64 hash)
 {
 	if (!p || !rules || !pool)
@@ -95,12 +103,11 @@ GLOBAL enum verdict pick_by_affinity(struct packet *p, const struct rules *rules
 		.group = rules->affinity_group,
 		.address = p->h.tuple.src,
 		.protocol = p->h.tuple.protocol,
-		.local = pool->local,
+		.external = rules->external,
 	};
 	struct preference *old = map_lookup(&affinity, &key);
 	if (old) {
-		if (!older(old->used, p->now, rules->affinity_seconds * SECOND) &&
-		    read_member(pool->set, &old->endpoint, &p->backend) && p->backend.active) {
+		if (pick_preferred(p, old, pool->set, rules->affinity_seconds)) {
 			old->used = p->now;
 			old->seconds = rules->affinity_seconds;
 			return VERDICT_TRANSLATE;
@@ -111,9 +118,15 @@ GLOBAL enum verdict pick_by_affinity(struct packet *p, const struct rules *rules
 		// CPUs that replace one preference at the same time must agree.
 		hash = mix(old->used ^ key.address.words[3]);
 	}
-	enum verdict verdict = pick_by_hash(p, pool, hash);
-	if (verdict != VERDICT_TRANSLATE)
-		return verdict;
+	// Where the policies allow it, all of a port's frontends give a client the same backend.
+	key.external ^= 1;
+	const struct preference *other = map_lookup(&affinity, &key);
+	key.external ^= 1;
+	if (!other || !pick_preferred(p, other, pool->set, rules->affinity_seconds)) {
+		enum verdict verdict = pick_by_hash(p, pool, hash);
+		if (verdict != VERDICT_TRANSLATE)
+			return verdict;
+	}
 	struct preference fresh = {.used = p->now, .endpoint = p->backend.endpoint, .seconds = rules->affinity_seconds};
 	long error = map_update(&affinity, &key, &fresh, old ? UPDATE_ANY : UPDATE_NOEXIST);
 	if (error == -EEXIST)

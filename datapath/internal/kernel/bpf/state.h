@@ -85,12 +85,14 @@ struct rules {
 	struct pool inside, outside;
 	// ranges names the allowed sources. Zero allows all.
 	u64 ranges, affinity_group;
-	u32 affinity_seconds, pad;
+	u32 affinity_seconds;
+	// external is zero in the map. In a copy, it marks a frontend that is no ClusterIP.
+	u32 external;
 };
 
 struct service {
 	struct rules rules;
-	// The programs do not read the rest.
+	// Of the rest, the programs read only whether kind is zero, as a ClusterIP's is.
 	u64 incarnation;
 	u8 kind, pad[7];
 	u8 owner[320];
@@ -133,10 +135,11 @@ struct range {
 };
 MAP(ranges, MAP_LPM_TRIE, struct range, u8, 1 << 18, NO_PREALLOC);
 
+// A client has two preferences, since the internal and the external policy may allow different backends.
 struct client {
 	u64 group;
 	struct address address;
-	u8 protocol, local, pad[6];
+	u8 protocol, external, pad[6];
 };
 
 struct preference {
