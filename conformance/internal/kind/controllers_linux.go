@@ -1,8 +1,6 @@
 package kind
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/throughline/throughline/conformance/history"
@@ -43,16 +41,8 @@ func (w *world) deployControllers() error {
 }
 
 // addControllerHost gives the history the addresses of the controller's present pod.
-func (w *world) addControllerHost(n *node) error {
-	if n.name == history.CloudHost {
-		return nil
-	}
-	ns, err := w.namespaceOf(n.pod, n.machine)
-	if err != nil {
-		return err
-	}
-	record := history.Host{Name: n.name, Kind: history.Outside, Node: w.job.Timeline.Nodes[0], Addrs: ns.Addrs}
-	w.recordedHosts = append(slices.Clip(w.recordedHosts), record)
+func (w *world) addControllerHost(n *node) {
+	record := history.Host{Name: n.name, Kind: history.Outside, Node: w.job.Timeline.Nodes[0], Addrs: podAddresses(n.pod)}
+	w.recordedHosts = append(w.recordedHosts, record)
 	w.book.AddHost(record)
-	return nil
 }

@@ -133,7 +133,10 @@ func (w *world) applyManifest(name string, change func(*corev1.PodSpec)) error {
 // variables are what a build's command and files may refer to, beyond its pod's environment.
 func variables(folder string) map[string]string {
 	dir := filepath.Join(filesDir, folder)
-	return map[string]string{"KUBECONFIG": filepath.Join(dir, "kubeconfig"), "FILES": dir, "CLUSTER_CIDR": objects.Join(network.Pods[:])}
+	return map[string]string{
+		"KUBECONFIG": filepath.Join(dir, "kubeconfig"), "FILES": dir, "CLUSTER_CIDR": objects.Join(network.Pods[:]),
+		"NODE_IPS": "$(POD_IPS)", // a controller's machine is its pod
+	}
 }
 
 // running makes a manifest's pods run the build. The manifest's own arguments come last, and so they hold.

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
@@ -106,8 +107,12 @@ func (w *world) awaitRunning(namespace, name string) (pod *corev1.Pod, err error
 		}
 		cause := pod.Status.Message
 		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-			if waiting := status.State.Waiting; waiting != nil && waiting.Message != "" {
-				return fmt.Errorf("the container %s of %s cannot start: %s: %s", status.Name, name, waiting.Reason, waiting.Message)
+			switch waiting := status.State.Waiting; {
+			case waiting == nil:
+			case strings.Contains(waiting.Reason, "Image"):
+				return fmt.Errorf("the container %s of %s has no image: %s", status.Name, name, waiting.Message)
+			default: // the kubelet will try again
+				cause = cmp.Or(cause, waiting.Message)
 			}
 		}
 		for _, condition := range pod.Status.Conditions {
@@ -121,18 +126,21 @@ func (w *world) awaitRunning(namespace, name string) (pod *corev1.Pod, err error
 	return pod, err
 }
 
+func podAddresses(pod *corev1.Pod) (addrs []netip.Addr) {
+	for _, ip := range pod.Status.PodIPs {
+		if addr, err := netip.ParseAddr(ip.IP); err == nil {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
+}
+
 // namespaceOf takes in the network namespace of a pod that runs.
 func (w *world) namespaceOf(object *corev1.Pod, m *machine) (*network.Host, error) {
 	if object.Spec.HostNetwork {
 		return m.net, nil
 	}
-	var addrs []netip.Addr
-	for _, ip := range object.Status.PodIPs {
-		if addr, err := netip.ParseAddr(ip.IP); err == nil {
-			addrs = append(addrs, addr)
-		}
-	}
-	processes := processesOf(containersOf(object)...)
+	addrs, processes := podAddresses(object), processesOf(containersOf(object)...)
 	switch {
 	case len(addrs) < w.network.Families:
 		return nil, fmt.Errorf("its network gave it %v, but the scenario needs both families", addrs)

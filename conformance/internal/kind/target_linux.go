@@ -118,8 +118,8 @@ func (w *world) awaitStarted(n *node) error {
 		return err
 	}
 	n.pod, n.logs = pod, logsOf(n.machine, pod)
-	if !n.isTarget() {
-		return w.addControllerHost(n)
+	if !n.isTarget() && n.name != history.CloudHost {
+		w.addControllerHost(n)
 	}
 	return nil
 }
