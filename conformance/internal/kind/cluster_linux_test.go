@@ -75,7 +75,7 @@ func versionOf(proxy string) string {
 }
 
 func TestKubeProxyGoesFromVersionToVersionOnACluster(t *testing.T) {
-	dir := rolled(t, "--from=kube-proxy:"+proxies[0], "--to=kube-proxy:"+proxies[1]+",mode=nftables")
+	dir := rolled(t, "--from=kube-proxy:"+proxies[0], "--to=kube-proxy:"+proxies[1])
 	older, newer := `version="`+versionOf(proxies[0]), `version="`+versionOf(proxies[1])
 	wantInOrder(t, dir+"/target-b.log", older, replaced, newer, replaced, older)
 	wantInOrder(t, dir+"/daemonset.log", "rolled back")

@@ -146,6 +146,7 @@ func (w *world) Stop(name string, kill bool) error {
 		}
 	}
 	w.noteExit(n)
+	n.readLogs()
 	pod := cmp.Or(w.present(n), n.pod)
 	processes := processesOf(containersOf(pod)...)
 	var err error

@@ -119,7 +119,8 @@ func (i *Image) add(file string, data []byte) {
 func (i *Image) layer() ([]byte, error) {
 	var layer bytes.Buffer
 	w := tar.NewWriter(&layer)
-	err := w.WriteHeader(&tar.Header{Name: "tmp/", Typeflag: tar.TypeDir, Mode: 0o1777})
+	err := errors.Join(w.WriteHeader(&tar.Header{Name: "run/", Typeflag: tar.TypeDir, Mode: 0o755}),
+		w.WriteHeader(&tar.Header{Name: "tmp/", Typeflag: tar.TypeDir, Mode: 0o1777}))
 	for _, file := range slices.Sorted(maps.Keys(i.files)) {
 		err = errors.Join(err, w.WriteHeader(&tar.Header{Name: file, Mode: 0o755, Size: int64(len(i.files[file]))}))
 		_, writeErr := w.Write(i.files[file])
