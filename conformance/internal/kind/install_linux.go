@@ -133,19 +133,19 @@ func (w *world) applyManifest(name string, change func(*corev1.PodSpec)) error {
 // variables are what a build's command and files may refer to, beyond its pod's environment.
 func variables(folder string) map[string]string {
 	dir := filepath.Join(filesDir, folder)
-	return map[string]string{
-		"KUBECONFIG": filepath.Join(dir, "kubeconfig"), "FILES": dir, "CLUSTER_CIDR": objects.Join(network.Pods[:]),
-		"NODE_IPS": "$(POD_IPS)", // a controller's machine is its pod
-	}
+	return map[string]string{"KUBECONFIG": filepath.Join(dir, "kubeconfig"), "FILES": dir, "CLUSTER_CIDR": objects.Join(network.Pods[:])}
 }
 
-// running makes a manifest's pods run the build. The manifest's own arguments come last, and so they hold.
+// running makes a manifest's pods run the build. Where both have a flag, the manifest's holds.
 func running(b runner.Build, folder string) func(*corev1.PodSpec) {
 	return func(spec *corev1.PodSpec) {
 		c := &spec.Containers[0]
 		c.Image, c.ImagePullPolicy, c.Command = imageOf(b), corev1.PullNever, []string{filepath.Base(b.Command[0])}
 		for _, word := range b.Command[1:] {
-			c.Command = append(c.Command, runner.Expand(word, variables(folder)))
+			flag, _, _ := strings.Cut(word, "=")
+			if !slices.ContainsFunc(c.Args, func(own string) bool { return strings.HasPrefix(own, flag+"=") }) {
+				c.Command = append(c.Command, runner.Expand(word, variables(folder)))
+			}
 		}
 		dir := variables(folder)["FILES"]
 		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: "testbed", MountPath: dir, ReadOnly: true})
