@@ -119,8 +119,16 @@ type attempt struct {
 }
 
 func matches(s *metav1.LabelSelector, set labels.Set) bool {
-	selector, err := metav1.LabelSelectorAsSelector(s)
-	return err == nil && selector.Matches(set)
+	for key, want := range s.MatchLabels {
+		if value, has := set[key]; !has || value != want {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(s.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool {
+		value, has := set[r.Key]
+		holds := has && (len(r.Values) == 0 || slices.Contains(r.Values, value))
+		return holds != (r.Operator == metav1.LabelSelectorOpIn || r.Operator == metav1.LabelSelectorOpExists)
+	})
 }
 
 // isolates reports whether the policy, which may be nil, applies to the attempt.
