@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -45,11 +46,11 @@ func (s *Script) custom(apiVersion, kind, qualified string) custom {
 
 // ensureNamespace makes the namespace with the next step, unless the script has it already.
 func (s *Script) ensureNamespace(name string) {
-	made := slices.ContainsFunc(slices.Concat(slices.Collect(s.t.Actions()), s.queued), func(a timeline.Action) bool {
+	makes := func(a timeline.Action) bool {
 		var o metav1.PartialObjectMetadata
-		return json.Unmarshal(a.Apply, &o) == nil && o.Kind == "Namespace" && o.Name == name
-	})
-	if !made && name != timeline.Namespace {
+		return bytes.Contains(a.Apply, []byte(`"Namespace"`)) && json.Unmarshal(a.Apply, &o) == nil && o.Kind == "Namespace" && o.Name == name
+	}
+	if name != timeline.Namespace && !slices.ContainsFunc(slices.AppendSeq(slices.Clone(s.queued), s.t.Actions()), makes) {
 		namespace := custom{s: s, ref: timeline.ObjectRef{APIVersion: "v1", Kind: "Namespace", Name: name}}
 		s.queued = append(s.queued, namespace.action(struct{}{}))
 	}

@@ -108,7 +108,11 @@ func (p *Planner) readAddresses(d *draft) {
 	}
 	slices.Sort(d.families)
 	d.families = slices.Compact(d.families)
-	if service := p.serviceOf(typed.NameOf(d)); service != nil && len(d.Spec.Addresses) == 0 {
+	switch service := p.serviceOf(typed.NameOf(d)); {
+	case len(d.Spec.Addresses) > 0:
+	case len(p.options.ProxyAddresses) > 0:
+		d.families = []corev1.IPFamily{familyOf(p.options.ProxyAddresses[0])}
+	case service != nil: // the cluster has chosen
 		d.families = service.Spec.IPFamilies
 	}
 	if slices.ContainsFunc(p.rivals(d.Gateway), func(rival *gatewayv1.Gateway) bool { return byAge(rival, d) < 0 }) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -142,7 +141,7 @@ func policyTarget(policy *gatewayv1.BackendTLSPolicy, ref gatewayv1.LocalPolicyT
 func (p *Planner) observeService(before, after reconcile.Object) []reconcile.Key {
 	name, old, now := p.services.Observe(before, after)
 	keys := p.withParents(p.users[targetOf(services, name)])
-	for _, service := range existing[corev1.Service](old, now) {
+	for _, service := range existing(old, now) {
 		if owner, ours := typed.OwnerOf(service, gateways); ours {
 			keys = append(keys, owner.Key(gateways))
 		} else if isDerived(name.Name) { // it takes or frees the name of some Gateway's Service

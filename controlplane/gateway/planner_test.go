@@ -97,6 +97,15 @@ func TestAGatewaySaysWhyItIsNotServed(t *testing.T) {
 	}
 }
 
+func TestWithoutFlagsAnHTTPGatewayIsRefusedAndMakesNoService(t *testing.T) {
+	c := newCluster(t, New(Options{}))
+	c.Apply(gatewayAt("edge", "", httpListener))
+	writes := c.Settle()
+	if got := plannertest.List[gatewayv1.Gateway](c, "Gateway")[0].Status.Listeners[0].Conditions[0]; len(writes) != 1 || !strings.Contains(got.Message, "--proxy-address") {
+		t.Errorf("the condition is %v, after the writes %v", got, writes)
+	}
+}
+
 func TestAnAddressPassesToTheNextGatewayThatAsksForIt(t *testing.T) {
 	c := newCluster(t, New(testOptions))
 	c.Apply(gatewayAt("heir", edgeAddress, tcpListener))

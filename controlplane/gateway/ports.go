@@ -21,12 +21,12 @@ const firstProxyPort, proxyPorts = 20000, 1000
 // route gives the proxy the Gateway's HTTP listeners, and refuses those that it has no address or port for.
 func (p *Planner) route(gateway typed.Name, d *draft) {
 	byPort := map[gatewayv1.PortNumber][]*listener{}
-	lacking := slices.IndexFunc(d.families, func(f corev1.IPFamily) bool { return !p.proxyAddress(f).IsValid() })
+	unreachable := len(p.options.ProxyAddresses) == 0 || slices.ContainsFunc(d.families, func(f corev1.IPFamily) bool { return !p.proxyAddress(f).IsValid() })
 	for _, l := range d.served() {
 		switch {
 		case l.Protocol != gatewayv1.HTTPProtocolType:
-		case lacking >= 0:
-			l.refusal, l.why = gatewayv1.ListenerReasonUnsupportedProtocol, fmt.Sprintf("The controller has no %s address for its HTTP proxy.", d.families[lacking])
+		case unreachable:
+			l.refusal, l.why = gatewayv1.ListenerReasonUnsupportedProtocol, "HTTP needs a --proxy-address of the controller in each of the Gateway's families."
 		default:
 			byPort[l.Port] = append(byPort[l.Port], l)
 		}

@@ -41,8 +41,6 @@ type judging struct {
 	reported map[kind]int
 	// broken holds the "must" waivers whose damage was seen.
 	broken map[*timeline.Waiver]bool
-	// gatewayEdits is what edits returns, once it has been asked.
-	gatewayEdits []edit
 }
 
 type kind struct {

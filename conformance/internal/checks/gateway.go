@@ -17,10 +17,18 @@ func (j *judging) gateways() {
 			j.weights(f)
 		}
 	}
-	j.statuses()
-	j.shardZero()
-	j.foreignSlices()
-	j.revocations()
+	g := &gatewayJudging{j, editsOf(j.h), scriptOf(&j.h.Timeline)}
+	g.statuses()
+	g.shardZero()
+	g.foreignSlices()
+	g.revocations()
+}
+
+// gatewayJudging adds who wrote what.
+type gatewayJudging struct {
+	*judging
+	edits  []edit
+	script script
 }
 
 func (j *judging) followable(f *history.Flow) {
@@ -30,9 +38,9 @@ func (j *judging) followable(f *history.Flow) {
 }
 
 // statuses judges the status when it is due and at the end of its step, and what was written since it last was right.
-func (j *judging) statuses() {
-	var rested history.Time
-	for _, step := range j.h.Steps {
+func (j *gatewayJudging) statuses() {
+	rested := -1
+	for i, step := range j.h.Steps {
 		if step.StatusDue == 0 {
 			continue
 		}
@@ -42,15 +50,15 @@ func (j *judging) statuses() {
 		}
 		if finding != nil {
 			j.violate(finding.Promise, at, "%s", finding.Text)
-			rested = 0
+			rested = -1
 			continue
 		}
-		if rested > 0 {
-			if why := j.model.Disclosure(rested, step.End); why != "" {
+		if rested >= 0 {
+			if why := j.model.Disclosure(j.h.Steps[rested].End, step.End); why != "" {
 				j.violate(timeline.Isolation, step.StatusDue, "%s", why)
 			}
-			j.needlessWrites(rested, step.End)
+			j.needlessWrites(rested, i)
 		}
-		rested = step.End
+		rested = i
 	}
 }

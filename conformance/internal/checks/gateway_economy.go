@@ -27,15 +27,12 @@ type outline struct {
 	Spec              struct{ Ports, Members json.RawMessage }
 }
 
-// edits returns the changes to what the two controllers read and write, in order.
-func (j *judging) edits() []edit {
-	if j.gatewayEdits != nil {
-		return j.gatewayEdits
-	}
+// editsOf returns the changes to what the two controllers read and write, in order.
+func editsOf(h *history.History) (edits []edit) {
+	read := []string{"Service", "EndpointSlice", "Namespace", "ReferenceGrant", "BackendTLSPolicy"}
 	last := map[timeline.ObjectRef]*outline{}
-	for _, o := range j.h.Objects {
-		if strings.HasPrefix(o.Name, timeline.ReservedPrefix) || !slices.Contains([]string{"Service", "EndpointSlice", "Namespace"}, o.Kind) && !ownedStatus(o) &&
-			o.Kind != "ReferenceGrant" && o.Kind != "BackendTLSPolicy" {
+	for _, o := range h.Objects {
+		if strings.HasPrefix(o.Name, timeline.ReservedPrefix) || !slices.Contains(read, o.Kind) && !ownedStatus(o) {
 			continue
 		}
 		e := edit{Object: o, before: last[o.ObjectRef]}
@@ -43,9 +40,9 @@ func (j *judging) edits() []edit {
 			e.after = new(outline)
 			_ = json.Unmarshal(o.Body, e.after) // the model has read the same body
 		}
-		last[o.ObjectRef], j.gatewayEdits = e.after, append(j.gatewayEdits, e)
+		last[o.ObjectRef], edits = e.after, append(edits, e)
 	}
-	return j.gatewayEdits
+	return edits
 }
 
 func ownedStatus(o history.Object) bool {
@@ -70,35 +67,57 @@ func (e edit) byController() bool {
 	return ownedStatus(e.Object) && e.before != nil && e.after != nil && expect.SameSpec(e.before, e.after)
 }
 
-// scripted reports whether some step between two moments applies or deletes the object.
-func (j *judging) scripted(ref timeline.ObjectRef, from, to history.Time) bool {
-	for i := max(j.h.StepAt(from), 1); i <= min(j.h.StepAt(to), len(j.h.Timeline.Steps)); i++ {
-		for _, a := range j.h.Timeline.Steps[i-1].Do {
+// script has the steps in which the scenario itself writes each object, by kind and name. The setup is step 0.
+type script map[[2]string][]int
+
+func scriptOf(t *timeline.Timeline) script {
+	s, slicesOf := script{}, map[string][]string{}
+	for i, step := range append([]timeline.Step{{Do: t.Setup}}, t.Steps...) {
+		note := func(kind string, names ...string) {
+			for _, name := range names {
+				s[[2]string{kind, name}] = append(s[[2]string{kind, name}], i)
+			}
+		}
+		for _, a := range step.Do {
 			var applied metav1.PartialObjectMetadata
-			_ = json.Unmarshal(a.Apply, &applied) // other actions name nothing
-			if applied.Kind == ref.Kind && applied.Name == ref.Name || a.Delete != nil && a.Delete.Kind == ref.Kind && a.Delete.Name == ref.Name ||
-				ref.Kind == "EndpointSlice" && (a.DeleteSlice == ref.Name || a.PutSlice != nil && a.PutSlice.Name == ref.Name || a.PutService != nil) {
-				return true
+			switch {
+			case a.Apply != nil && json.Unmarshal(a.Apply, &applied) == nil:
+				note(applied.Kind, applied.Name)
+			case a.Delete != nil:
+				note(a.Delete.Kind, a.Delete.Name)
+			case a.DeleteSlice != "":
+				note("EndpointSlice", a.DeleteSlice)
+			case a.PutSlice != nil:
+				note("EndpointSlice", a.PutSlice.Name)
+				slicesOf[a.PutSlice.Service] = append(slicesOf[a.PutSlice.Service], a.PutSlice.Name)
+			case a.PutService != nil: // whose slices follow its labels
+				note("EndpointSlice", slicesOf[a.PutService.Name]...)
 			}
 		}
 	}
-	return false
+	return s
 }
 
-// needlessWrites judges the time between two moments of rest. With no change, a controller may write
+// scripted reports whether some step between two moments writes the object.
+func (j *gatewayJudging) scripted(ref timeline.ObjectRef, from, to history.Time) bool {
+	return slices.ContainsFunc(j.script[[2]string{ref.Kind, ref.Name}], func(step int) bool { return j.h.StepAt(from) <= step && step <= j.h.StepAt(to) })
+}
+
+// needlessWrites judges the time between the ends of two steps that came to rest. With no change, a controller may write
 // nothing, also when it restarts. A change of one member may rewrite two shards.
-func (j *judging) needlessWrites(from, to history.Time) {
+func (j *gatewayJudging) needlessWrites(rested, last int) {
+	from, next, to := j.h.Steps[rested].End, j.h.Steps[rested+1].Start, j.h.Steps[last].End
 	var causes, effects []edit
-	for _, e := range j.edits() {
+	for _, e := range j.edits {
 		switch {
 		case e.At <= from || e.At > to:
-		case e.byController() && (ownedStatus(e.Object) || !j.scripted(e.ObjectRef, from+1, to)):
+		case e.byController() && (ownedStatus(e.Object) || !j.scripted(e.ObjectRef, next, to)):
 			effects = append(effects, e)
 		default:
 			causes = append(causes, e)
 		}
 	}
-	if len(causes) == 0 && len(effects) > 0 && !j.scripted(effects[0].ObjectRef, from+1, to) {
+	if len(causes) == 0 && len(effects) > 0 && !j.scripted(effects[0].ObjectRef, next, to) {
 		j.violate(timeline.Economy, effects[0].At, "a controller wrote the %s %s, though nothing had changed", effects[0].Kind, effects[0].Name)
 	}
 	if len(causes) != 1 || !changesOneMember(causes[0]) {
@@ -148,8 +167,8 @@ func changesOneMember(e edit) bool {
 }
 
 // shardZero fails the deletion of a shard zero, unless its NetworkService was deleted or had a member of the other family since the last rest.
-func (j *judging) shardZero() {
-	for _, e := range j.edits() {
+func (j *gatewayJudging) shardZero() {
+	for _, e := range j.edits {
 		owner := e.owner()
 		if !e.Deleted || owner.Kind != "NetworkService" || e.Name != expect.ShardZero(owner.Name) || j.scripted(e.ObjectRef, e.At, e.At) {
 			continue
@@ -167,25 +186,13 @@ func (j *judging) shardZero() {
 }
 
 // foreignSlices fails a change to a slice of some other owner that the scenario did not make.
-func (j *judging) foreignSlices() {
-	for _, e := range j.edits() {
+func (j *gatewayJudging) foreignSlices() {
+	for _, e := range j.edits {
 		if e.Kind != "EndpointSlice" || e.before == nil || j.h.StepAt(e.At) == 0 {
 			continue
 		}
-		// The testbed's own slices are the scenario's, and so are those that it applies.
-		if was := (edit{Object: e.Object, before: e.before}); !was.byController() && j.everScripted(e.ObjectRef) && !j.scripted(e.ObjectRef, e.At, e.At) {
+		if was := (edit{Object: e.Object, before: e.before}); !was.byController() && j.scripted(e.ObjectRef, 0, e.At) && !j.scripted(e.ObjectRef, e.At, e.At) {
 			j.violate(timeline.Economy, e.At, "a controller changed or deleted the slice %s, which is not its own", e.Name)
 		}
 	}
-}
-
-func (j *judging) everScripted(ref timeline.ObjectRef) bool {
-	for a := range j.h.Timeline.Actions() {
-		var applied metav1.PartialObjectMetadata
-		_ = json.Unmarshal(a.Apply, &applied) // other actions name nothing
-		if applied.Kind == ref.Kind && applied.Name == ref.Name || a.PutSlice != nil && a.PutSlice.Name == ref.Name {
-			return true
-		}
-	}
-	return false
 }

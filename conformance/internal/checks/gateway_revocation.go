@@ -12,9 +12,9 @@ import (
 
 // revocations reports the longest time from a grant's change until a flow's first probe that, like all
 // after it, no longer reached the backends. Time for which the target was down or deaf does not count.
-func (j *judging) revocations() {
+func (j *gatewayJudging) revocations() {
 	longest := map[string]history.Time{}
-	for _, e := range j.edits() {
+	for _, e := range j.edits {
 		for i := range j.h.Flows {
 			f := &j.h.Flows[i]
 			if e.Kind != "ReferenceGrant" || f.Canary || f.To.Via != timeline.Gateway || e.At < f.Start || e.At > f.End {

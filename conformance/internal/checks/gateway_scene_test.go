@@ -45,6 +45,8 @@ func edgeRef(kind, name string) timeline.ObjectRef {
 	switch kind {
 	case "NetworkService":
 		ref.APIVersion = "networking.throughline.test/v1alpha1"
+	case "ReferenceGrant": // as most manifests have it
+		ref.APIVersion += "beta1"
 	case "EndpointSlice":
 		ref.APIVersion = "discovery.k8s.io/v1"
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,7 +49,8 @@ type routedQuestion struct {
 }
 
 func ofGateways(o history.Object) bool {
-	return o.APIVersion == gatewayv1.GroupVersion.String() || o.APIVersion == membersGroup+"/v1alpha1" || o.APIVersion == "v1" && o.Kind == "Namespace"
+	group, _, _ := strings.Cut(o.APIVersion, "/")
+	return group == gatewayv1.GroupName || group == membersGroup || o.APIVersion == "v1" && o.Kind == "Namespace"
 }
 
 func addTo[T any](s *store[T], o history.Object) error {
