@@ -138,6 +138,10 @@ func (c *Cluster) Write(_ context.Context, w reconcile.Write) (stored reconcile.
 		c.t.Fatalf("no API would %s %s", w.Verb, keyOf(w.Object))
 	case w.Verb == reconcile.Delete:
 		delete(c.objects, keyOf(old))
+	case w.Verb == reconcile.UpdateStatus:
+		updated := old.DeepCopy()
+		updated.Object["status"] = w.Object.Object["status"]
+		stored = c.store(updated)
 	default:
 		stored = c.store(w.Object)
 	}
