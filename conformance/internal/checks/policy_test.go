@@ -99,6 +99,11 @@ func TestPolicyOnTraffic(t *testing.T) {
 		story{"an open flow is cut", "", under(open, heldTCP, sends("t1"), applies(shutAll), settles, sends("lost"))},
 		story{"datagrams that moved to a hidden backend", "", under(`{podSelector: {matchLabels: {name: u2}}}`, heldUDP, sends("u1"),
 			lists(udp, "u2"), sends("lost"), settles, lists(udp, "u1", "u2"), settles, sends("lost"))},
+		story{"and that stay on it as it terminates and is allowed", "", under(`{podSelector: {matchLabels: {name: u2}}}`, heldUDP, sends("lost"),
+			func(s *scene) {
+				s.list(udp, append(ready("u1"), timeline.Endpoint{Pod: "u2", State: timeline.Terminating})...)
+			}, applies(open), settles, sends("u2"))},
+		story{"denied datagrams get through after some were lost", "isolation", under(shutAll, lacks(timeline.FeaturePolicyRevoke), heldUDP, sends("lost", "u1"))},
 		story{"a client that passes for the backend's node", "isolation", under(shutAll, nodePort, sends("t1"))},
 		story{"which a target may let it", "", under(shutAll, lacks(timeline.FeaturePolicyClient), nodePort, sends("t1"))},
 		story{"a client that passes for another node", "", under(`{ingress: [{from: [{ipBlock: {cidr: 198.19.0.1/32}}]}]}`, nodePort, sends("t2", "lost"))},

@@ -29,7 +29,7 @@ type Judge struct {
 	released bool
 	// dropped means that the socket has already lost a datagram on leaving its backend.
 	dropped bool
-	// astray means that the socket may have moved, unseen, to a backend that the scenario has damaged.
+	// astray means that the socket may have moved, unseen, to a backend that the scenario has damaged or that policy hides.
 	astray bool
 	// chosen is the backend that affinity picked, and when it was last used.
 	chosen history.Arrival
@@ -86,7 +86,7 @@ func (j *Judge) nextPlain(p *history.Probe, span Span) []Finding {
 		}
 		j.outcome(p, e)
 		if n := len(p.Arrivals); n > 0 {
-			if j.on.Backend != p.Arrivals[n-1].Backend || !j.stream() {
+			if j.on.Backend != p.Arrivals[n-1].Backend {
 				j.released = false
 			}
 			j.on, j.dropped = p.Arrivals[n-1], j.dropped && p.Outcome != history.Answered
@@ -114,7 +114,7 @@ func (j *Judge) arrival(p *history.Probe, a history.Arrival, e *Expectation, spa
 	switch {
 	case a.Protocol != j.flow.To.Protocol:
 		j.find(timeline.Separation, "%s arrived at %s as %s", j.flow.To.Protocol, name(a), a.Protocol)
-	case j.forbids(a, span) && (e.revokes || !stayed && !resumed):
+	case j.forbids(a, span) && (e.revokes || !stayed && (!resumed || j.flow.SourcePort == 0)):
 		j.find(timeline.Isolation, "%s reached %s, though network policy forbids it", j.flow.Client, name(a))
 	case stayed && j.stream(), (stayed || resumed) && e.MayStay[a.Backend]:
 	case !e.New[a.Backend]:
@@ -210,10 +210,10 @@ func (j *Judge) outcome(p *history.Probe, e *Expectation) {
 	}
 }
 
-// strays reports whether a datagram that vanished may have gone to a damaged backend, which its flow was free to take and may keep.
+// strays reports whether a datagram that vanished may have gone to a damaged or forbidden backend, which its flow was free to take and may keep.
 func (j *Judge) strays(p *history.Probe, e *Expectation) bool {
 	return !j.stream() && !j.flow.Fresh() && len(p.Arrivals) == 0 && !e.MustStay[j.on.Backend] &&
-		slices.ContainsFunc(e.MayStay.Sorted(), func(b netip.AddrPort) bool { return e.impaired[b.Addr()] })
+		(e.policy != nil && e.MayFail || slices.ContainsFunc(e.MayStay.Sorted(), func(b netip.AddrPort) bool { return e.impaired[b.Addr()] }))
 }
 
 // caughtLeaving reports whether a new connection may have been given to a backend just as that was taken away.
@@ -231,9 +231,6 @@ func (j *Judge) leaving(what string, e *Expectation) {
 	case e.MayFail && !e.Mixed && len(e.MayStay) == 0:
 		// There is nowhere to go. When there is again, the flow starts afresh.
 		j.on = history.Arrival{}
-	case e.MayFail && e.policy != nil:
-		// Datagrams may have moved on to a backend that policy hides.
-		j.released = true
 	case j.stream() || e.Mixed || e.MayFail:
 	case e.MayStay[j.on.Backend] && !j.dropped:
 		j.dropped = true
