@@ -74,9 +74,7 @@ groups filled with a subset of the nodes for each LoadBalancer Service.`,
 	f.DurationVar(&o.Poll, "poll", o.Poll, "time between looks at a pending operation")
 	f.DurationVar(&o.RetryMin, "retry-min", o.RetryMin, "first delay after a failure")
 	f.DurationVar(&o.RetryMax, "retry-max", o.RetryMax, "longest delay after a failure")
-	for _, subcommand := range subcommands {
-		cmd.AddCommand(subcommand())
-	}
+	cmd.AddCommand(gatewayCommand(), membersCommand(), policyCommand())
 	return cmd
 }
 

@@ -15,8 +15,6 @@ import (
 	"github.com/throughline/throughline/controlplane/reconcile"
 )
 
-func init() { subcommands = append(subcommands, gatewayCommand, membersCommand) }
-
 func gatewayCommand() *cobra.Command {
 	var addresses, ranges []string
 	var proxy *gateway.Proxy

@@ -17,9 +17,6 @@ import (
 	"github.com/throughline/throughline/controlplane/reconcile"
 )
 
-// subcommands are those of "throughline controller".
-var subcommands []func() *cobra.Command
-
 // plannerCommand completes a command that runs a planner against a Kubernetes API. Whatever build starts ends with its context.
 func plannerCommand(cmd *cobra.Command, build func(context.Context, *slog.Logger) (reconcile.Planner, error)) *cobra.Command {
 	var kubeconfig, health string

@@ -10,8 +10,6 @@ import (
 	"github.com/throughline/throughline/controlplane/reconcile"
 )
 
-func init() { subcommands = append(subcommands, policyCommand) }
-
 func policyCommand() *cobra.Command {
 	return plannerCommand(&cobra.Command{
 		Use:   "policy",

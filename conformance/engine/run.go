@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/checks"
 	"github.com/throughline/throughline/conformance/internal/simulated"
 	"github.com/throughline/throughline/conformance/internal/targets"
 	"github.com/throughline/throughline/conformance/runner"
@@ -73,7 +74,7 @@ func (e *Engine) Run(ctx context.Context, c Case, step func(index int, text stri
 
 // Unsupported says why the target or the tier cannot run the timeline, or is empty.
 func (e *Engine) Unsupported(t *timeline.Timeline) string {
-	if reason := e.plan.Unsupported(t); reason != "" {
+	if reason := cmp.Or(e.plan.Unsupported(t), checks.Unsupported(t)); reason != "" {
 		return reason
 	}
 	if t.Interrupts() && e.options.tier() != simulated.Name {

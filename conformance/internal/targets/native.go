@@ -15,7 +15,7 @@ import (
 )
 
 // agentRole is the argv[0] by which the executable knows that it is to be the native agent.
-const agentRole = runner.RolePrefix + "agent"
+const agentRole = runner.AgentRole
 
 // nativeOption is an option of the native target, with the agent's flag for it.
 type nativeOption struct {

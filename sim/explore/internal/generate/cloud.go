@@ -12,7 +12,7 @@ import (
 func init() {
 	register(family{
 		name: "cloud", needs: []timeline.Feature{timeline.FeatureLoadBalancer}, percent: 6,
-		begin: declareCloud, setup: balanceService, traffic: sendThroughCloud, unfair: inheritedBalancer,
+		begin: declareCloud, setup: balanceService, traffic: sendThroughCloud,
 		moves: []move{
 			{40, markNodes},
 			{15, joinNode},
@@ -141,21 +141,4 @@ func awaitDrain(g *generator) bool {
 		g.do((*scenarios.Cloud).AwaitDrain, c.ref)
 	}
 	return c.drain < time.Second
-}
-
-// inheritedBalancer finds a Service that takes over an address behind the balancer. The checks follow a balancer by its Service's name.
-func inheritedBalancer(t *timeline.Timeline, _ []timeline.Feature) string {
-	balanced, donors := map[string]bool{}, []string{}
-	for a := range t.Actions() {
-		for _, f := range a.StartFlows {
-			balanced[f.To.Service] = balanced[f.To.Service] || t.Balanced(f)
-		}
-		if a.PutService != nil {
-			donors = append(donors, a.PutService.AddressOf)
-		}
-	}
-	if slices.ContainsFunc(donors, func(name string) bool { return balanced[name] }) {
-		return "the checks cannot follow traffic through the cloud's balancer from one Service to another"
-	}
-	return ""
 }
