@@ -19,6 +19,11 @@ import (
 	"github.com/throughline/throughline/topology/network"
 )
 
+// lookEvery spaces the looks at compact maps. A run that has outgrown its maps would otherwise go on to every deadline, for nothing.
+const lookEvery = 250 * time.Millisecond
+
+var errOutgrown = errors.New("a compact map is full")
+
 // began is when every simulated run begins.
 func began() time.Time { return time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC) }
 
@@ -33,6 +38,8 @@ type world struct {
 
 	stock *stock
 	model model
+	// lookAtMaps is when to see next whether a compact map has been full.
+	lookAtMaps time.Duration
 
 	network *wire.Network
 	// families is 1 for IPv4 alone, or 2 with IPv6.
@@ -151,6 +158,13 @@ func (w *world) Starved() time.Duration { return w.starved }
 
 func (w *world) Record(h *history.History) error {
 	w.cloud.record(h)
+	if now := w.clock.Now(); w.model.compact && now >= w.lookAtMaps {
+		w.lookAtMaps = now + lookEvery
+		outgrown, err := w.outgrown()
+		if w.fail(err); outgrown {
+			w.fail(errOutgrown)
+		}
+	}
 	h.Began, h.Hosts, h.Objects = began(), w.recorded.Hosts, w.recorded.Objects
 	for i, p := range w.recorded.Processes {
 		if i == len(h.Processes) {

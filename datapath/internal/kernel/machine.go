@@ -43,7 +43,7 @@ type side struct {
 
 // compactSizes are enough for most timelines. A walk over a map takes as long as the map is large, however empty.
 var compactSizes = map[string]uint32{
-	bpfMapFlows: 1 << 14, bpfMapServices: 1 << 8, bpfMapBackends: 1 << 9, bpfMapMembers: 1 << 9, bpfMapAffinity: 1 << 8,
+	bpfMapFlows: 1 << 14, bpfMapServices: 1 << 8, bpfMapBackends: 1 << 11, bpfMapMembers: 1 << 11, bpfMapAffinity: 1 << 8,
 	bpfMapFragments: 1 << 8, bpfMapDevices: 1 << 9, bpfMapAddresses: 1 << 5,
 }
 
