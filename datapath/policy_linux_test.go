@@ -29,9 +29,7 @@ func TestPolicyLastsUntilItIsCleanedUp(t *testing.T) {
 	server, client := a.addPod("server", network.PodOptions{}), a.addPod("client", network.PodOptions{})
 	state := t.TempDir()
 	a.env = append(a.env, "STATE_DIR="+state)
-	put := func(manifest string) json.RawMessage {
-		return c.apply(json.RawMessage(must(yaml.YAMLToJSON([]byte(manifest)))))
-	}
+	put := func(manifest string) { c.apply(json.RawMessage(must(yaml.YAMLToJSON([]byte(manifest))))) }
 	for _, name := range []string{"sharedpolicies.yaml", "addresssets.yaml"} {
 		put(string(must(crds.Files.ReadFile(name))))
 	}

@@ -19,11 +19,13 @@ import (
 // What follows lets a simulation run the agent and its programs with no device,
 // no socket and no clock. It is not a promised API.
 
-// The terms in which a simulation describes a node, and learns what became of a frame.
 type (
-	Node   = kernel.Node
+	// Node is what the programs must know of a machine.
+	Node = kernel.Node
+	// Device is one of a node's.
 	Device = kernel.Device
-	Fate   = kernel.Fate
+	// Fate is what a program does with a frame.
+	Fate = kernel.Fate
 )
 
 // The fates, and the device of a frame that the node itself sends.

@@ -82,7 +82,7 @@ func (r *rig) afresh() string {
 	fresh := newRig(r.t)
 	for _, kind := range []string{"Pod", "Namespace", "NetworkPolicy"} {
 		for _, o := range r.List(kind) {
-			fresh.API.Put(o)
+			fresh.Put(o)
 		}
 	}
 	fresh.settle()
@@ -150,8 +150,8 @@ func TestPeerChurnWritesOnlySets(t *testing.T) {
 		r.Populate(t)
 		r.settle()
 		for i := range policytest.Pods {
-			r.API.Put(policytest.RandomPod(t, i))
-			r.API.Put(policytest.Namespace(policytest.One(t, policytest.Namespaces...), policytest.Labels(t)))
+			r.Put(policytest.RandomPod(t, i))
+			r.Put(policytest.Namespace(policytest.One(t, policytest.Namespaces...), policytest.Labels(t)))
 			for _, w := range r.settle() {
 				if written++; w.Resource != policyapi.AddressSets || w.Verb != reconcile.Update {
 					t.Fatalf("churn made the controller %s %s", w.Verb, w.Object.GetName())
@@ -168,14 +168,14 @@ func TestUnchangedRestartWritesNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := newRig(t)
 		r.Populate(t)
-		r.API.Put(policytest.Policy("x", "empty", `{ingress: [], egress: [{to: [{podSelector: {matchLabels: {some: body}}}], ports: []}]}`))
+		r.Put(policytest.Policy("x", "empty", `{ingress: [], egress: [{to: [{podSelector: {matchLabels: {some: body}}}], ports: []}]}`))
 		r.settle()
 		r.restart()
 		r.Writes = nil
 		for range 10 {
 			r.Stumble(t)
 		}
-		if writes := append(r.Writes, r.settle()...); len(writes) > 0 {
+		if writes := slices.Concat(r.Writes, r.settle()); len(writes) > 0 {
 			t.Fatalf("a restart made the controller %s %s", writes[0].Verb, writes[0].Object.GetName())
 		}
 	})
@@ -184,8 +184,8 @@ func TestUnchangedRestartWritesNothing(t *testing.T) {
 func TestOrphansGoAfterTheFirstSyncAndNeverBefore(t *testing.T) {
 	for _, late := range New(nil).Resources() {
 		r := newRig(t)
-		r.API.Put(policytest.Policy("x", "orphan", `{ingress: [{from: [{podSelector: {}}]}]}`))
-		r.API.Put(policytest.Policy("x", "kept", `{}`))
+		r.Put(policytest.Policy("x", "orphan", `{ingress: [{from: [{podSelector: {}}]}]}`))
+		r.Put(policytest.Policy("x", "kept", `{}`))
 		r.settle()
 		r.restart()
 		r.Delete("NetworkPolicy", "x/orphan")
@@ -200,13 +200,13 @@ func TestOrphansGoAfterTheFirstSyncAndNeverBefore(t *testing.T) {
 
 func TestAPolicyStaysUntilItsSuccessorIsListed(t *testing.T) {
 	r := newRig(t)
-	r.API.Put(policytest.Policy("x", "old", `{}`))
-	r.API.Put(policytest.Policy("y", "elsewhere", `{policyTypes: [Egress]}`))
+	r.Put(policytest.Policy("x", "old", `{}`))
+	r.Put(policytest.Policy("y", "elsewhere", `{policyTypes: [Egress]}`))
 	r.settle()
 	r.Refuse = func(w reconcile.Write) error {
 		return map[bool]error{true: errors.New("refused")}[w.Resource == policyapi.AddressSets]
 	}
-	r.API.Put(policytest.Policy("x", "new", `{ingress: [{from: [{podSelector: {}}]}]}`))
+	r.Put(policytest.Policy("x", "new", `{ingress: [{from: [{podSelector: {}}]}]}`))
 	r.Delete("NetworkPolicy", "x/old")
 	r.Delete("NetworkPolicy", "y/elsewhere")
 	if err := r.Settle(); err == nil || !maps.Equal(r.listed(), map[string]bool{"x/old": true}) {
@@ -220,8 +220,8 @@ func TestAPolicyStaysUntilItsSuccessorIsListed(t *testing.T) {
 
 func TestAPeerJoinsItsNewSetBeforeItLeavesTheOld(t *testing.T) {
 	r := newRig(t)
-	r.API.Put(policytest.Policy("x", "p", `{ingress: [{from: [{podSelector: {matchLabels: {role: a}}}]}, {from: [{podSelector: {matchLabels: {role: b}}}]}]}`))
-	r.API.Put(policytest.Pod(0, "x", map[string]string{"role": "a"}))
+	r.Put(policytest.Policy("x", "p", `{ingress: [{from: [{podSelector: {matchLabels: {role: a}}}]}, {from: [{podSelector: {matchLabels: {role: b}}}]}]}`))
+	r.Put(policytest.Pod(0, "x", map[string]string{"role": "a"}))
 	r.settle()
 	r.Written = func() {
 		if !slices.ContainsFunc(slices.Collect(maps.Values(r.sets())), func(s policyapi.AddressSet) bool { return len(s.Members) > 0 }) {
@@ -229,7 +229,7 @@ func TestAPeerJoinsItsNewSetBeforeItLeavesTheOld(t *testing.T) {
 		}
 	}
 	for _, role := range []string{"b", "a"} {
-		r.API.Put(policytest.Pod(0, "x", map[string]string{"role": role}))
+		r.Put(policytest.Pod(0, "x", map[string]string{"role": role}))
 		if writes := r.settle(); len(writes) != 2 || r.output() != r.afresh() {
 			t.Errorf("%d writes left:\n%s", len(writes), r.output())
 		}
@@ -242,7 +242,7 @@ func TestTheMarkerComesLast(t *testing.T) {
 		t.Errorf("an empty cluster got:\n%s", r.output())
 	}
 	r = newRig(t)
-	r.API.Put(policytest.Policy("x", "p", `{}`))
+	r.Put(policytest.Policy("x", "p", `{}`))
 	r.Refuse = func(w reconcile.Write) error {
 		return map[bool]error{false: errors.New("refused")}[w.Object.GetName() == policyapi.Marker]
 	}
@@ -253,9 +253,9 @@ func TestTheMarkerComesLast(t *testing.T) {
 
 func TestAMalformedPolicyIsReportedAndChangesNothingElse(t *testing.T) {
 	r := newRig(t)
-	r.API.Put(policytest.Policy("x", "p", `{ingress: [{from: [{podSelector: {}}]}]}`))
+	r.Put(policytest.Policy("x", "p", `{ingress: [{from: [{podSelector: {}}]}]}`))
 	r.settle()
-	r.API.Put(policytest.Policy("x", "p", `{ingress: [{ports: [{port: 0}]}]}`))
+	r.Put(policytest.Policy("x", "p", `{ingress: [{ports: [{port: 0}]}]}`))
 	writes := r.settle()
 	want := []policyapi.Rejection{{Namespace: "x", Name: "p", Reason: "spec.ingress[0].ports[0]: the port 0 is not from 1 to 65535"}}
 	if got := r.objects()[policyapi.Marker].Rejected; len(writes) != 1 || !slices.Equal(got, want) || !strings.Contains(r.log.String(), "policy=x/p") {
@@ -264,7 +264,7 @@ func TestAMalformedPolicyIsReportedAndChangesNothingElse(t *testing.T) {
 	if r.restart(); len(r.settle()) > 0 {
 		t.Errorf("a restart changed it:\n%s", r.output())
 	}
-	r.API.Put(policytest.Pod(0, "x", nil))
+	r.Put(policytest.Pod(0, "x", nil))
 	if r.settle(); !strings.Contains(r.output(), "198.19.0.0") {
 		t.Errorf("the last sound version misses a new peer:\n%s", r.output())
 	}
@@ -285,7 +285,7 @@ func TestTamperingIsUndone(t *testing.T) {
 			r.Delete(victim.GetKind(), "/"+victim.GetName())
 		} else {
 			victim.Object["spec"] = spec
-			r.API.Put(victim)
+			r.Put(victim)
 		}
 		if r.settle(); r.output() != want {
 			t.Fatalf("got:\n%swant:\n%s", r.output(), want)
@@ -295,11 +295,11 @@ func TestTamperingIsUndone(t *testing.T) {
 
 func TestPodsWithoutAnAddressOfTheirOwnAreNoPeers(t *testing.T) {
 	r := newRig(t)
-	r.API.Put(policytest.Policy("x", "p", `{ingress: [{from: [{podSelector: {}}]}]}`))
+	r.Put(policytest.Policy("x", "p", `{ingress: [{from: [{podSelector: {}}]}]}`))
 	onHost, finished, pending := policytest.Pod(0, "x", nil), policytest.Pod(1, "x", nil), policytest.Pod(2, "x", nil)
 	onHost.Spec.HostNetwork, finished.Status.Phase, pending.Status.PodIPs = true, "Succeeded", nil
 	for _, pod := range []any{onHost, finished, pending, policytest.Pod(3, "x", nil)} {
-		r.API.Put(pod)
+		r.Put(pod)
 	}
 	r.settle()
 	if got := slices.Collect(maps.Values(r.sets()))[0].Members; !slices.Equal(got, []string{"198.19.0.3", "2001:db8::3"}) {

@@ -62,7 +62,8 @@ func (s segment) encode(c connection) datagram {
 		return d
 	}
 	b = append(be.AppendUint32(be.AppendUint32(b, s.seq), s.ack), tcpLength/4<<4, byte(s.flags), 0xff, 0xff, 0, 0, 0, 0)
-	d.payload = append(b, s.data...)
+	b = append(b, s.data...)
+	d.payload = b
 	be.PutUint16(d.payload[16:], d.checksum())
 	return d
 }

@@ -66,7 +66,7 @@ func findCache() (cache, error) {
 	_, _ = fmt.Fprint(recipe, revision, kubernetes, suite, packages, nodeSetup, kindversion.Version())
 	err := fs.WalkDir(nodeFiles, ".", func(file string, _ fs.DirEntry, err error) error {
 		data, _ := nodeFiles.ReadFile(file) // a folder has only its name
-		_, _ = fmt.Fprint(recipe, file, data)
+		_, _ = fmt.Fprint(recipe, file, string(data))
 		return err
 	})
 	base := os.Getenv("THROUGHLINE_CACHE")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
@@ -77,7 +78,7 @@ func (s *Site) config() *v1alpha4.Cluster {
 		},
 	}
 	if strings.HasPrefix(s.Image, assembledName+":") {
-		config.KubeadmConfigPatches = append(assembledPatches, kubeadmPatches...)
+		config.KubeadmConfigPatches = slices.Concat(assembledPatches, kubeadmPatches)
 	}
 	for range s.Nodes {
 		config.Nodes = append(config.Nodes, v1alpha4.Node{Role: v1alpha4.WorkerRole, Image: s.Image})

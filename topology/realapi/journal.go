@@ -159,7 +159,8 @@ func (g *guardedEvents) Read(into []byte) (int, error) {
 		if err := g.journal.await(g.ctx, event.Object.Metadata.ResourceVersion); err != nil {
 			return 0, err
 		}
-		g.unread = append(line, '\n')
+		line = append(line, '\n')
+		g.unread = line
 	}
 	n := copy(into, g.unread)
 	g.unread = g.unread[n:]

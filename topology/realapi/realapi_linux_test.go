@@ -109,7 +109,7 @@ func (s *session) get(path string) (int, string) {
 func (s *session) watch(handler http.Handler, path string) <-chan string {
 	server := httptest.NewServer(handler)
 	s.t.Cleanup(server.Close)
-	response := must(server.Client().Do(must(http.NewRequestWithContext(s.t.Context(), http.MethodGet, server.URL+path+"?watch=1&resourceVersion=0", nil))))
+	response := must(server.Client().Do(must(http.NewRequestWithContext(s.t.Context(), http.MethodGet, server.URL+path+"?watch=1&resourceVersion=0", nil)))) //nolint:bodyclose // the reader closes it
 	names := make(chan string, 100)
 	go func() {
 		defer close(names)

@@ -32,9 +32,9 @@ type clause struct {
 
 func (p *networkPolicy) UnmarshalJSON(body []byte) error {
 	var object networkingv1.NetworkPolicy
-	err := json.Unmarshal(body, &object)
+	readable := json.Unmarshal(body, &object) == nil
 	p.namespace, p.spec = object.Namespace, object.Spec
-	p.malformed = err != nil || !p.sound()
+	p.malformed = !readable || !p.sound()
 	return nil
 }
 

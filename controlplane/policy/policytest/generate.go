@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// The generated clusters are small, and their names few, so that selectors and ports often meet.
+// Pods is few, as are the names of a generated cluster, so that selectors and ports often meet.
 const Pods = 6
 
+// These are all that generated objects use.
 var (
-	// Namespaces, Protocols and Ports are all that generated objects use.
 	Namespaces = []string{"x", "y"}
 	Protocols  = []corev1.Protocol{corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP}
 	Ports      = []int32{80, 81, 82, 65535}
