@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/throughline/throughline/internal/files"
+	"github.com/throughline/throughline/reports/chart"
 	"github.com/throughline/throughline/reports/internal/view"
 )
 
@@ -155,6 +156,9 @@ func (r *Report) fileSet() map[string]bool {
 	for i := range r.Results {
 		for _, name := range r.Results[i].Files.paths() {
 			set[name] = true
+		}
+		if history := r.Results[i].Files.History; history != "" {
+			set[history+chart.Suffix] = true
 		}
 	}
 	return set

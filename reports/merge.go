@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/throughline/throughline/internal/files"
+	"github.com/throughline/throughline/reports/chart"
 )
 
 // Merge joins the reports of shards, targets or tiers, copies their scenarios'
@@ -130,6 +131,10 @@ func (r *Result) copyFiles(from, to string) error {
 	}
 	// All are read before any is written, because the two folders may be one.
 	contents := map[string][]byte{}
+	var drawn []byte
+	if name := r.Files.History + chart.Suffix; r.Files.History != "" && confined(from, name) {
+		drawn, _ = readSaved(filepath.Join(from, filepath.FromSlash(name))) // without it, the page reads the history
+	}
 	for _, name := range names {
 		if *name == "" {
 			continue
@@ -150,6 +155,9 @@ func (r *Result) copyFiles(from, to string) error {
 		taken[strings.ToLower(base)] = true
 		*name = path.Join(folder, base)
 		contents[*name] = data
+	}
+	if name := r.Files.History + chart.Suffix; drawn != nil && r.Files.History != "" && !taken[strings.ToLower(path.Base(name))] {
+		contents[name] = drawn
 	}
 	r.Files.Evidence = slices.DeleteFunc(r.Files.Evidence, func(name string) bool { return name == "" })
 	for name, data := range contents {

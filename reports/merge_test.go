@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/throughline/throughline/reports"
+	"github.com/throughline/throughline/reports/chart"
 )
 
 var catalog = []string{"a/x", "a/y", "b/z"}
@@ -120,4 +121,18 @@ func TestMergeRefusesBeforeItWrites(t *testing.T) {
 	_, err = reports.Merge(dir)
 	wantError(t, err, "no reports")
 	wantEqual(t, len(contents(t, dir)), 0)
+}
+
+func TestADrawingGoesWhereItsHistoryGoes(t *testing.T) {
+	part, all := t.TempDir(), t.TempDir()
+	r := result("a/x", pass)
+	r.Files.History = "scenarios/a/x/history.json.gz"
+	put(t, part, r.Files.History, "the history")
+	put(t, part, r.Files.History+chart.Suffix, "its drawing")
+	must(t, run(r).Write(part, nil))
+	merged, err := reports.Merge(all, part)
+	must(t, err)
+	wantEqual(t, read(t, all, merged.Results[0].Files.History+chart.Suffix), "its drawing")
+	must(t, run().Write(part, nil))
+	wantFiles(t, part)
 }

@@ -55,7 +55,8 @@ func Text(r io.Reader) ([]byte, error) {
 	// Every format starts with ASCII, so a zero byte there is UTF-16 without its mark.
 	var unmarked transform.Transformer = transform.Nop
 	switch {
-	case len(data) < 2:
+	case len(data) < 2, data[0] == '{' && data[1] != 0:
+		return data, nil
 	case data[0] != 0 && data[1] == 0:
 		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
 	case data[0] == 0 && data[1] != 0:
@@ -73,14 +74,21 @@ func readBounded(r io.Reader) ([]byte, error) {
 	return data, err
 }
 
-// gunzip measures the text before it keeps any, so that a small file cannot fill the memory.
+// unmeasured is how much text gunzip keeps before it knows the size of the whole.
+const unmeasured = 32 << 20
+
+// gunzip measures a long text before it keeps it, so that a small file cannot fill the memory.
 func gunzip(data []byte) ([]byte, error) {
 	z, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
-	size, err := io.Copy(io.Discard, io.LimitReader(z, MaxSize+1))
-	if err == nil && size > MaxSize {
+	text, err := io.ReadAll(io.LimitReader(z, unmeasured))
+	if err != nil || len(text) < unmeasured {
+		return text, err
+	}
+	rest, err := io.Copy(io.Discard, io.LimitReader(z, MaxSize-unmeasured+1))
+	if err == nil && unmeasured+rest > MaxSize {
 		err = errTooLarge
 	}
 	if err == nil {
@@ -89,7 +97,7 @@ func gunzip(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := make([]byte, size)
+	text = make([]byte, unmeasured+rest)
 	_, err = io.ReadFull(z, text)
 	return text, err
 }

@@ -57,6 +57,16 @@ func TestTextUndoesEncodings(t *testing.T) {
 	}
 }
 
+func TestLongCompressedTextIsWhole(t *testing.T) {
+	part := strings.Repeat("0123456789abcdef", 1<<16)
+	for _, mib := range []int{32, 33} { // at and past what is kept unmeasured
+		got, err := files.Text(strings.NewReader(strings.Repeat(gzipped(t, part), mib)))
+		if err != nil || string(got) != strings.Repeat(part, mib) {
+			t.Errorf("%d MiB: got %d bytes and %v", mib, len(got), err)
+		}
+	}
+}
+
 func TestTextReportsBrokenStreams(t *testing.T) {
 	whole := gzipped(t, "some text")
 	for _, cut := range []int{2, len(whole) - 3} {

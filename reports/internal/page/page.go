@@ -24,7 +24,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/throughline/throughline/internal/printable"
-	"github.com/throughline/throughline/reports/internal/chart"
+	"github.com/throughline/throughline/reports/chart"
 	"github.com/throughline/throughline/reports/internal/view"
 )
 

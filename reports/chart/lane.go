@@ -3,6 +3,7 @@ package chart
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 
@@ -54,6 +55,22 @@ func (r Run) MarshalJSON() ([]byte, error) {
 		fields = append(fields, int64(b))
 	}
 	return json.Marshal(fields)
+}
+
+// UnmarshalJSON undoes MarshalJSON.
+func (r *Run) UnmarshalJSON(data []byte) error {
+	var f []int64
+	if err := json.Unmarshal(data, &f); err != nil {
+		return err
+	}
+	if len(f) < 6 {
+		return errors.New("a run has at least six numbers")
+	}
+	*r = Run{Start: f[0], End: f[0] + f[1], State: State(f[2]), Seq: int(f[3]), Count: int(f[4]), Moves: int(f[5])}
+	for _, b := range f[6:] {
+		r.Backends = append(r.Backends, int(b))
+	}
+	return nil
 }
 
 // A lane is exact while its runs fit its share of the chart's, within these bounds.

@@ -15,11 +15,11 @@ import (
 
 func draw(t *testing.T, h *history.History, violations ...view.Violation) *Chart {
 	t.Helper()
-	c, err := New(h, violations)
+	d, err := newDrawing(h)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c
+	return d.flagged(violations)
 }
 
 func want(t *testing.T, got, want any) {

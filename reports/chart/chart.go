@@ -1,5 +1,7 @@
 // Package chart boils a history down to what the page draws. A chart is sent to
 // the page as JSON, with its times in microseconds.
+//
+// This package is not part of the promised API.
 package chart
 
 import (
@@ -54,43 +56,46 @@ type Flag struct {
 	At      int64  `json:"at"`
 }
 
-// Load draws the history that is saved at path, with the result's violations flagged.
-func Load(path string, violations []view.Violation) (*Chart, error) {
-	h, err := history.Load(path)
-	if err != nil {
-		return nil, err
-	}
-	return New(h, violations)
+// drawing is a chart without flags, which depends on the history alone.
+type drawing struct {
+	Chart Chart `json:"chart"`
+	// Lanes finds a lane by its flow's name.
+	Lanes map[string]int `json:"lanes"`
 }
 
-// New draws a history.
-func New(h *history.History, violations []view.Violation) (*Chart, error) {
+func newDrawing(h *history.History) (*drawing, error) {
 	end := lastMoment(h)
-	c := &Chart{End: end.Microseconds(), Steps: []Step{}, Hosts: hosts(h, end), Lanes: []Lane{}, Flags: []Flag{}}
+	d := &drawing{Chart{End: end.Microseconds(), Steps: []Step{}, Hosts: hosts(h, end), Lanes: []Lane{}}, map[string]int{}}
+	c := &d.Chart
 	for _, s := range h.Steps {
 		c.Steps = append(c.Steps, Step{Text: printable.Line(s.Text), Source: printable.Line(s.Source), Start: s.Start.Microseconds()})
 	}
 	e := newEncoder(h, end)
 	c.Backends = e.names()
-	lanes := map[string]int{}
 	for _, canary := range []bool{false, true} {
 		for i := range h.Flows {
 			if f := &h.Flows[i]; f.Canary == canary {
-				lanes[f.Name] = len(c.Lanes)
+				d.Lanes[f.Name] = len(c.Lanes)
 				c.Lanes = append(c.Lanes, e.lane(f))
 			}
 		}
 	}
+	var err error
+	c.Subset, err = newSubset(h, end)
+	return d, err
+}
+
+func (d *drawing) flagged(violations []view.Violation) *Chart {
+	c := d.Chart
+	c.Flags = []Flag{}
 	for _, v := range violations {
-		lane, ok := lanes[string([]rune(v.Flow))] // as JSON saved it, with bytes that are not UTF-8 replaced
+		lane, ok := d.Lanes[string([]rune(v.Flow))] // as JSON saved it, with bytes that are not UTF-8 replaced
 		if !ok {
 			lane = -1
 		}
 		c.Flags = append(c.Flags, Flag{Promise: printable.Line(v.Promise), Lane: lane, At: int64(v.Seconds * 1e6)})
 	}
-	var err error
-	c.Subset, err = newSubset(h, end)
-	return c, err
+	return &c
 }
 
 func lastMoment(h *history.History) history.Time {

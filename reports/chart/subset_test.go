@@ -87,7 +87,7 @@ func TestALargeSubsetKeepsItsBusiestNodes(t *testing.T) {
 func TestABrokenBalancerIsNamed(t *testing.T) {
 	o := version("one", time.Second)
 	o.Body = []byte(`{"groups": 7}`)
-	if _, err := New(&history.History{Objects: []history.Object{o}}, nil); err == nil || !strings.Contains(err.Error(), `the balancer "one" at 1s`) {
+	if _, err := newDrawing(&history.History{Objects: []history.Object{o}}); err == nil || !strings.Contains(err.Error(), `the balancer "one" at 1s`) {
 		t.Errorf("got the error %v", err)
 	}
 }
