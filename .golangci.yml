@@ -22,37 +22,78 @@ linters:
     - usestdlibvars
   settings:
     depguard:
+      # Lowest first. Of this module, each layer may import only what it lists; a "$" ends a name that is no prefix.
+      # cmd/ and the tools under internal/ stand on top, and tests may import anything.
       rules:
-        # Lowest first. Each layer may import only what it lists.
-        timeline:
+        # What every layer may use.
+        shared:
           list-mode: lax
-          files: ["**/scenarios/timeline/*.go", "!$test"]
-          deny: [{pkg: github.com/throughline/throughline, desc: imports run one way; see docs/architecture.md}]
+          files:
+            - "${base-path}/internal/**"
+            - "!${base-path}/internal/bench/**"
+            - "!${base-path}/internal/mutants/**"
+            - "!${base-path}/internal/soak/**"
+            - "!${base-path}/internal/trackrecord/**"
+            - "!${base-path}/internal/vmrun/**"
+            - "!$test"
+          deny: &module [{pkg: github.com/throughline/throughline/, desc: imports run one way; see docs/architecture.md}]
           allow:
             - github.com/throughline/throughline/internal/
-        # The record of a run.
+        deploy:
+          list-mode: lax
+          files: ["${base-path}/deploy/**", "!$test"]
+          deny: *module
+        # The software under test knows nothing of the testbed.
+        controlplane:
+          list-mode: lax
+          files: ["${base-path}/controlplane/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/throughline/throughline/internal/
+            - github.com/throughline/throughline/controlplane
+        datapath:
+          list-mode: lax
+          files: ["${base-path}/datapath/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/throughline/throughline/internal/
+            - github.com/throughline/throughline/controlplane
+            - github.com/throughline/throughline/datapath
+        # Places to run know no scenario and no target.
+        topology:
+          list-mode: lax
+          files: ["${base-path}/topology/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/throughline/throughline/internal/
+            - github.com/throughline/throughline/topology
+        timeline:
+          list-mode: lax
+          files: ["${base-path}/scenarios/timeline/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/throughline/throughline/internal/
         history:
           list-mode: lax
-          files: ["**/conformance/history/*.go", "!$test"]
-          deny: [{pkg: github.com/throughline/throughline, desc: imports run one way; see docs/architecture.md}]
+          files: ["${base-path}/conformance/history/**", "!$test"]
+          deny: *module
           allow:
             - github.com/throughline/throughline/internal/
             - github.com/throughline/throughline/scenarios/timeline
         # The checks know nothing of any target.
         checks:
           list-mode: lax
-          files: ["**/conformance/internal/checks/*.go", "**/conformance/internal/expect/*.go", "!$test"]
-          deny: [{pkg: github.com/throughline/throughline, desc: imports run one way; see docs/architecture.md}]
+          files: ["${base-path}/conformance/internal/checks/**", "${base-path}/conformance/internal/expect/**", "!$test"]
+          deny: *module
           allow:
             - github.com/throughline/throughline/internal/
             - github.com/throughline/throughline/scenarios/timeline
             - github.com/throughline/throughline/conformance/history
             - github.com/throughline/throughline/conformance/internal/expect
-        # Reports read histories.
         reports:
           list-mode: lax
-          files: ["**/reports/*.go", "**/reports/internal/**/*.go", "!$test"]
-          deny: [{pkg: github.com/throughline/throughline, desc: imports run one way; see docs/architecture.md}]
+          files: ["${base-path}/reports/**", "!$test"]
+          deny: *module
           allow:
             - github.com/throughline/throughline/internal/
             - github.com/throughline/throughline/scenarios/timeline
@@ -61,71 +102,140 @@ linters:
         # Scenarios are data, and run nothing.
         authoring:
           list-mode: lax
-          files: ["**/scenarios/**/*.go", "**/scenarios/*.go", "!$test"]
-          deny: [{pkg: github.com/throughline/throughline, desc: imports run one way; see docs/architecture.md}]
+          files: ["${base-path}/scenarios/**", "!${base-path}/scenarios/timeline/**", "!$test"]
+          deny: *module
           allow:
             - github.com/throughline/throughline/internal/
             - github.com/throughline/throughline/conformance/history
             - github.com/throughline/throughline/scenarios
+        # Virtual time and what runs on it know no tier.
+        simulation:
+          list-mode: lax
+          files: ["${base-path}/sim/**", "!${base-path}/sim/explore/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/throughline/throughline/internal/
+            - github.com/throughline/throughline/scenarios/timeline
+            - github.com/throughline/throughline/sim$
+            - github.com/throughline/throughline/sim/cloud
+            - github.com/throughline/throughline/sim/wire
+            - github.com/throughline/throughline/controlplane
+            - github.com/throughline/throughline/datapath
         # The runner owns the interfaces of tiers and targets.
         runner:
           list-mode: lax
-          files: ["**/conformance/runner/*.go", "!$test"]
-          deny: [{pkg: github.com/throughline/throughline, desc: imports run one way; see docs/architecture.md}]
+          files: ["${base-path}/conformance/runner/**", "!$test"]
+          deny: *module
           allow:
             - github.com/throughline/throughline/internal/
             - github.com/throughline/throughline/scenarios/timeline
             - github.com/throughline/throughline/conformance/history
             - github.com/throughline/throughline/conformance/internal/expect
-        # Tiers and targets plug into the runner.
+        # Tiers and targets plug into the runner, and judge nothing.
         tiers:
           list-mode: lax
-          files: ["**/conformance/internal/netns/*.go", "**/conformance/internal/kind/*.go", "**/conformance/internal/simulated/*.go", "**/conformance/internal/live/*.go", "**/conformance/internal/provider/*.go", "**/conformance/internal/objects/*.go", "**/conformance/internal/probe/*.go", "**/conformance/internal/targets/*.go", "!$test"]
-          deny: [{pkg: github.com/throughline/throughline, desc: imports run one way; see docs/architecture.md}]
+          files:
+            - "${base-path}/conformance/internal/**"
+            - "!${base-path}/conformance/internal/checks/**"
+            - "!${base-path}/conformance/internal/expect/**"
+            - "!$test"
+          deny: *module
           allow:
             - github.com/throughline/throughline/internal/
             - github.com/throughline/throughline/scenarios/timeline
             - github.com/throughline/throughline/conformance/history
             - github.com/throughline/throughline/conformance/runner
+            - github.com/throughline/throughline/conformance/internal/live
             - github.com/throughline/throughline/conformance/internal/netns
             - github.com/throughline/throughline/conformance/internal/objects
             - github.com/throughline/throughline/conformance/internal/probe
-            - github.com/throughline/throughline/conformance/internal/live
             - github.com/throughline/throughline/conformance/internal/provider
+            - github.com/throughline/throughline/reports$
             - github.com/throughline/throughline/deploy
             - github.com/throughline/throughline/topology
-            - github.com/throughline/throughline/datapath
-            - github.com/throughline/throughline/controlplane
-            - github.com/throughline/throughline/sim
-            - github.com/throughline/throughline/reports$
-        # Virtual time and what runs on it know no tier. Exploration stands above the engine, and is not among them.
-        simulation:
-          list-mode: lax
-          files: ["**/sim/*.go", "**/sim/cloud/*.go", "**/sim/fleet/*.go", "**/sim/wire/*.go", "!$test"]
-          deny: [{pkg: github.com/throughline/throughline, desc: imports run one way; see docs/architecture.md}]
-          allow:
-            - github.com/throughline/throughline/scenarios/timeline
             - github.com/throughline/throughline/sim$
             - github.com/throughline/throughline/sim/cloud
-            - github.com/throughline/throughline/datapath
+            - github.com/throughline/throughline/sim/wire
             - github.com/throughline/throughline/controlplane
-        # Places to run know no scenario and no target.
-        topology:
+            - github.com/throughline/throughline/datapath
+        engine:
           list-mode: lax
-          files: ["**/topology/**/*.go", "!$test"]
-          deny: [{pkg: github.com/throughline/throughline, desc: imports run one way; see docs/architecture.md}]
+          files: ["${base-path}/conformance/engine/**", "!$test"]
+          deny: *module
           allow:
             - github.com/throughline/throughline/internal/
+            - github.com/throughline/throughline/scenarios
+            - github.com/throughline/throughline/conformance/history
+            - github.com/throughline/throughline/conformance/runner
+            - github.com/throughline/throughline/conformance/internal/
+            - github.com/throughline/throughline/reports
             - github.com/throughline/throughline/topology
-        # The software under test knows nothing of the testbed.
-        under-test:
+        exploration:
           list-mode: lax
-          files: ["**/datapath/*.go", "**/datapath/**/*.go", "**/controlplane/*.go", "**/controlplane/**/*.go", "!$test"]
-          deny: [{pkg: github.com/throughline/throughline, desc: imports run one way; see docs/architecture.md}]
+          files: ["${base-path}/sim/explore/**", "!$test"]
+          deny: *module
           allow:
             - github.com/throughline/throughline/internal/
-            - github.com/throughline/throughline/datapath
-            - github.com/throughline/throughline/controlplane
+            - github.com/throughline/throughline/scenarios
+            - github.com/throughline/throughline/conformance/history
+            - github.com/throughline/throughline/reports
+            - github.com/throughline/throughline/conformance/engine
+            - github.com/throughline/throughline/sim/explore/
+        matchers:
+          list-mode: lax
+          files: ["${base-path}/conformance/matchers/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/throughline/throughline/internal/
+            - github.com/throughline/throughline/scenarios/timeline
+            - github.com/throughline/throughline/conformance/history
+            - github.com/throughline/throughline/reports$
+        suite:
+          list-mode: lax
+          files: ["${base-path}/conformance/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/throughline/throughline/internal/
+            - github.com/throughline/throughline/scenarios$
+            - github.com/throughline/throughline/reports$
+            - github.com/throughline/throughline/conformance/engine
+            - github.com/throughline/throughline/conformance/matchers
+        # Examples use only what is promised.
+        examples:
+          list-mode: lax
+          files: ["${base-path}/examples/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/throughline/throughline/scenarios$
+            - github.com/throughline/throughline/scenarios/timeline
+            - github.com/throughline/throughline/scenarios/catalog$
+            - github.com/throughline/throughline/conformance$
+            - github.com/throughline/throughline/conformance/history
+            - github.com/throughline/throughline/conformance/matchers
+            - github.com/throughline/throughline/reports$
+            - github.com/throughline/throughline/controlplane/subset
+        unplaced:
+          list-mode: lax
+          files:
+            - "$all"
+            - "!${base-path}/cmd/**"
+            - "!${base-path}/conformance/*.go"
+            - "!${base-path}/conformance/engine/**"
+            - "!${base-path}/conformance/history/**"
+            - "!${base-path}/conformance/internal/**"
+            - "!${base-path}/conformance/matchers/**"
+            - "!${base-path}/conformance/runner/**"
+            - "!${base-path}/controlplane/**"
+            - "!${base-path}/datapath/**"
+            - "!${base-path}/deploy/**"
+            - "!${base-path}/examples/**"
+            - "!${base-path}/internal/**"
+            - "!${base-path}/reports/**"
+            - "!${base-path}/scenarios/**"
+            - "!${base-path}/sim/**"
+            - "!${base-path}/topology/**"
+            - "!$test"
+          deny: [{pkg: github.com/throughline/throughline/, desc: this folder needs a layer in .golangci.yml}]
     exhaustive:
       default-signifies-exhaustive: true
     nolintlint:
