@@ -20,7 +20,7 @@ const (
 	canaryPorts     = 4
 	// A target may finish one change after it shows. By the time that a second shows, it has.
 	flipsPerCanary = 2
-	canaryInterval = 10 * time.Millisecond
+	canaryInterval = 9 * time.Millisecond
 )
 
 // CanaryPorts lists the ports on which the runner's own pods must listen.

@@ -11,7 +11,7 @@ const (
 	// At this pace, any one datagram flow or flow of new connections notices an outage of 20 ms.
 	steadyInterval = 18 * time.Millisecond
 	// Held connections show resets and moves at any pace.
-	streamInterval = 40 * time.Millisecond
+	streamInterval = 42 * time.Millisecond
 	// hurriedInterval is for a flow that the runner waits for.
 	hurriedInterval = time.Millisecond
 	// A sparse world's flows need only stay alive, and be quick about a glance.

@@ -54,8 +54,9 @@ func Serve(body func(*Box) error) {
 		b.end(err)
 	}
 	b.reaper = startReaper()
-	go b.listen()
-	b.end(body(b))
+	// During initialisation this goroutine is tied to its thread, which makes each of its wake-ups twice as dear.
+	go func() { b.end(body(b)) }()
+	b.listen()
 }
 
 func (b *Box) listen() {

@@ -50,8 +50,11 @@ func (b *Backend) listen(h *Host, protocol timeline.Protocol, at netip.AddrPort)
 	if err != nil {
 		return err
 	}
-	if err = unix.Bind(fd, sockaddr(at)); err == nil && protocol != timeline.UDP {
+	if err = bind(fd, at); err == nil && protocol != timeline.UDP {
 		err = unix.Listen(fd, unix.SOMAXCONN)
+	}
+	if err == nil && protocol == timeline.TCP {
+		err = delayAcknowledgements(fd)
 	}
 	switch {
 	case err != nil:

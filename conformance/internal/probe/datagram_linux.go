@@ -35,15 +35,15 @@ func (c *datagramClient) close(bool)             { c.socket.close() }
 
 func (c *datagramClient) send(seq int) {
 	f := c.flow
-	to := sockaddr(f.record.Addr)
+	to := f.record.Addr
 	if mode := f.record.Mode; mode == timeline.Held || mode == timeline.New {
-		if !c.connected && unix.Connect(c.fd, to) != nil {
+		if !c.connected && connect(c.fd, to) != nil {
 			f.finish(seq, history.Refused)
 			return
 		}
-		c.connected, to = true, nil
+		c.connected, to = true, netip.AddrPort{}
 	}
-	if err := unix.Sendto(c.fd, f.payload(seq), 0, to); err != nil {
+	if _, err := send(c.fd, f.payload(seq), to); err != nil {
 		c.failed(seq, err)
 	}
 }
@@ -51,14 +51,14 @@ func (c *datagramClient) send(seq int) {
 func (c *datagramClient) read(uint32) {
 	f, buffer := c.flow, c.engine.received
 	for i := 0; i < readsPerTurn && !c.closed(); i++ {
-		n, from, err := unix.Recvfrom(c.fd, buffer, 0)
+		n, from, err := receive(c.fd, buffer)
 		switch {
 		case errors.Is(err, unix.EAGAIN):
 			return
 		case err != nil:
 			c.failed(c.newest(), err)
 		default:
-			f.answered(buffer[:n], addrPort(from))
+			f.answered(buffer[:n], from)
 		}
 	}
 }
@@ -89,12 +89,12 @@ func (b *Backend) serveDatagrams(fd int, at netip.AddrPort) {
 	buffer := b.engine.received
 	b.sockets[b.engine.watch(fd, unix.EPOLLIN, func(uint32) {
 		for range readsPerTurn {
-			n, from, err := unix.Recvfrom(fd, buffer, 0)
+			n, from, err := receive(fd, buffer)
 			if err != nil {
 				return
 			}
-			if b.take(buffer[:n], timeline.UDP, at, addrPort(from)) {
-				_ = unix.Sendto(fd, buffer[:n], 0, from) // the client sees a failure as a lost answer
+			if b.take(buffer[:n], timeline.UDP, at, from) {
+				_, _ = send(fd, buffer[:n], from) // the client sees a failure as a lost answer
 			}
 		}
 	})] = true

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -17,8 +16,8 @@ import (
 )
 
 const (
-	// tick is the finest spacing of one flow's probes.
-	tick = time.Millisecond
+	// tick is the time from one turn to the next. Probes that are sent together cost far less than one by one.
+	tick = 3 * time.Millisecond
 	// longestTurn is the most that one turn of the loop adds to the age of a probe.
 	longestTurn = 20 * time.Millisecond
 )
@@ -35,6 +34,8 @@ type Engine struct {
 	running []*Flow
 	exits   []*exit
 	random  *rand.Rand
+	// phases has the last one given out, for each interval.
+	phases map[time.Duration]time.Duration
 	// age is the time for which the loop has really run. Timeouts count in it.
 	age               time.Duration
 	received, sending []byte
@@ -48,7 +49,7 @@ func New(now func() history.Time, seed uint64) (*Engine, error) {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
 	e := &Engine{
-		now: now, poll: poll, random: rand.New(rand.NewPCG(seed, 0)),
+		now: now, poll: poll, random: rand.New(rand.NewPCG(seed, 0)), phases: map[time.Duration]time.Duration{},
 		received: make([]byte, 1<<16), sending: make([]byte, 1<<16),
 	}
 	go e.loop()
@@ -69,11 +70,10 @@ func (e *Engine) fail(err error) {
 }
 
 func (e *Engine) loop() {
-	runtime.LockOSThread()
 	events := make([]unix.EpollEvent, 256)
 	var last, ticked history.Time
-	for wait := tick; ; {
-		n, err := unix.EpollWait(e.poll, events, int((wait+tick-1)/tick))
+	for wait, idle := tick, true; ; {
+		n, err := awaitEvents(e.poll, events, wait, idle)
 		e.mu.Lock()
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			e.fail(os.NewSyscallError("epoll_wait", err))
@@ -92,7 +92,7 @@ func (e *Engine) loop() {
 		if now >= ticked && n < len(events) {
 			ticked = e.turn(now)
 		}
-		wait = max(ticked-e.now(), 0)
+		wait, idle = max(ticked-e.now(), 0), len(e.running) == 0
 		e.mu.Unlock()
 	}
 }
@@ -100,19 +100,18 @@ func (e *Engine) loop() {
 // turn lets each flow expire and send probes, and returns when the next turn is due.
 func (e *Engine) turn(now history.Time) history.Time {
 	e.running = slices.DeleteFunc(e.running, func(f *Flow) bool { return f.closed })
-	next := now + longestTurn/4
 	for _, f := range e.running {
 		f.expire()
-		if f.interval == 0 || e.err != nil {
+		if f.interval == 0 || f.due > now || !f.hasRoom() {
 			continue
 		}
-		if f.due <= now && f.hasRoom() {
-			f.due = max(f.due+f.interval, now)
+		// A late turn makes up for no more than a tick.
+		for burst := (tick + f.interval - 1) / f.interval; burst > 0 && f.hasRoom() && e.err == nil; burst-- {
 			f.send()
 		}
-		next = min(next, f.due)
+		f.due = f.dueAfter(now)
 	}
-	return max(next, now+tick*9/10)
+	return now.Truncate(tick) + tick
 }
 
 // socket is a descriptor that the loop watches.
@@ -143,7 +142,7 @@ func (s *socket) close() {
 	s.engine.sockets[s.fd] = nil
 	// A process that is being started shares the descriptor for a moment, which would keep it watched.
 	_ = unix.EpollCtl(s.engine.poll, unix.EPOLL_CTL_DEL, s.fd, nil)
-	_ = unix.Close(s.fd)
+	closeSocket(s.fd)
 }
 
 // reset closes a connection with a reset, at once, and leaves no state behind.

@@ -46,7 +46,7 @@ func (e *Engine) Follow(fd int, nodes map[[6]byte]string) {
 func (e *Engine) readExits() {
 	for _, x := range e.exits {
 		for range mostFrames {
-			n, err := unix.Read(x.fd, x.frame[:])
+			n, _, err := receive(x.fd, x.frame[:])
 			if err != nil {
 				break
 			}

@@ -42,7 +42,9 @@ type Flow struct {
 
 	interval time.Duration
 	due      history.Time
-	flights  []*flight
+	// phase places the flow among those that began at the same pace. It is zero until then.
+	phase   time.Duration
+	flights []*flight
 	// held is the connection that the flow keeps, if it has one now.
 	held    connection
 	spare   []int
@@ -83,11 +85,19 @@ func (f *Flow) Pace(interval time.Duration) {
 	e := f.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	// Flows are staggered, so that together they sample time more finely than each.
-	if interval > 0 && (f.interval == 0 || interval < f.interval) {
-		f.due = e.now() + time.Duration(e.random.Int64N(int64(interval)))
+	// Flows take the ticks in turn, so that together they sample time more finely than each.
+	if interval > 0 && f.phase == 0 {
+		e.phases[interval] += tick
+		f.phase = e.phases[interval]
 	}
-	f.interval = interval
+	if f.interval = interval; interval > 0 {
+		f.due = f.dueAfter(e.now())
+	}
+}
+
+// dueAfter keeps the flow in its phase, however late the last probe was.
+func (f *Flow) dueAfter(now history.Time) history.Time {
+	return now + f.interval - (now+f.interval-f.phase%f.interval)%f.interval
 }
 
 // View lends the flow's record, which does not change meanwhile.
@@ -193,7 +203,7 @@ func (f *Flow) bound() (fd int, port uint16, err error) {
 		if port = f.record.SourcePort; port == 0 {
 			port = f.engine.nextPort(f.host)
 		}
-		err = unix.Bind(fd, sockaddr(netip.AddrPortFrom(f.record.Client, port)))
+		err = bind(fd, netip.AddrPortFrom(f.record.Client, port))
 		switch {
 		case err == nil:
 			f.spare = f.spare[:len(f.spare)-1]

@@ -88,6 +88,9 @@ func configure(fd int, f timeline.Flow) (err error) {
 	if f.SourcePort != 0 {
 		err = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
 	}
+	if f.Fresh() && f.To.Protocol == timeline.TCP {
+		err = errors.Join(err, delayAcknowledgements(fd))
+	}
 	if f.NoChecksum {
 		err = errors.Join(err, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_NO_CHECK, 1))
 	}
@@ -106,21 +109,9 @@ func configure(fd int, f timeline.Flow) (err error) {
 	return nil
 }
 
-func sockaddr(a netip.AddrPort) unix.Sockaddr {
-	if a.Addr().Is4() {
-		return &unix.SockaddrInet4{Addr: a.Addr().As4(), Port: int(a.Port())}
-	}
-	return &unix.SockaddrInet6{Addr: a.Addr().As16(), Port: int(a.Port())}
-}
-
-func addrPort(sa unix.Sockaddr) netip.AddrPort {
-	switch sa := sa.(type) {
-	case *unix.SockaddrInet4:
-		return netip.AddrPortFrom(netip.AddrFrom4(sa.Addr), uint16(sa.Port))
-	case *unix.SockaddrInet6:
-		return netip.AddrPortFrom(netip.AddrFrom16(sa.Addr), uint16(sa.Port))
-	}
-	return netip.AddrPort{}
+// delayAcknowledgements lets them ride on the data that follows at once, which saves a third of a short connection's packets.
+func delayAcknowledgements(fd int) error {
+	return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_QUICKACK, 0)
 }
 
 // disconnect aborts a connection now. Closing would wait for every copy of the descriptor.
@@ -129,16 +120,6 @@ func disconnect(fd int) error {
 	nowhere := unix.RawSockaddr{Family: unix.AF_UNSPEC}
 	if _, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(fd), uintptr(unsafe.Pointer(&nowhere)), unsafe.Sizeof(nowhere)); errno != 0 {
 		return errors.Join(err, errno)
-	}
-	return err
-}
-
-// pendingError takes the socket's error. That includes an ICMP error which came
-// while the socket was busy, and which TCP would otherwise hold for a second.
-func pendingError(fd int) error {
-	errno, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR)
-	if err == nil && errno != 0 {
-		return unix.Errno(errno)
 	}
 	return err
 }

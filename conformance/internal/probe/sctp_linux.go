@@ -59,7 +59,7 @@ func (e *Engine) sctpStack(h *Host, addr netip.Addr) (*sctpStack, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("raw socket", err)
 	}
-	err = errors.Join(unix.Bind(fd, sockaddr(netip.AddrPortFrom(addr, 0))), unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, receiveBuffer))
+	err = errors.Join(bind(fd, netip.AddrPortFrom(addr, 0)), unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, receiveBuffer))
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("raw socket: %w", err), unix.Close(fd))
 	}
@@ -74,7 +74,7 @@ func (e *Engine) sctpStack(h *Host, addr netip.Addr) (*sctpStack, error) {
 
 func (s *sctpStack) read(uint32) {
 	for range readsPerTurn {
-		n, from, err := unix.Recvfrom(s.fd, s.engine.received, 0)
+		n, from, err := receive(s.fd, s.engine.received)
 		if err != nil {
 			return
 		}
@@ -83,7 +83,7 @@ func (s *sctpStack) read(uint32) {
 			data = data[int(data[0]&0xf)*4:]
 		}
 		p, ok := decodeSCTP(data)
-		peer := netip.AddrPortFrom(addrPort(from).Addr(), p.from)
+		peer := netip.AddrPortFrom(from.Addr(), p.from)
 		switch client := s.clients[p.to]; {
 		case !ok:
 		case client != nil:
@@ -139,7 +139,7 @@ func (s *sctpStack) stopServing(b *Backend) {
 
 func (a *association) write(chunk chunkType, flags byte, body []byte) {
 	p := sctpPacket{from: a.port, to: a.peer.Port(), tag: a.peerTag, chunk: chunk, flags: flags, body: body}
-	_ = unix.Sendto(a.stack.fd, p.encode(), 0, sockaddr(netip.AddrPortFrom(a.peer.Addr(), 0))) // a failure is seen as a loss
+	_, _ = send(a.stack.fd, p.encode(), netip.AddrPortFrom(a.peer.Addr(), 0)) // a failure is seen as a loss
 }
 
 func (a *association) writeData(payload []byte) {

@@ -40,7 +40,7 @@ func (s *stream) write(data []byte) error {
 	if s.out = append(s.out, data...); len(s.out) == 0 {
 		return nil
 	}
-	n, err := unix.SendmsgN(s.fd, s.out, nil, nil, unix.MSG_NOSIGNAL)
+	n, err := send(s.fd, s.out, netip.AddrPort{})
 	if errors.Is(err, unix.EAGAIN) {
 		return nil
 	}
@@ -51,7 +51,7 @@ func (s *stream) write(data []byte) error {
 // read adds what has arrived to s.in, and returns why nothing more will.
 func (s *stream) read(events uint32) error {
 	for buffer := s.engine.received; events&(unix.EPOLLIN|endEvents) != 0; {
-		n, err := unix.Read(s.fd, buffer)
+		n, _, err := receive(s.fd, buffer)
 		switch {
 		case errors.Is(err, unix.EAGAIN):
 			return nil
@@ -104,7 +104,7 @@ func (c *streamClient) send(seq int) {
 		c.request()
 		return
 	}
-	err := unix.Connect(c.fd, sockaddr(c.flow.record.Addr))
+	err := connect(c.fd, c.flow.record.Addr)
 	if errors.Is(err, unix.EINPROGRESS) {
 		err = pendingError(c.fd)
 	}
@@ -188,9 +188,9 @@ func (b *Backend) serveStreams(listener int, protocol timeline.Protocol, at neti
 	b.sockets[b.engine.watch(listener, unix.EPOLLIN, func(uint32) {
 		// All that wait are taken, or connections would queue up faster than a busy loop turns.
 		for range unix.SOMAXCONN {
-			switch fd, from, err := unix.Accept4(listener, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC); {
+			switch fd, from, err := accept(listener); {
 			case err == nil:
-				b.serveStream(fd, protocol, at, addrPort(from))
+				b.serveStream(fd, protocol, at, from)
 			case errors.Is(err, unix.EAGAIN):
 				return
 			case !errors.Is(err, unix.ECONNABORTED):
