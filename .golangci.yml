@@ -90,6 +90,7 @@ linters:
             - github.com/throughline/throughline/scenarios/timeline
             - github.com/throughline/throughline/conformance/history
             - github.com/throughline/throughline/conformance/internal/expect
+            - github.com/throughline/throughline/conformance/internal/httprequest
         reports:
           list-mode: lax
           files: ["${base-path}/reports/**", "!$test"]
@@ -150,6 +151,7 @@ linters:
             - github.com/throughline/throughline/conformance/internal/objects
             - github.com/throughline/throughline/conformance/internal/probe
             - github.com/throughline/throughline/conformance/internal/provider
+            - github.com/throughline/throughline/conformance/internal/httprequest
             - github.com/throughline/throughline/reports$
             - github.com/throughline/throughline/deploy
             - github.com/throughline/throughline/topology

@@ -1,4 +1,7 @@
-// Package controlplane has the commands of the cluster-level controllers.
+// Package controlplane has the commands of the cluster-level controllers. [Command] and
+// [SubsetCommand] take further strategies.
+//
+// It is not a promised API.
 package controlplane
 
 import (

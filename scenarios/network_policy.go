@@ -3,7 +3,6 @@ package scenarios
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -23,19 +22,10 @@ type NetworkPolicy struct {
 // applies to the pods that a label selector picks, such as "app=web,tier in (a,b)", or with "" to all.
 func (s *Script) NetworkPolicy(name, pods string, rules ...PolicyRule) *NetworkPolicy {
 	s.Controller(timeline.PolicyController)
-	p := &NetworkPolicy{s, timeline.ObjectRef{APIVersion: "networking.k8s.io/v1", Kind: "NetworkPolicy", Namespace: timeline.Namespace, Name: name}}
-	if namespace, own, qualified := strings.Cut(name, "/"); qualified {
-		p.ref.Namespace, p.ref.Name = namespace, own
-	}
-	if s.counts["policy "+p.String()]++; s.counts["policy "+p.String()] > 1 {
-		s.mistake("there is already a NetworkPolicy named %s", name)
-	}
+	p := &NetworkPolicy{s, s.declare("networking.k8s.io/v1", "NetworkPolicy", name)}
 	p.Edit(pods, rules...)
 	return p
 }
-
-// String returns "namespace/name".
-func (p *NetworkPolicy) String() string { return p.ref.Namespace + "/" + p.ref.Name }
 
 // Edit replaces the policy's selector and all its rules, in one write. It also makes a deleted policy again.
 func (p *NetworkPolicy) Edit(pods string, rules ...PolicyRule) *Step {

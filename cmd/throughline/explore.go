@@ -38,10 +38,8 @@ on Linux. The tier sim takes the native target; netns takes any.
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return f.run(command) },
 	}
+	addTargetFlags(command, &f.engine)
 	flags := command.Flags()
-	flags.StringVar(&f.engine.Target, "target", "", "the `target` to test (default native)")
-	flags.StringVar(&f.engine.From, "from", "", "the older `target` of an upgrade")
-	flags.StringVar(&f.engine.To, "to", "", "the newer `target` of an upgrade")
 	flags.StringVar(&f.engine.Tier, "tier", "sim", "the `tier` on which timelines run: sim, netns or kind")
 	flags.Var(&f.explore.Seeds, "seeds", "the seeds to run, both ends included, or one seed")
 	flags.StringVar(&f.explore.Shard, "shard", "", "only part `I/N` of the seeds, with I from 1")
@@ -50,9 +48,6 @@ on Linux. The tier sim takes the native target; netns takes any.
 	flags.IntVar(&f.explore.ShrinkRuns, "shrink-runs", 300, "spend at most `N` runs on shrinking each kind of failure; 0 shrinks nothing")
 	flags.IntVar(&f.explore.StopAfter, "stop-after", 0, "start no further seed once `N` have failed, known failures aside")
 	flags.StringVar(&f.engine.Out, "out", "out", "write the report into this `folder`")
-	for _, name := range []string{"target", "from", "to"} {
-		complete(command, name, cobra.ShellCompDirectiveDefault, "native", "native:v1", "native:v2", "native:v3")
-	}
 	complete(command, "tier", cobra.ShellCompDirectiveNoFileComp, engine.Tiers()...)
 	return command
 }

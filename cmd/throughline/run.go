@@ -15,11 +15,6 @@ import (
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
-const targetsHelp = `A target is one of these, or the path of a target file:
-  native[:v1|v2|v3][,proto-diff=false]
-  kube-proxy:PATH[,mode=iptables|nftables][,config=FILE]
-  cilium-bpf:DIR[,snat=IP]`
-
 type runFlags struct {
 	engine.Options
 	engine.Selection
@@ -38,10 +33,8 @@ func runCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return f.run(command) },
 	}
+	addTargetFlags(command, &f.Options)
 	flags := command.Flags()
-	flags.StringVar(&f.Target, "target", "", "the `target` to test (default native)")
-	flags.StringVar(&f.From, "from", "", "the older `target` of an upgrade")
-	flags.StringVar(&f.To, "to", "", "the newer `target` of an upgrade")
 	flags.StringVar(&f.Tier, "tier", "netns", "the `tier` on which scenarios run: netns, kind or sim")
 	flags.StringVar(&f.API, "api", "embedded", "the Kubernetes `API` that the target talks to on netns: embedded or real")
 	flags.StringVar(&f.Image, "image", "", "kind's node `image`, run by your own Docker or Podman (default: one assembled from packages)")
@@ -55,22 +48,9 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&f.baseline, "baseline", "", "fail only on regressions from this `report`")
 	flags.StringVar(&f.Out, "out", "out", "write the report into this `folder`")
 	command.MarkFlagsMutuallyExclusive("timeline", "manifests")
-	for _, name := range []string{"target", "from", "to"} {
-		complete(command, name, cobra.ShellCompDirectiveDefault, "native", "native:v1", "native:v2", "native:v3")
-	}
 	complete(command, "tier", cobra.ShellCompDirectiveNoFileComp, engine.Tiers()...)
 	complete(command, "api", cobra.ShellCompDirectiveNoFileComp, engine.APIs()...)
 	return command
-}
-
-func complete(command *cobra.Command, flag string, directive cobra.ShellCompDirective, values ...string) {
-	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, directive)))
-}
-
-func addSelectionFlags(command *cobra.Command, s *engine.Selection) {
-	command.Flags().StringVar(&s.Focus, "focus", "", "only scenarios whose names match this `regex`")
-	command.Flags().StringVar(&s.Label, "label", "", "only scenarios whose labels fit this `expression`, such as 'udp && !ipv6'")
-	command.Flags().StringVar(&s.Shard, "shard", "", "only part `I/N` of the scenarios, with I from 1")
 }
 
 func (f *runFlags) run(command *cobra.Command) error {

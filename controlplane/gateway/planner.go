@@ -18,6 +18,7 @@ import (
 	"github.com/throughline/throughline/controlplane/internal/typed"
 	"github.com/throughline/throughline/controlplane/members"
 	"github.com/throughline/throughline/controlplane/reconcile"
+	"github.com/throughline/throughline/internal/multimap"
 )
 
 const (
@@ -61,7 +62,7 @@ type Sockets interface {
 	Close(port uint16)
 }
 
-// Planner is the controller. [Planner.Serves] and [Planner.Decide] may be called from any goroutine.
+// Planner is the controller. [Planner.Decide] may be called from any goroutine.
 type Planner struct {
 	options Options
 
@@ -77,12 +78,12 @@ type Planner struct {
 	tlsPolicies map[string]typed.Store[gatewayv1.BackendTLSPolicy]
 
 	// children has the routes that name each Gateway, users those that name each backend, and residents those of each namespace.
-	children  typed.Index[typed.Name, reconcile.Key]
-	users     typed.Index[target, reconcile.Key]
-	residents typed.Index[string, reconcile.Key]
+	children  multimap.Map[typed.Name, reconcile.Key]
+	users     multimap.Map[target, reconcile.Key]
+	residents multimap.Map[string, reconcile.Key]
 	// slicesOf has the slices of each backend, and published those of each Gateway.
-	slicesOf  typed.Index[target, typed.Name]
-	published typed.Index[typed.Name, typed.Name]
+	slicesOf  multimap.Map[target, typed.Name]
+	published multimap.Map[typed.Name, typed.Name]
 
 	// ports has the proxy's port for each Gateway's ports of HTTP, and tables a *table for each of the proxy's.
 	ports  map[typed.Name]map[gatewayv1.PortNumber]uint16
@@ -97,8 +98,8 @@ func New(options Options) *Planner {
 		namespaces: typed.Store[corev1.Namespace]{}, services: typed.Store[corev1.Service]{},
 		networkServices: typed.Store[members.NetworkService]{}, slices: typed.Store[discoveryv1.EndpointSlice]{},
 		grants: map[string]typed.Store[gatewayv1.ReferenceGrant]{}, tlsPolicies: map[string]typed.Store[gatewayv1.BackendTLSPolicy]{},
-		children: typed.Index[typed.Name, reconcile.Key]{}, users: typed.Index[target, reconcile.Key]{}, residents: typed.Index[string, reconcile.Key]{},
-		slicesOf: typed.Index[target, typed.Name]{}, published: typed.Index[typed.Name, typed.Name]{},
+		children: multimap.Map[typed.Name, reconcile.Key]{}, users: multimap.Map[target, reconcile.Key]{}, residents: multimap.Map[string, reconcile.Key]{},
+		slicesOf: multimap.Map[target, typed.Name]{}, published: multimap.Map[typed.Name, typed.Name]{},
 		ports: map[typed.Name]map[gatewayv1.PortNumber]uint16{},
 	}
 }

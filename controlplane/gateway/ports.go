@@ -76,7 +76,7 @@ func (p *Planner) open(gateway typed.Name, number gatewayv1.PortNumber, t *table
 	}
 	err := fmt.Errorf("all its %d ports are in use", proxyPorts)
 	for _, port := range candidates {
-		if taken[port] || p.Serves(port) {
+		if _, served := p.tables.Load(port); served || taken[port] {
 			continue
 		}
 		if p.tables.Store(port, t); p.options.Sockets == nil {
@@ -96,10 +96,4 @@ func proxyPortOf(slice *discoveryv1.EndpointSlice) (port uint16, name string, fo
 	}
 	number := ptr.Deref(slice.Ports[0].Port, 0)
 	return uint16(number), ptr.Deref(slice.Ports[0].Name, ""), number >= firstProxyPort && number < firstProxyPort+proxyPorts
-}
-
-// Serves reports whether the HTTP proxy listens on the port.
-func (p *Planner) Serves(port uint16) bool {
-	_, open := p.tables.Load(port)
-	return open
 }

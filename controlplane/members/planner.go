@@ -14,6 +14,7 @@ import (
 
 	"github.com/throughline/throughline/controlplane/internal/typed"
 	"github.com/throughline/throughline/controlplane/reconcile"
+	"github.com/throughline/throughline/internal/multimap"
 )
 
 const (
@@ -28,12 +29,12 @@ type Planner struct {
 	services typed.Store[NetworkService]
 	slices   typed.Store[discoveryv1.EndpointSlice]
 	// owned has the slices of each NetworkService, and of earlier ones of its name.
-	owned typed.Index[typed.Name, typed.Name]
+	owned multimap.Map[typed.Name, typed.Name]
 }
 
 // New returns a planner that knows no object.
 func New() *Planner {
-	return &Planner{services: typed.Store[NetworkService]{}, slices: typed.Store[discoveryv1.EndpointSlice]{}, owned: typed.Index[typed.Name, typed.Name]{}}
+	return &Planner{services: typed.Store[NetworkService]{}, slices: typed.Store[discoveryv1.EndpointSlice]{}, owned: multimap.Map[typed.Name, typed.Name]{}}
 }
 
 // Resources implements reconcile.Planner.
@@ -181,7 +182,7 @@ func emptyShard(service *NetworkService, name string, family discoveryv1.Address
 		AddressType: family, Endpoints: []discoveryv1.Endpoint{},
 	}
 	for _, port := range service.Spec.Ports {
-		if !port.WantsTLS() {
+		if !port.wantsTLS() {
 			shard.Ports = append(shard.Ports, discoveryv1.EndpointPort{Name: &port.Name, Protocol: new(corev1.ProtocolTCP), Port: &port.Port})
 		}
 	}
@@ -198,7 +199,7 @@ func (l layout) condition(service *NetworkService) metav1.Condition {
 		fail(reasonConflict, "The slice %s belongs to another owner.", shardName(typed.NameOf(service), 0).Name)
 	}
 	for _, port := range service.Spec.Ports {
-		if port.WantsTLS() {
+		if port.wantsTLS() {
 			fail(reasonTLS, "The port %s asks for TLS to the members, which is not supported.", port.Name)
 		}
 	}

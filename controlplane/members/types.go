@@ -42,8 +42,8 @@ type Port struct {
 	AppProtocol string `json:"appProtocol,omitempty"`
 }
 
-// WantsTLS reports whether the port asks for what no proxy here does.
-func (p Port) WantsTLS() bool { return p.AppProtocol == "https" }
+// wantsTLS reports whether the port asks for what no proxy here does.
+func (p Port) wantsTLS() bool { return p.AppProtocol == "https" }
 
 // Member is one server.
 type Member struct {

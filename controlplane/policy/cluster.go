@@ -11,20 +11,21 @@ import (
 	"github.com/throughline/throughline/controlplane/policy/labelindex"
 	"github.com/throughline/throughline/controlplane/policy/policyapi"
 	"github.com/throughline/throughline/controlplane/reconcile"
+	"github.com/throughline/throughline/internal/multimap"
 )
 
 // cluster has the pods and namespaces, indexed both ways: from a pod to its sets, and from a selector to its pods.
 type cluster struct {
 	namespaces       map[string]*namespace
-	namespacesByTerm labelindex.Multi[labelindex.Term, *namespace]
-	byAddress        labelindex.Multi[netip.Addr, *pod]
+	namespacesByTerm multimap.Map[labelindex.Term, *namespace]
+	byAddress        multimap.Map[netip.Addr, *pod]
 	selectors        *labelindex.Index[*set]
 }
 
 func newCluster() cluster {
 	return cluster{
-		namespaces: map[string]*namespace{}, namespacesByTerm: labelindex.Multi[labelindex.Term, *namespace]{},
-		byAddress: labelindex.Multi[netip.Addr, *pod]{}, selectors: labelindex.New[*set](),
+		namespaces: map[string]*namespace{}, namespacesByTerm: multimap.Map[labelindex.Term, *namespace]{},
+		byAddress: multimap.Map[netip.Addr, *pod]{}, selectors: labelindex.New[*set](),
 	}
 }
 
@@ -33,7 +34,7 @@ type namespace struct {
 	labels     labels.Set
 	exists     bool
 	pods       map[string]*pod
-	podsByTerm labelindex.Multi[labelindex.Term, *pod]
+	podsByTerm multimap.Map[labelindex.Term, *pod]
 }
 
 type pod struct {
@@ -49,7 +50,7 @@ func (c *cluster) Examined() int { return c.selectors.Examined }
 func (c *cluster) changeNamespace(name string, change func(*namespace)) {
 	n := c.namespaces[name]
 	if n == nil {
-		n = &namespace{pods: map[string]*pod{}, podsByTerm: labelindex.Multi[labelindex.Term, *pod]{}}
+		n = &namespace{pods: map[string]*pod{}, podsByTerm: multimap.Map[labelindex.Term, *pod]{}}
 		c.namespaces[name] = n
 		c.relabel(n, labelindex.Named(name))
 	}
@@ -168,7 +169,7 @@ func (p *Planner) untrack(s *set) {
 }
 
 // candidates returns those that meet the selector's rarest demand, in no order.
-func candidates[T comparable](byTerm labelindex.Multi[labelindex.Term, T], selector labels.Selector) (all []T) {
+func candidates[T comparable](byTerm multimap.Map[labelindex.Term, T], selector labels.Selector) (all []T) {
 	count := func(terms []labelindex.Term) (n int) {
 		for _, term := range terms {
 			n += len(byTerm[term])

@@ -17,9 +17,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/throughline/throughline/controlplane/policy/labelindex"
 	"github.com/throughline/throughline/controlplane/policy/policyapi"
 	"github.com/throughline/throughline/controlplane/reconcile"
+	"github.com/throughline/throughline/internal/multimap"
 )
 
 // The kinds of key. They sort in this order, which spares most waiting.
@@ -38,9 +38,9 @@ type Planner struct {
 	policies map[types.NamespacedName]*translation
 	// rejected has the reason for each malformed policy, and kept the objects that list its last sound version.
 	rejected map[types.NamespacedName]string
-	kept     labelindex.Multi[types.NamespacedName, reconcile.Key]
+	kept     multimap.Map[types.NamespacedName, reconcile.Key]
 	// unlisted has, by namespace, the policies that their SharedPolicy does not list yet.
-	unlisted labelindex.Multi[string, string]
+	unlisted multimap.Map[string, string]
 	objects  map[string]*object
 	marker   reconcile.Object
 
@@ -55,8 +55,8 @@ type Planner struct {
 func New(log *slog.Logger) *Planner {
 	return &Planner{
 		log: log, policies: map[types.NamespacedName]*translation{}, rejected: map[types.NamespacedName]string{},
-		unlisted: labelindex.Multi[string, string]{}, objects: map[string]*object{}, sets: map[string]*set{},
-		kept: labelindex.Multi[types.NamespacedName, reconcile.Key]{}, cluster: newCluster(), waiting: map[reconcile.Key]bool{},
+		unlisted: multimap.Map[string, string]{}, objects: map[string]*object{}, sets: map[string]*set{},
+		kept: multimap.Map[types.NamespacedName, reconcile.Key]{}, cluster: newCluster(), waiting: map[reconcile.Key]bool{},
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/throughline/throughline/controlplane/policy/policyapi"
 	"github.com/throughline/throughline/controlplane/reconcile"
 	"github.com/throughline/throughline/datapath/policy/internal/filter"
+	"github.com/throughline/throughline/internal/multimap"
 )
 
 // view is what the agent has heard, with the indexes that lead from a change to the little that it touches.
@@ -25,13 +26,13 @@ type view struct {
 	// sets has the members of each AddressSet. Few are ever needed, so they are read on demand.
 	sets map[string]func() ([]policyapi.Member, error)
 	// citing leads from a set to the objects that cite it, and selected from an object to the pods that it applies to.
-	citing    labelindex.Multi[string, string]
-	selected  labelindex.Multi[string, *pod]
+	citing    multimap.Map[string, string]
+	selected  multimap.Map[string, *pod]
 	selectors *labelindex.Index[use]
 
 	pods        map[types.NamespacedName]*pod
-	byNamespace labelindex.Multi[string, *pod]
-	byAddress   labelindex.Multi[netip.Addr, *pod]
+	byNamespace multimap.Map[string, *pod]
+	byAddress   multimap.Map[netip.Addr, *pod]
 	routes      map[netip.Addr]int
 	// starting has the pods that have no address yet, and unclaimed the routes that appeared meanwhile and may be theirs.
 	starting  map[*pod]bool
@@ -41,8 +42,8 @@ type view struct {
 func newView() view {
 	return view{
 		objects: map[string]*object{}, sets: map[string]func() ([]policyapi.Member, error){},
-		citing: labelindex.Multi[string, string]{}, selected: labelindex.Multi[string, *pod]{}, selectors: labelindex.New[use](),
-		pods: map[types.NamespacedName]*pod{}, byNamespace: labelindex.Multi[string, *pod]{}, byAddress: labelindex.Multi[netip.Addr, *pod]{},
+		citing: multimap.Map[string, string]{}, selected: multimap.Map[string, *pod]{}, selectors: labelindex.New[use](),
+		pods: map[types.NamespacedName]*pod{}, byNamespace: multimap.Map[string, *pod]{}, byAddress: multimap.Map[netip.Addr, *pod]{},
 		starting: map[*pod]bool{}, unclaimed: map[netip.Addr]bool{},
 	}
 }

@@ -1,4 +1,5 @@
-// Package incident is the tutorial's scenario. It uses only what a module of your own can.
+// Package incident is the tutorial's scenario. It uses only what a module of your own can, and is
+// not a promised API.
 package incident
 
 import (

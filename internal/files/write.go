@@ -16,7 +16,7 @@ import (
 // Under sudo, what it makes belongs to the user who called sudo.
 func Write(path string, data []byte) error {
 	dir := filepath.Dir(path)
-	if err := MakeDir(dir); err != nil {
+	if err := makeDir(dir); err != nil {
 		return err
 	}
 	f, err := os.CreateTemp(dir, ".throughline-*")
@@ -53,13 +53,13 @@ func WriteJSON(path string, v any) error {
 	return Write(path, buf.Bytes())
 }
 
-// MakeDir is os.MkdirAll with Write's rule of ownership.
-func MakeDir(dir string) error {
+// makeDir is os.MkdirAll with Write's rule of ownership.
+func makeDir(dir string) error {
 	if info, err := os.Stat(dir); err == nil && info.IsDir() {
 		return nil
 	}
 	if parent := filepath.Dir(dir); parent != dir {
-		if err := MakeDir(parent); err != nil {
+		if err := makeDir(parent); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,7 @@
 // Package chart boils a history down to what the page draws. A chart is sent to
 // the page as JSON, with its times in microseconds.
 //
-// This package is not part of the promised API.
+// It is not a promised API.
 package chart
 
 import (

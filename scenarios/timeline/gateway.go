@@ -1,13 +1,10 @@
 package timeline
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -30,18 +27,6 @@ func (r Request) String() string {
 		text += "[" + name + "=" + r.Headers[name] + "]"
 	}
 	return text
-}
-
-// Post returns a valid request as a server at the address reads it, without its body.
-func (r Request) Post(to netip.AddrPort) *http.Request {
-	post := &http.Request{Method: http.MethodPost, Host: cmp.Or(r.Host, to.String()), RequestURI: r.Path, Header: http.Header{}, URL: &url.URL{}}
-	if parsed, err := url.ParseRequestURI(r.Path); err == nil {
-		post.URL = parsed
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
-		post.Header.Set(name, r.Headers[name])
-	}
-	return post
 }
 
 var (

@@ -24,8 +24,8 @@ func Check(options Options) error {
 	if os.Geteuid() != 0 {
 		return errors.New("root is needed, to open sockets in the pods' network namespaces: run it with sudo")
 	}
-	if options.Nodes < 2 || options.Nodes > MaxNodes {
-		return fmt.Errorf("a cluster has from 2 to %d nodes, not %d", MaxNodes, options.Nodes)
+	if options.Nodes < 2 || options.Nodes > maxNodes {
+		return fmt.Errorf("a cluster has from 2 to %d nodes, not %d", maxNodes, options.Nodes)
 	}
 	if options.Image != "" {
 		_, err := usersEngine()

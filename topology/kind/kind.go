@@ -12,8 +12,8 @@ import "fmt"
 // name is that of the cluster and of the engine's network.
 const name = "throughline-testbed"
 
-// MaxNodes bounds a cluster's size.
-const MaxNodes = 64
+// maxNodes bounds a cluster's size.
+const maxNodes = 64
 
 // Options describe a cluster.
 type Options struct {

@@ -12,6 +12,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/httprequest"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -133,7 +134,7 @@ func (d *routedDerivation) gateway(g *gatewayv1.Gateway) {
 func (d *routedDerivation) listener(g *gatewayv1.Gateway, listeners []gatewayv1.Listener) {
 	var request *http.Request
 	if d.request != nil {
-		request = d.request.Post(d.addr)
+		request = httprequest.Post(d.request, d.addr)
 		listeners = slices.DeleteFunc(listeners, func(l gatewayv1.Listener) bool {
 			return !hostWithin(requestedHost(request), string(valueOr(l.Hostname, "")))
 		})

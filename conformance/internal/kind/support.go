@@ -13,12 +13,9 @@ import (
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
-// Name is the tier's in reports.
-const Name = "kind"
-
 const (
-	// NodesVariable names the environment variable for the size of the cluster.
-	NodesVariable = "THROUGHLINE_KIND_NODES"
+	// nodesVariable names the environment variable for the size of the cluster.
+	nodesVariable = "THROUGHLINE_KIND_NODES"
 	defaultNodes  = 3
 	// maxPods leaves a kubelet room for the canaries, the target and the control plane.
 	maxPods = 100
@@ -69,7 +66,7 @@ func CheckBuilds(from, to runner.Build) error {
 // of those is the control plane, which is taken last, and never by a node that fails.
 func place(t *timeline.Timeline, size int) (places map[string]int, reason string) {
 	if len(t.Nodes) > size {
-		return nil, fmt.Sprintf("it has %d nodes and the cluster %d; %s sets that", len(t.Nodes), size, NodesVariable)
+		return nil, fmt.Sprintf("it has %d nodes and the cluster %d; %s sets that", len(t.Nodes), size, nodesVariable)
 	}
 	failing := map[string]bool{}
 	for a := range t.Actions() {
@@ -87,7 +84,7 @@ func place(t *timeline.Timeline, size int) (places map[string]int, reason string
 	if len(workers) == size {
 		i := slices.IndexFunc(workers, func(name string) bool { return !failing[name] && !t.IsLate(name) })
 		if i < 0 {
-			return nil, fmt.Sprintf("each of its nodes fails or joins, which the control plane cannot; %s adds nodes", NodesVariable)
+			return nil, fmt.Sprintf("each of its nodes fails or joins, which the control plane cannot; %s adds nodes", nodesVariable)
 		}
 		places[workers[i]] = 0
 		workers = slices.Delete(workers, i, i+1)

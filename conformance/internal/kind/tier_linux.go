@@ -50,9 +50,9 @@ type tier struct {
 
 // Open checks that this machine can run a cluster, which the first job then starts. With an image, the user's own engine runs it.
 func Open(image string) (runner.Tier, error) {
-	nodes, err := strconv.Atoi(cmp.Or(os.Getenv(NodesVariable), strconv.Itoa(defaultNodes)))
+	nodes, err := strconv.Atoi(cmp.Or(os.Getenv(nodesVariable), strconv.Itoa(defaultNodes)))
 	if err != nil {
-		return nil, fmt.Errorf("%s is %q, not a number", NodesVariable, os.Getenv(NodesVariable))
+		return nil, fmt.Errorf("%s is %q, not a number", nodesVariable, os.Getenv(nodesVariable))
 	}
 	t := &tier{options: cluster.Options{Image: image, Nodes: nodes}, turn: make(chan struct{}, 1)}
 	if err := cluster.Check(t.options); err != nil {

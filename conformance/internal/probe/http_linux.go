@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/httprequest"
 )
 
 // A proxy is a process of its own, which a busy machine may keep waiting. It always answers, so nothing waits for its silence.
@@ -22,7 +23,7 @@ const (
 
 // httpRequest wraps a probe's payload.
 func (f *Flow) httpRequest(payload []byte) []byte {
-	r := f.record.HTTP.Post(f.record.Addr)
+	r := httprequest.Post(f.record.HTTP, f.record.Addr)
 	text := bytes.NewBuffer(fmt.Appendf(nil, "%s %s HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n", r.Method, r.RequestURI, r.Host, len(payload)))
 	_ = r.Header.Write(text) // a buffer takes every write
 	return append(append(text.Bytes(), "\r\n"...), payload...)

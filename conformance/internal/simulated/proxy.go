@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/throughline/throughline/conformance/internal/httprequest"
 	"github.com/throughline/throughline/conformance/internal/objects"
 	"github.com/throughline/throughline/controlplane/gateway"
 	"github.com/throughline/throughline/scenarios/timeline"
@@ -100,7 +101,7 @@ func (c *proxyClient) Received(data []byte) {
 		c.close() // it is no HTTP
 		return
 	}
-	decision := x.planner.Decide(c.stream.Local.Port(), f.record.HTTP.Post(f.record.Addr), x.w.random)
+	decision := x.planner.Decide(c.stream.Local.Port(), httprequest.Post(f.record.HTTP, f.record.Addr), x.w.random)
 	family := timeline.IPv4
 	if decision.Backend.Addr().Is6() {
 		family = timeline.IPv6

@@ -72,23 +72,6 @@ func (s Store[T]) Observe(before, after reconcile.Object) (name Name, old, now *
 	return name, old, now
 }
 
-// Index finds values by a key that several may share.
-type Index[K, V comparable] map[K]map[V]bool
-
-// Set adds or removes one pair.
-func (x Index[K, V]) Set(key K, value V, present bool) {
-	switch {
-	case present && x[key] == nil:
-		x[key] = map[V]bool{value: true}
-	case present:
-		x[key][value] = true
-	default:
-		if delete(x[key], value); len(x[key]) == 0 {
-			delete(x, key)
-		}
-	}
-}
-
 // Sorted lists a map's keys in the order of their text.
 func Sorted[K interface {
 	comparable

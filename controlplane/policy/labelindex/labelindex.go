@@ -6,25 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/throughline/throughline/internal/multimap"
 )
-
-// Multi holds a set of values for each key that has any.
-type Multi[K, V comparable] map[K]map[V]bool
-
-// Add puts the value among the key's.
-func (m Multi[K, V]) Add(key K, value V) {
-	if m[key] == nil {
-		m[key] = map[V]bool{}
-	}
-	m[key][value] = true
-}
-
-// Remove undoes Add.
-func (m Multi[K, V]) Remove(key K, value V) {
-	if delete(m[key], value); len(m[key]) == 0 {
-		delete(m, key)
-	}
-}
 
 // Term is something that labels can have: a key with a value, a key with any, or, if it is zero, anything at all.
 type Term struct {
@@ -80,7 +64,7 @@ type entry[T comparable] struct {
 
 // Index holds values, each with the selectors that stand for it.
 type Index[T comparable] struct {
-	byAnchor Multi[anchor, *entry[T]]
+	byAnchor multimap.Map[anchor, *entry[T]]
 	byValue  map[T][]*entry[T]
 	// Examined counts the selectors that Find has tried.
 	Examined int
@@ -88,7 +72,7 @@ type Index[T comparable] struct {
 
 // New returns an empty index.
 func New[T comparable]() *Index[T] {
-	return &Index[T]{byAnchor: Multi[anchor, *entry[T]]{}, byValue: map[T][]*entry[T]{}}
+	return &Index[T]{byAnchor: multimap.Map[anchor, *entry[T]]{}, byValue: map[T][]*entry[T]{}}
 }
 
 // Add gives the value one more selector. Of the labels that it demands, it is filed under those that the fewest others are.

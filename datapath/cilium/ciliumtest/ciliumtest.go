@@ -1,5 +1,5 @@
 // Package ciliumtest provides stand-ins for Cilium's objects: a small load
-// balancer of the project's own, in the form of each release.
+// balancer of the project's own, in the form of each release. It is not a promised API.
 package ciliumtest
 
 import (

@@ -9,10 +9,10 @@ import (
 	"github.com/throughline/throughline/reports/internal/view"
 )
 
-// MaxSize is the most that Render returns. GitHub takes 65,536 characters in a comment.
-const MaxSize = 60000
+// maxSize is the most that Render returns. GitHub takes 65,536 characters in a comment.
+const maxSize = 60000
 
-// The room for the entries of each section. With the headings, they add up to less than MaxSize.
+// The room for the entries of each section. With the headings, they add up to less than maxSize.
 const (
 	alarmRoom = 7000
 	storyRoom = 18000
