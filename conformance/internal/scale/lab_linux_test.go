@@ -1,0 +1,164 @@
+package scale
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/topology/kubeapi"
+	"github.com/throughline/throughline/topology/network"
+	"github.com/throughline/throughline/topology/sandbox"
+)
+
+const apiAddress = "127.0.0.1:6443"
+
+// lab is the inside of the sandbox.
+type lab struct {
+	experiment
+	box      *sandbox.Box
+	network  *network.Network
+	backends backends
+	// clusters are by number of Services.
+	clusters map[int]*cluster
+	nodes    int
+}
+
+// node is a fresh node with one pod, the client, and a proxy.
+type node struct {
+	*lab
+	proxy   proxy
+	cluster *cluster
+	name    string
+	pod     *network.Host
+	machine *sandbox.Machine
+	command sandbox.Command
+	process *sandbox.Process
+	log     sandbox.Log
+}
+
+func newLab(box *sandbox.Box, e experiment) (l *lab, err error) {
+	l = &lab{experiment: e, box: box, clusters: map[int]*cluster{}}
+	if l.network, err = network.New(false); err != nil {
+		return nil, err
+	}
+	if l.backends, err = newBackends(l.network); err != nil {
+		return nil, err
+	}
+	for _, p := range e.Proxies {
+		if l.clusters[p.Services] == nil {
+			if l.clusters[p.Services], err = newCluster(p.Services, l.backends); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return l, nil
+}
+
+func (l *lab) addNode(p proxy) (*node, error) {
+	l.nodes++
+	n := &node{lab: l, proxy: p, cluster: l.clusters[p.Services], name: fmt.Sprint("node-", l.nodes)}
+	host, err := l.network.AddNode()
+	if err != nil {
+		return nil, err
+	}
+	if n.pod, err = l.network.AddPod(host, network.PodOptions{}); err != nil {
+		return nil, err
+	}
+	if !podRange.Contains(n.pod.Addrs[0]) {
+		return nil, fmt.Errorf("%s has no room for the pods of %d nodes", podRange, l.nodes)
+	}
+	if n.machine, err = l.box.NewMachine(n.name, host.Enter); err != nil {
+		return nil, err
+	}
+	return n, errors.Join(n.cluster.register(n.name, host), l.network.In(host, n.serveAPI), n.prepareCommand())
+}
+
+func (n *node) serveAPI() error {
+	listener, err := net.Listen("tcp4", apiAddress)
+	if err == nil {
+		server := &http.Server{Handler: n.cluster, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+		go func() { _ = server.Serve(listener) }() // until the sandbox ends
+	}
+	return err
+}
+
+func (n *node) prepareCommand() error {
+	variables := map[string]string{
+		"KUBECONFIG": filepath.Join(n.machine.Dir, "kubeconfig"), "NODE_NAME": n.name, "DEVICE": network.Device,
+		"CLUSTER_CIDR": podRange.String(), "BPFFS": n.machine.BPFFS, "PATH": n.proxy.Path,
+	}
+	n.command = sandbox.Command{Path: n.proxy.Program, Dir: n.machine.State, Output: &n.log}
+	for name, value := range variables {
+		n.command.Env = append(n.command.Env, name+"="+value)
+	}
+	for _, arg := range n.proxy.Args {
+		n.command.Args = append(n.command.Args, runner.Expand(arg, variables))
+	}
+	return os.WriteFile(variables["KUBECONFIG"], kubeapi.Kubeconfig("http://"+apiAddress), 0o600)
+}
+
+// time returns how long after the beginning of act the last Service leads to its backend, which it must not before.
+func (n *node) time(act func() error, want int) (took time.Duration, err error) {
+	to := n.cluster.frontend(n.cluster.last())
+	err = n.network.In(n.pod, func() error {
+		if got, _, err := n.backends.connect(to, time.Millisecond); err != nil || got == want {
+			return errors.Join(errors.New("cannot see traffic fail beforehand"), err)
+		}
+		start := time.Now()
+		if err := act(); err != nil {
+			return err
+		}
+		took, err = n.backends.await(to, want, start, n.Patience)
+		return err
+	})
+	return took, n.explain(err)
+}
+
+func (n *node) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s at %d Services: %w; it said: %s", n.proxy.Name, n.proxy.Services, err, n.log.Tail(600))
+}
+
+// start times a cold sync.
+func (n *node) start() (time.Duration, error) {
+	runtime.GC() // or the API's garbage would be collected in some proxy's time
+	return n.time(func() (err error) {
+		n.process, err = n.machine.Start(n.command)
+		return err
+	}, n.cluster.current)
+}
+
+func (n *node) stop() { n.process.Stop(syscall.SIGKILL, 0) }
+
+// change times one change of the last Service's endpoint.
+func (n *node) change() (time.Duration, error) {
+	return n.time(n.cluster.change, (n.cluster.current+1)%len(n.backends))
+}
+
+// connect times connections to Services that are spread over the whole table, each of which must work.
+func (n *node) connect(count, turn int) (times []time.Duration, err error) {
+	const stride = 7919 // a prime, so that it comes to every Service
+	err = n.network.In(n.pod, func() error {
+		for i := range count {
+			to := n.cluster.frontend((turn*count + i) * stride % len(n.cluster.addrs))
+			got, took, err := n.backends.connect(to, n.Patience)
+			if got == nobody {
+				return errors.Join(fmt.Errorf("no connection to %s", to), err)
+			}
+			times = append(times, took)
+		}
+		return nil
+	})
+	return times, n.explain(err)
+}

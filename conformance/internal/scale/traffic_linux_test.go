@@ -1,0 +1,141 @@
+package scale
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/throughline/throughline/topology/network"
+)
+
+const (
+	backendPort = 8080
+	// nobody is the backend of a connection that did not open.
+	nobody = -1
+	// A probe waits for a fiftieth of the time that has passed, which bounds both its cost and its error.
+	resolution   = 50
+	shortestWait = 50 * time.Microsecond
+)
+
+// backend is a pod with a listening socket. Whoever connects also accepts, so no scheduler comes between.
+type backend struct {
+	addr     netip.Addr
+	listener int
+}
+
+// backends are on a node that has no proxy.
+type backends []backend
+
+func newBackends(n *network.Network) (all backends, err error) {
+	node, err := n.AddNode()
+	if err != nil {
+		return nil, err
+	}
+	for range 2 {
+		pod, err := n.AddPod(node, network.PodOptions{})
+		if err != nil {
+			return nil, err
+		}
+		b := backend{addr: pod.Addrs[0]}
+		if err := n.In(pod, b.listen); err != nil {
+			return nil, err
+		}
+		all = append(all, b)
+	}
+	return all, nil
+}
+
+func socket() (int, error) {
+	return unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+}
+
+func (b *backend) listen() (err error) {
+	if b.listener, err = socket(); err != nil {
+		return err
+	}
+	return errors.Join(unix.Bind(b.listener, &unix.SockaddrInet4{Port: backendPort}), unix.Listen(b.listener, unix.SOMAXCONN))
+}
+
+// poll reports whether any of the events came in time.
+func poll(fds []unix.PollFd, wait time.Duration) bool {
+	for deadline := time.Now().Add(wait); ; {
+		n, err := unix.Ppoll(fds, new(unix.NsecToTimespec(max(time.Until(deadline), 0).Nanoseconds())), nil)
+		if !errors.Is(err, unix.EINTR) {
+			return n > 0
+		}
+	}
+}
+
+// connect opens a connection from the calling thread's namespace, and resets it. It returns
+// the backend that accepted it and the time that the handshake took.
+func (all backends) connect(to netip.AddrPort, wait time.Duration) (int, time.Duration, error) {
+	fd, err := socket()
+	if err != nil {
+		return nobody, 0, err
+	}
+	defer func() { _ = reset(fd) }()
+	events, start := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, time.Now()
+	if err := unix.Connect(fd, &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}); !errors.Is(err, unix.EINPROGRESS) {
+		return nobody, 0, fmt.Errorf("connect to %s: %w", to, err)
+	}
+	if !poll(events, wait) || events[0].Revents != unix.POLLOUT {
+		return nobody, 0, nil
+	}
+	took := time.Since(start)
+	// A proxy may change the source port, so only what is sent tells this connection from those that were given up.
+	mark := fmt.Append(nil, start.UnixNano())
+	if _, err := unix.Write(fd, mark); err != nil {
+		return nobody, 0, nil //nolint:nilerr // it was reset, so it did not work
+	}
+	who, err := all.accept(mark, wait)
+	return who, took, err
+}
+
+// accept finds who got the mark, and resets every connection that it meets.
+func (all backends) accept(mark []byte, wait time.Duration) (int, error) {
+	events := make([]unix.PollFd, len(all))
+	for i, b := range all {
+		events[i] = unix.PollFd{Fd: int32(b.listener), Events: unix.POLLIN}
+	}
+	for got := make([]byte, len(mark)); poll(events, wait); {
+		i := slices.IndexFunc(events, func(e unix.PollFd) bool { return e.Revents != 0 })
+		fd, _, err := unix.Accept4(all[i].listener, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
+		if err != nil {
+			return nobody, fmt.Errorf("accept: %w", err)
+		}
+		clear(got)
+		if poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, wait) {
+			_, _ = unix.Read(fd, got) // a failure leaves no mark
+		}
+		if err := reset(fd); err != nil || bytes.Equal(got, mark) {
+			return i, err
+		}
+	}
+	return nobody, nil
+}
+
+// reset closes a connection so that no socket stays behind.
+func reset(fd int) error {
+	return errors.Join(unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}), unix.Close(fd))
+}
+
+// await connects again and again, and returns how long after since the wanted backend first accepted.
+func (all backends) await(to netip.AddrPort, want int, since time.Time, patience time.Duration) (time.Duration, error) {
+	for {
+		wait, start := max(time.Since(since)/resolution, shortestWait), time.Now()
+		got, _, err := all.connect(to, wait)
+		passed := time.Since(since)
+		switch {
+		case err != nil || got == want:
+			return passed, err
+		case passed > patience:
+			return 0, fmt.Errorf("traffic to %s did not reach %s within %s", to, all[want].addr, patience)
+		}
+		poll(nil, wait-time.Since(start))
+	}
+}
