@@ -76,6 +76,7 @@ func (s signal) raise() {
 func Drive(ctx context.Context, options Options, open func() (Datapath, error), log *slog.Logger) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	putOffFirstCollection()
 	objects, devices := make(signal, 1), make(signal, 1)
 	api, err := watch.Connect(options.Kubeconfig)
 	if err != nil {
@@ -164,6 +165,7 @@ func loop(ctx context.Context, core *Core, objects, devices signal) {
 			core.Sweep()
 			upkeep.Reset(min(max(sweepDutyCycle*time.Since(start), UpkeepInterval), maxUpkeepInterval))
 			core.Retry()
+			core.shedGarbage()
 		}
 	}
 }

@@ -42,6 +42,8 @@ type Core struct {
 	// node is the last survey that took full effect.
 	node   kernel.Node
 	synced bool
+	// littered means that many sources were applied at once.
+	littered bool
 }
 
 // NewCore takes over the datapath.
@@ -104,7 +106,7 @@ func (a *Core) Apply(now time.Time) time.Time {
 			a.datapath.Set(source.String(), in.Claims)
 			a.checks.set(source, in.HealthCheck)
 		}
-		a.synced = true
+		a.synced, a.littered = true, a.littered || len(due) >= bulk
 		a.sync()
 	}
 	return next

@@ -1,10 +1,8 @@
 package kernel
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
 	"time"
@@ -26,6 +24,8 @@ type Datapath struct {
 	home    home
 	machine *Machine
 	gate    gate
+	// blank means that the maps were just made. A walk over an empty one takes as long as the map is large.
+	blank bool
 
 	programs bpfPrograms
 	// previous holds the last agent's programs, if any. They serve until Activate.
@@ -55,35 +55,6 @@ func Open(config Config, log *slog.Logger) (*Datapath, error) {
 	return d, nil
 }
 
-func (d *Datapath) open(log *slog.Logger) error {
-	spec, err := ebpf.LoadCollectionSpecFromReader(bytes.NewReader(d.config.object()))
-	if err != nil {
-		return err
-	}
-	if d.config.BPFFS != "" {
-		d.pins = pinsIn(d.config.BPFFS)
-		d.home = d.pins
-		if d.lock, err = d.pins.lock(); err != nil {
-			return err
-		}
-		if err := d.pins.prepare(); err != nil {
-			return err
-		}
-	}
-	for name, size := range d.config.sizes() {
-		spec.Maps[name].MaxEntries = size
-	}
-	for name, m := range d.byName() {
-		if *m, err = d.openMap(spec.Maps[name], log); err != nil {
-			return fmt.Errorf("open the %s map: %w", name, err)
-		}
-	}
-	if err := d.loadPrograms(spec); err != nil {
-		return err
-	}
-	return d.adopt()
-}
-
 // adopt takes over whatever the maps hold.
 func (d *Datapath) adopt() error {
 	if err := d.maps.Settings.Lookup(uint32(0), &d.settings); err != nil {
@@ -95,31 +66,6 @@ func (d *Datapath) adopt() error {
 		return err
 	}
 	return d.adoptTable()
-}
-
-func (d *Datapath) openMap(spec *ebpf.MapSpec, log *slog.Logger) (*ebpf.Map, error) {
-	if d.pins == "" {
-		return ebpf.NewMap(spec)
-	}
-	path := d.pins.path(mapPins, spec.Name)
-	m, err := ebpf.LoadPinnedMap(path, nil)
-	if errors.Is(err, fs.ErrNotExist) {
-		// Pinned programs know nothing of a new map.
-		if err := d.pins.forgetBuild(); err != nil {
-			return nil, err
-		}
-		if m, err = ebpf.NewMap(spec); err != nil {
-			return nil, err
-		}
-		return m, m.Pin(path)
-	} else if err != nil {
-		return nil, err
-	}
-	if m.MaxEntries() != spec.MaxEntries {
-		log.Warn("a pinned map keeps its size until `agent cleanup`", "map", spec.Name, "size", m.MaxEntries(), "wanted", spec.MaxEntries)
-		spec.MaxEntries = m.MaxEntries()
-	}
-	return m, spec.Compatible(m)
 }
 
 // Close releases what the process holds. Pinned programs go on serving.

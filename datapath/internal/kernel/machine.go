@@ -1,9 +1,7 @@
 package kernel
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -58,27 +56,14 @@ func NewMachine(config Config, compact bool) (*Machine, error) {
 			m.sizes[name], m.shrunk = size, append(m.shrunk, name)
 		}
 	}
-	spec, err := m.spec(config)
+	spec, err := config.spec(m.sizes)
 	if err != nil {
 		return nil, err
 	}
-	for name, place := range m.byName() {
-		if *place, err = ebpf.NewMap(spec.Maps[name]); err != nil {
-			return nil, errors.Join(fmt.Errorf("create the %s map, which needs CAP_BPF: %w", name, err), m.Close())
-		}
+	if err := m.create(spec); err != nil {
+		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil
-}
-
-func (m *Machine) spec(config Config) (*ebpf.CollectionSpec, error) {
-	spec, err := ebpf.LoadCollectionSpecFromReader(bytes.NewReader(config.object()))
-	if err != nil {
-		return nil, err
-	}
-	for name, size := range m.sizes {
-		spec.Maps[name].MaxEntries = size
-	}
-	return spec, nil
 }
 
 // Close unloads everything.
@@ -97,7 +82,7 @@ func (m *Machine) Open(config Config) (*Datapath, error) {
 	}
 	build := variant{config.Generation, config.ProtoDiff}
 	if m.loaded[build] == nil {
-		spec, err := m.spec(config)
+		spec, err := config.spec(m.sizes)
 		if err != nil {
 			return nil, err
 		}

@@ -4,10 +4,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
 	"github.com/cilium/ebpf"
+	"golang.org/x/sync/errgroup"
 )
 
 // buildPin is a symbolic link whose target names the build of the pinned programs.
@@ -22,20 +22,13 @@ func (c Config) build() string {
 	return fmt.Sprintf("%s-%t-%x", c.Generation, c.ProtoDiff, sum[:8])
 }
 
-func (p pins) forgetBuild() error { return os.RemoveAll(p.path(programPins, buildPin)) }
-
-// loadPrograms spares the verifier if the pinned programs are of this build.
-func (d *Datapath) loadPrograms(spec *ebpf.CollectionSpec) error {
-	if d.pins != "" {
-		if err := d.pins.openPrograms(&d.previous); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		if build, _ := os.Readlink(d.pins.path(programPins, buildPin)); build == d.config.build() {
-			return d.pins.openPrograms(&d.programs)
-		}
-	}
-	return d.load(spec, d.config, &d.programs)
+// holds reports whether the pinned programs are those of the configuration.
+func (p pins) holds(config Config) bool {
+	build, _ := os.Readlink(p.path(programPins, buildPin))
+	return build == config.build()
 }
+
+func (p pins) forgetBuild() error { return os.RemoveAll(p.path(programPins, buildPin)) }
 
 // load loads a generation's programs over the state's maps.
 func (s *State) load(spec *ebpf.CollectionSpec, config Config, into *bpfPrograms) error {
@@ -48,7 +41,23 @@ func (s *State) load(spec *ebpf.CollectionSpec, config Config, into *bpfPrograms
 	for name, m := range s.byName() {
 		shared[name] = *m
 	}
-	if err := spec.LoadAndAssign(into, &ebpf.CollectionOptions{MapReplacements: shared}); err != nil {
+	// The verifier takes most of a first start, and can work on all programs at once.
+	var group errgroup.Group
+	for name, place := range into.byName() {
+		group.Go(func() error {
+			one := *spec
+			one.Programs = map[string]*ebpf.ProgramSpec{name: spec.Programs[name]}
+			loaded, err := ebpf.NewCollectionWithOptions(&one, ebpf.CollectionOptions{MapReplacements: shared})
+			if err == nil {
+				*place = loaded.DetachProgram(name)
+				loaded.Close()
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		err = errors.Join(err, into.Close())
+		*into = bpfPrograms{}
 		return fmt.Errorf("load the %s programs, which need CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN and Linux 6.1: %w", config.Generation, err)
 	}
 	return nil
@@ -69,7 +78,7 @@ func (p pins) openPrograms(into *bpfPrograms) error {
 
 // keep replaces the pinned programs, and names their build only once all are in place.
 func (p pins) keep(programs *bpfPrograms, config Config) error {
-	if build, _ := os.Readlink(p.path(programPins, buildPin)); build == config.build() {
+	if p.holds(config) {
 		return nil
 	}
 	next := p.path(programPins, "next")

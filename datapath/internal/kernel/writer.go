@@ -28,21 +28,26 @@ var _ plan.Writer = (*Datapath)(nil)
 
 // adoptTable learns what the maps hold, and removes what a killed agent left half written.
 func (d *Datapath) adoptTable() error {
+	d.table = table{entries: plan.Table{}, uses: map[plan.Frontend]references{}, sets: map[setID]*set{}, groups: map[uint64]int{}}
+	cluster := &set{id: clusterRanges, ranges: plan.Only(d.config.ClusterCIDRs...).Ranges, users: 1}
+	d.sets[clusterRanges] = cluster
+	if err := cluster.store(d.gate, &d.maps); err != nil {
+		return fmt.Errorf("store the cluster's CIDRs: %w", err)
+	}
+	if d.blank {
+		d.blank = false
+		return nil
+	}
 	entries, uses, err := d.readTable()
 	if err != nil {
 		return err
 	}
-	d.table = table{entries: plan.Table{}, uses: map[plan.Frontend]references{}, sets: map[setID]*set{}, groups: map[uint64]int{}}
 	for f, entry := range entries {
 		sets, stored := setsOf(entry), uses[f]
 		sets[0].id, sets[1].id, sets[2].id = stored.inside, stored.outside, stored.ranges
 		d.acquire(f, entry, sets)
 	}
-	cluster := &set{id: clusterRanges, ranges: plan.Only(d.config.ClusterCIDRs...).Ranges, users: 1}
-	d.sets[clusterRanges], d.litter, d.staleAffinity = cluster, true, true
-	if err := cluster.store(d.gate, &d.maps); err != nil {
-		return fmt.Errorf("store the cluster's CIDRs: %w", err)
-	}
+	d.litter, d.staleAffinity = true, true
 	return d.tidy()
 }
 
