@@ -59,6 +59,6 @@ func (m *Machine) moveIn(name string, enter func() error) error {
 	if err := mount(m.BPFFS, "/sys/fs/bpf", "", unix.MS_BIND); err != nil {
 		return err
 	}
-	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), prompt) // as in hurry
+	schedule(0, prompt, 0)
 	return nil
 }

@@ -7,22 +7,14 @@ import (
 	"io"
 	"os"
 	"runtime"
-	"strconv"
 	"sync"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
 	// failedStatus is the exit status of a sandbox whose output is one error message.
 	failedStatus = 3
 	answersFD    = 3
-	// urgent is the nice value of the sandbox's own threads. At the default, probes miss short outages
-	// on a busy machine. Far above it, a run would starve the machine's other work.
-	urgent = -5
-	// prompt is that of the processes that it starts. Far below, probes would starve the target that they wait for.
-	prompt = -2
 )
 
 // Box is a sandbox, seen from inside.
@@ -45,9 +37,9 @@ func Serve(body func(*Box) error) {
 	}
 	// A thread that is starting a process holds on to its processor, and must not stall the rest.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 4))
-	hurry()
 	err := isolateMounts()
 	if err == nil {
+		hurry() // only the sandbox's own /proc has the numbers by which it knows its threads
 		b.cgroups, err = enterCgroup()
 	}
 	if err != nil {
@@ -100,12 +92,4 @@ func (b *Box) end(err error) {
 		}
 		os.Exit(0)
 	})
-}
-
-// hurry raises the priority of the threads that exist, which later ones inherit.
-// Where that is not allowed, verdicts are as sound, and only the sampling is coarser.
-func hurry() {
-	_ = unix.Setpriority(unix.PRIO_PGRP, 0, urgent)
-	// With scheduler autogroups, a nice value only counts within its session.
-	_ = os.WriteFile("/proc/self/autogroup", []byte(strconv.Itoa(urgent)), 0)
 }
