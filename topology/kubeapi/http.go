@@ -46,6 +46,8 @@ type request struct {
 	view      view
 	body      []byte
 	mediaType string
+	// protobuf means that a list or a watch is answered in that encoding.
+	protobuf bool
 }
 
 // ServeHTTP serves the Kubernetes API, without authentication.
@@ -73,7 +75,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 
-	code := http.StatusOK
+	code, media := http.StatusOK, runtime.ContentTypeJSON
 	var answer []byte
 	switch named := req.name != ""; {
 	case r.Method == http.MethodGet && req.watch:
@@ -81,12 +83,14 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) error {
 	case r.Method == http.MethodGet && named:
 		answer, err = s.get(req)
 	case r.Method == http.MethodGet:
-		answer, err = s.list(req)
+		if answer, err = s.list(req); req.protobuf {
+			media = runtime.ContentTypeProtobuf
+		}
 	default:
 		code, answer, err = s.serveWrite(req)
 	}
 	if err == nil {
-		respond(w, code, answer)
+		respondAs(w, media, code, answer)
 	}
 	return err
 }
@@ -108,6 +112,7 @@ func (s *Server) resolve(w http.ResponseWriter, r *http.Request, rt route) (*req
 	if req.view, err = acceptedView(r); err != nil {
 		return nil, err
 	}
+	req.protobuf = req.kind.goType != nil && req.view == viewWhole && prefersProtobuf(r.Header.Get("Accept"))
 	if r.Body != nil {
 		req.body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	}

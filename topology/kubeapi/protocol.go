@@ -112,7 +112,11 @@ func statusOf(err error) metav1.Status {
 }
 
 func respond(w http.ResponseWriter, code int, body []byte) {
-	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+	respondAs(w, runtime.ContentTypeJSON, code, body)
+}
+
+func respondAs(w http.ResponseWriter, media string, code int, body []byte) {
+	w.Header().Set("Content-Type", media)
 	w.WriteHeader(code)
 	_, _ = w.Write(body) // a client that has left needs no answer
 }

@@ -100,6 +100,9 @@ func (s *Server) list(r *request) ([]byte, error) {
 			meta.RemainingItemCount = &rest
 		}
 	}
+	if r.protobuf {
+		return r.kind.protobufList(meta, records), nil
+	}
 	objects := make([][]byte, len(records))
 	for i, record := range records {
 		objects[i] = record.as(r.kind)

@@ -34,10 +34,12 @@ func (k key) compare(other key) int {
 // without a lock.
 type record struct {
 	key
-	kind   *kind // the version that json is in
-	json   []byte
-	labels labels.Set
-	fields fields.Set
+	kind *kind // the version that json is in
+	json []byte
+	// protobuf is nil unless the kind is built in.
+	protobuf []byte
+	labels   labels.Set
+	fields   fields.Set
 }
 
 func byKey(a, b *record) int { return a.compare(b.key) }
@@ -121,7 +123,7 @@ func (s *Server) commit(k *kind, obj object, deleted bool) ([]byte, error) {
 	s.version++
 	r := &record{
 		key:  key{obj.GetNamespace(), obj.GetName()},
-		kind: k, json: data, labels: obj.GetLabels(), fields: selectableFields(obj),
+		kind: k, json: data, protobuf: mustProtobuf(obj), labels: obj.GetLabels(), fields: selectableFields(obj),
 	}
 	c := s.collection(k.GroupKind())
 	c.history = append(c.history, revision{version: s.version, before: c.records[r.key], after: r, deleted: deleted})

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 )
 
@@ -35,7 +36,11 @@ func (s *Server) serveWatch(w http.ResponseWriter, r *request) error {
 	bookmarks := time.NewTicker(s.bookmarkEvery)
 	defer bookmarks.Stop()
 	defer cutWhenDone(s.closed, w, closeGrace)()
-	respond(w, http.StatusOK, nil)
+	media := runtime.ContentTypeJSON
+	if r.protobuf {
+		media = runtime.ContentTypeProtobuf + ";stream=watch"
+	}
+	respondAs(w, media, http.StatusOK, nil)
 
 	for bookmarkDue, last := false, false; ; {
 		s.mu.RLock()
@@ -51,7 +56,7 @@ func (s *Server) serveWatch(w http.ResponseWriter, r *request) error {
 			}
 		}
 		if err != nil {
-			lines, last = append(lines, errorLine(err)), true
+			lines, last = append(lines, r.errorEvent(err)), true
 		} else if bookmarkDue && opts.AllowWatchBookmarks {
 			lines = append(lines, r.bookmark(cursor, nil))
 		}
@@ -86,7 +91,7 @@ func (s *Server) startWatch(r *request, opts listOptions) (lines [][]byte, curso
 		return nil, cursor, err
 	}
 	for _, record := range opts.pick(records) {
-		lines = append(lines, eventLine(watch.Added, r.present(record.as(r.kind))))
+		lines = append(lines, r.storedEvent(watch.Added, record))
 	}
 	if opts.SendInitialEvents != nil && opts.AllowWatchBookmarks {
 		lines = append(lines, r.bookmark(cursor, map[string]string{metav1.InitialEventsAnnotationKey: "true"}))
@@ -98,25 +103,47 @@ func (s *Server) startWatch(r *request, opts listOptions) (lines [][]byte, curso
 func (r *request) event(sel selector, rev revision) []byte {
 	switch was, is := sel.matches(rev.before), !rev.deleted && sel.matches(rev.after); {
 	case was && is:
-		return eventLine(watch.Modified, r.present(rev.after.as(r.kind)))
+		return r.storedEvent(watch.Modified, rev.after)
 	case is:
-		return eventLine(watch.Added, r.present(rev.after.as(r.kind)))
+		return r.storedEvent(watch.Added, rev.after)
 	case was && rev.deleted:
-		return eventLine(watch.Deleted, r.present(rev.after.as(r.kind)))
+		return r.storedEvent(watch.Deleted, rev.after)
 	case was:
 		// The object left the selector: its last matching state, at the new version.
-		return eventLine(watch.Deleted, r.present(editJSON(rev.before.as(r.kind), func(object map[string]json.RawMessage) {
+		return r.madeEvent(watch.Deleted, editJSON(rev.before.as(r.kind), func(object map[string]json.RawMessage) {
 			object["metadata"] = editJSON(object["metadata"], func(metadata map[string]json.RawMessage) {
 				metadata["resourceVersion"] = mustJSON(formatVersion(rev.version))
 			})
-		})))
+		}))
 	}
 	return nil
 }
 
 func (r *request) bookmark(version uint64, annotations map[string]string) []byte {
-	return eventLine(watch.Bookmark, r.present(mustJSON(metav1.PartialObjectMetadata{
+	return r.madeEvent(watch.Bookmark, mustJSON(metav1.PartialObjectMetadata{
 		TypeMeta:   metav1.TypeMeta{APIVersion: r.kind.apiVersion(), Kind: r.kind.Kind},
 		ObjectMeta: metav1.ObjectMeta{ResourceVersion: formatVersion(version), Annotations: annotations},
-	})))
+	}))
+}
+
+func (r *request) storedEvent(eventType watch.EventType, object *record) []byte {
+	if r.protobuf {
+		return eventFrame(eventType, envelope(r.kind.apiVersion(), r.kind.Kind, object.protobufAs(r.kind)))
+	}
+	return eventLine(eventType, r.present(object.as(r.kind)))
+}
+
+// madeEvent is for an object, in JSON, that was never stored.
+func (r *request) madeEvent(eventType watch.EventType, object []byte) []byte {
+	if r.protobuf {
+		return eventFrame(eventType, envelope(r.kind.apiVersion(), r.kind.Kind, r.kind.protobufOf(object)))
+	}
+	return eventLine(eventType, r.present(object))
+}
+
+func (r *request) errorEvent(err error) []byte {
+	if status := statusOf(err); r.protobuf {
+		return eventFrame(watch.Error, envelope(status.APIVersion, status.Kind, mustProtobuf(&status)))
+	}
+	return errorLine(err)
 }
