@@ -16,7 +16,7 @@ func init() {
 	}, mutant{
 		name: "last-slice-wins", imitates: "cilium#26944: one slice is taken for all of a Service's backends",
 		scenario: "slices/many-slices", promise: timeline.Availability,
-		edits: []edit{{endpoints, "groups = append(groups, g)", "groups = []group{g}"}},
+		edits: []edit{{endpoints, "groups = append(groups, s.group)", "groups = []group{s.group}"}},
 	}, mutant{
 		name: "one-protocol-per-port", imitates: "aws-load-balancer-controller#4405: of TCP and UDP on one port, only one is served",
 		scenario: "protocol/tcp-and-udp-on-one-port", promise: timeline.Availability,

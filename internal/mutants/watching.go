@@ -24,7 +24,7 @@ func init() {
 	}, mutant{
 		name: "leftovers-kept", imitates: "cilium#23551: entries that an earlier agent left are never removed",
 		scenario: "restart/service-deleted-while-down", promise: timeline.Convergence,
-		edits: []edit{{"datapath/internal/plan/reconciler.go", "for f := range r.actual {\n\t\tr.dirty[f.Addr] = true\n\t}", ""}},
+		edits: []edit{{"datapath/internal/plan/reconciler.go", "for _, s := range r.sites {\n\t\tr.mark(s)\n\t}", ""}},
 	}, mutant{
 		name: "restart-forgets-flows", imitates: "cilium#29667, kubernetes#122740: a starting agent drops the tracked flows, which are then balanced afresh",
 		scenario: "restart/remote-backend", promise: timeline.Continuity,

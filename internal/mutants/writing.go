@@ -16,7 +16,7 @@ func init() {
 	}, mutant{
 		name: "swap-before-migrate", imitates: "Cilium 1.19 over unmigrated ANY entries: the program without a fallback runs before the entries that it needs exist",
 		scenario: "protocol/any-migrated", promise: timeline.Availability, tier: "sim",
-		edits: []edit{{reconciler, "writes := r.plan()", "writes := r.plan()\nif !r.active {\nr.active = r.writer.Activate() == nil\n}"}},
+		edits: []edit{{reconciler, "writes := planSites(r.keying, r.dirty)", "writes := planSites(r.keying, r.dirty)\nif !r.active {\nr.active = r.writer.Activate() == nil\n}"}},
 	}, mutant{
 		name: "master-before-slots", imitates: "Cilium's order of writes reversed: a Service's entry names backends that are not written yet",
 		scenario: "slices/backend-added", promise: timeline.Availability, tier: "sim",
@@ -29,7 +29,7 @@ func init() {
 	}, mutant{
 		name: "scale-to-zero-skipped", imitates: "kubernetes#139628: a Service that has no backend left is skipped, and its old ones keep getting traffic",
 		scenario: "udp/scale-to-zero", promise: timeline.Convergence,
-		edits: []edit{{"datapath/internal/plan/plan.go", "!exists || !old.Equal(desired[f])", "!exists || !old.Equal(desired[f]) && len(desired[f].Inside.Active) > 0"}},
+		edits: []edit{{"datapath/internal/plan/plan.go", "!old.Equal(*f.entry)", "!old.Equal(*f.entry) && len(f.entry.Inside.Active) > 0"}},
 	}, mutant{
 		name: "backend-id-reused", imitates: "cilium#17729, kubernetes#130542: an ID stands for another backend than it did, here one at another port",
 		scenario: "service/change-target-port", promise: timeline.Convergence,

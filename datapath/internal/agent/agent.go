@@ -165,7 +165,7 @@ func loop(ctx context.Context, core *Core, objects, devices signal) {
 			core.Sweep()
 			upkeep.Reset(min(max(sweepDutyCycle*time.Since(start), UpkeepInterval), maxUpkeepInterval))
 			core.Retry()
-			core.shedGarbage()
+			core.shedGarbage(time.Now())
 		}
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/throughline/throughline/datapath/internal/kernel"
@@ -99,11 +98,13 @@ func (a *Core) Apply(now time.Time) time.Time {
 	}
 	due, next := a.throttle.admit(now, events)
 	if len(due) > 0 || !a.synced {
-		slices.SortFunc(due, func(a, b watch.Source) int { return strings.Compare(a.String(), b.String()) })
+		slices.SortFunc(due, watch.Source.Compare)
 		for _, source := range due {
-			in := a.cache.Intent(source)
-			a.complaints.about("ignoring part of "+source.String(), in.Ignored)
-			a.datapath.Set(source.String(), in.Claims)
+			in, name := a.cache.Intent(source), source.String()
+			if in.Ignored != nil || len(a.complaints.last) > 0 {
+				a.complaints.about("ignoring part of "+name, in.Ignored)
+			}
+			a.datapath.Set(name, in.Claims)
 			a.checks.set(source, in.HealthCheck)
 		}
 		a.synced, a.littered = true, a.littered || len(due) >= bulk

@@ -18,6 +18,8 @@ import (
 type healthChecks struct {
 	host    Host
 	servers map[uint16]io.Closer
+	// stale means that the servers may not match the checks.
+	stale bool
 
 	mu     sync.Mutex // guards writes to checks, and reads by handlers
 	checks map[watch.Source]intent.HealthCheck
@@ -30,6 +32,7 @@ func newHealthChecks(host Host) *healthChecks {
 func (h *healthChecks) set(source watch.Source, check intent.HealthCheck) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.stale = h.stale || h.checks[source].Port != check.Port
 	if check.Port == 0 {
 		delete(h.checks, source)
 	} else {
@@ -39,6 +42,9 @@ func (h *healthChecks) set(source watch.Source, check intent.HealthCheck) {
 
 // listen opens and closes ports to match the checks.
 func (h *healthChecks) listen() (err error) {
+	if !h.stale {
+		return nil
+	}
 	wanted := map[uint16]bool{}
 	for source, check := range h.checks {
 		if wanted[check.Port] = true; h.servers[check.Port] != nil {
@@ -56,6 +62,7 @@ func (h *healthChecks) listen() (err error) {
 			delete(h.servers, port)
 		}
 	}
+	h.stale = err != nil
 	return err
 }
 

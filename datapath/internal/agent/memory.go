@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"time"
 )
 
 const (
@@ -22,9 +23,10 @@ func putOffFirstCollection() {
 }
 
 // shedGarbage returns memory to the system after a large list. An idle agent would keep it for minutes.
-func (a *Core) shedGarbage() {
+func (a *Core) shedGarbage(now time.Time) {
 	if a.littered {
 		a.littered = false
+		a.throttle.expire(now)
 		go debug.FreeOSMemory()
 	}
 }

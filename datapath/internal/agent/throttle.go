@@ -9,6 +9,8 @@ type throttle[K comparable] struct {
 	// quiet holds the end of each open window, and waiting the keys with an event in theirs.
 	quiet   map[K]time.Time
 	waiting map[K]bool
+	// last is the end of the newest window.
+	last time.Time
 }
 
 func newThrottle[K comparable](window time.Duration) *throttle[K] {
@@ -17,21 +19,33 @@ func newThrottle[K comparable](window time.Duration) *throttle[K] {
 
 // admit takes new events, and returns the keys that are due, with the time of the next if any waits.
 func (t *throttle[K]) admit(now time.Time, events []K) (due []K, next time.Time) {
-	for key, end := range t.quiet {
-		if !end.After(now) {
-			delete(t.quiet, key)
-		}
-	}
+	t.expire(now)
 	for _, key := range events {
 		t.waiting[key] = true
 	}
+	still := map[K]bool{}
 	for key := range t.waiting {
-		if end, open := t.quiet[key]; !open {
-			due, t.quiet[key] = append(due, key), now.Add(t.window)
-			delete(t.waiting, key)
-		} else if next.IsZero() || end.Before(next) {
+		end, open := t.quiet[key]
+		if !open {
+			t.last = now.Add(t.window)
+			due, t.quiet[key] = append(due, key), t.last
+		} else if still[key] = true; next.IsZero() || end.Before(next) {
 			next = end
 		}
 	}
+	t.waiting = still
 	return due, next
+}
+
+// expire forgets the windows that have ended. Like admit, it makes a new map, as one that was large stays slow to walk.
+func (t *throttle[K]) expire(now time.Time) {
+	open := map[K]time.Time{}
+	if t.last.After(now) {
+		for key, end := range t.quiet {
+			if end.After(now) {
+				open[key] = end
+			}
+		}
+	}
+	t.quiet = open
 }

@@ -1,7 +1,9 @@
 package intent
 
 import (
+	"errors"
 	"net/netip"
+	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
@@ -21,67 +23,97 @@ type endpoint struct {
 	ready, local bool
 }
 
+type slicePort struct {
+	portKey
+	number uint16
+}
+
 // group is one slice's usable endpoints.
 type group struct {
-	ports     map[portKey]uint16
+	ports     []slicePort
 	endpoints []endpoint
 	// idle are the slice's others.
 	idle  []endpoint
 	share share
 }
 
-func (in *Intent) readSlices(node string, ipv4 bool, slices []*discoveryv1.EndpointSlice) (groups []group) {
-	family := discoveryv1.AddressTypeIPv6
-	if ipv4 {
-		family = discoveryv1.AddressTypeIPv4
-	}
-	for _, slice := range slices {
-		if slice.AddressType != family {
-			continue
+// port finds a port's number. Of two with one key, the last counts.
+func (g group) port(key portKey) (uint16, bool) {
+	for _, p := range slices.Backward(g.ports) {
+		if p.portKey == key {
+			return p.number, true
 		}
-		g := group{ports: in.readPorts(slice.Ports), share: in.readShare(slice)}
-		for _, e := range slice.Endpoints {
-			c := e.Conditions
-			ready, draining := ptr.Deref(c.Ready, true), ptr.Deref(c.Serving, true) && ptr.Deref(c.Terminating, false)
-			if len(e.Addresses) == 0 {
-				continue
-			}
-			list := &g.endpoints
-			if !ready && !draining {
-				list = &g.idle
-			}
-			// Kubernetes gives a meaning to the first address only.
-			for _, addr := range in.addrs("endpoint", e.Addresses[0]) {
-				if addr.Is4() == ipv4 {
-					*list = append(*list, endpoint{addr, ready, ptr.Deref(e.NodeName, "") == node})
-				} else {
-					in.ignore("endpoint %s is in the %s slice %s", addr, family, slice.Name)
-				}
-			}
-		}
-		groups = append(groups, g)
 	}
-	return groups
+	return 0, false
 }
 
-func (in *Intent) readPorts(ports []discoveryv1.EndpointPort) map[portKey]uint16 {
-	numbers := map[portKey]uint16{}
+// Slice is what a node needs of an EndpointSlice. It never changes.
+type Slice struct {
+	faults
+	group group
+	ipv4  bool
+}
+
+// ReadSlice returns nil for a slice that has no IP addresses.
+func ReadSlice(node string, slice *discoveryv1.EndpointSlice) *Slice {
+	s := &Slice{ipv4: slice.AddressType == discoveryv1.AddressTypeIPv4}
+	if !s.ipv4 && slice.AddressType != discoveryv1.AddressTypeIPv6 {
+		return nil
+	}
+	s.group = group{ports: s.readPorts(slice.Ports), share: s.readShare(slice), endpoints: make([]endpoint, 0, len(slice.Endpoints))}
+	for _, e := range slice.Endpoints {
+		c := e.Conditions
+		ready, draining := ptr.Deref(c.Ready, true), ptr.Deref(c.Serving, true) && ptr.Deref(c.Terminating, false)
+		if len(e.Addresses) == 0 {
+			continue
+		}
+		list := &s.group.endpoints
+		if !ready && !draining {
+			list = &s.group.idle
+		}
+		// Kubernetes gives a meaning to the first address only.
+		for _, addr := range s.addrs("endpoint", e.Addresses[0]) {
+			if addr.Is4() == s.ipv4 {
+				*list = append(*list, endpoint{addr, ready, ptr.Deref(e.NodeName, "") == node})
+			} else {
+				s.ignore("endpoint %s is in the %s slice %s", addr, slice.AddressType, slice.Name)
+			}
+		}
+	}
+	return s
+}
+
+func (s *Slice) readPorts(ports []discoveryv1.EndpointPort) (read []slicePort) {
 	for _, p := range ports {
 		if p.Port == nil {
 			continue
 		}
-		number, validPort := in.port("endpoint port", *p.Port)
-		if protocol, ok := in.protocol(ptr.Deref(p.Protocol, "")); ok && validPort {
-			numbers[portKey{ptr.Deref(p.Name, ""), protocol}] = number
+		number, validPort := s.port("endpoint port", *p.Port)
+		if protocol, ok := s.protocol(ptr.Deref(p.Protocol, "")); ok && validPort {
+			read = append(read, slicePort{portKey{ptr.Deref(p.Name, ""), protocol}, number})
 		}
 	}
-	return numbers
+	return read
+}
+
+// groupsOf picks the slices of one family, and takes over their faults.
+func (in *Intent) groupsOf(ipv4 bool, all []*Slice) (groups []group) {
+	for _, s := range all {
+		if s == nil || s.ipv4 != ipv4 {
+			continue
+		}
+		if s.Ignored != nil {
+			in.Ignored = errors.Join(in.Ignored, s.Ignored)
+		}
+		groups = append(groups, s.group)
+	}
+	return groups
 }
 
 // pools returns a port's backends under the Cluster policy and under the Local one.
 func pools(groups []group, key portKey) (cluster, local plan.Pool) {
 	for _, g := range groups {
-		number, ok := g.ports[key]
+		number, ok := g.port(key)
 		if !ok {
 			continue
 		}
@@ -103,7 +135,7 @@ func pools(groups []group, key portKey) (cluster, local plan.Pool) {
 // idle returns a port's backends that do not serve.
 func idle(groups []group, key portKey) (backends []plan.Backend) {
 	for _, g := range groups {
-		if number, ok := g.ports[key]; ok {
+		if number, ok := g.port(key); ok {
 			for _, e := range g.idle {
 				backends = append(backends, plan.Backend{Addr: netip.AddrPortFrom(e.addr, number), Local: e.local})
 			}

@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"math"
 	"net/netip"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,8 +20,23 @@ type Intent struct {
 	Claims []plan.Claim
 	// HealthCheck has port zero if there is none.
 	HealthCheck HealthCheck
+	faults
+}
+
+// faults reads fields, and collects what is wrong with them.
+type faults struct {
 	// Ignored says which of the object's fields made no sense. The rest is still served.
 	Ignored error
+}
+
+// origin is the object behind claims.
+type origin struct {
+	owner   plan.Owner
+	created time.Time
+}
+
+func originOf(object *metav1.ObjectMeta) origin {
+	return origin{plan.Owner{Name: object.Namespace + "/" + object.Name, Incarnation: digest(object.UID)}, object.CreationTimestamp.Time}
 }
 
 // HealthCheck is a Service's health-check node port.
@@ -31,26 +47,26 @@ type HealthCheck struct {
 	IPv4, IPv6 int
 }
 
-func (in *Intent) ignore(format string, args ...any) {
-	in.Ignored = errors.Join(in.Ignored, fmt.Errorf(format, args...))
+func (f *faults) ignore(format string, args ...any) {
+	f.Ignored = errors.Join(f.Ignored, fmt.Errorf(format, args...))
 }
 
-func (in *Intent) addr(field, text string) (netip.Addr, bool) {
+func (f *faults) addr(field, text string) (netip.Addr, bool) {
 	addr, err := netip.ParseAddr(text)
 	if err != nil || addr.Zone() != "" {
-		in.ignore("%s %q is not an IP address", field, text)
+		f.ignore("%s %q is not an IP address", field, text)
 		return addr, false
 	}
 	return addr.Unmap(), true
 }
 
 // addrs reads addresses that each stand for one host.
-func (in *Intent) addrs(field string, texts ...string) (addrs []netip.Addr) {
+func (f *faults) addrs(field string, texts ...string) (addrs []netip.Addr) {
 	for _, text := range texts {
-		switch addr, ok := in.addr(field, text); {
+		switch addr, ok := f.addr(field, text); {
 		case !ok:
 		case !addr.IsGlobalUnicast() && !addr.IsLinkLocalUnicast():
-			in.ignore("%s %s is unspecified, loopback or multicast", field, addr)
+			f.ignore("%s %s is unspecified, loopback or multicast", field, addr)
 		default:
 			addrs = append(addrs, addr)
 		}
@@ -58,15 +74,15 @@ func (in *Intent) addrs(field string, texts ...string) (addrs []netip.Addr) {
 	return addrs
 }
 
-func (in *Intent) port(field string, number int32) (uint16, bool) {
+func (f *faults) port(field string, number int32) (uint16, bool) {
 	if number < 1 || number > math.MaxUint16 {
-		in.ignore("%s %d is not a port", field, number)
+		f.ignore("%s %d is not a port", field, number)
 		return 0, false
 	}
 	return uint16(number), true
 }
 
-func (in *Intent) protocol(name corev1.Protocol) (plan.Protocol, bool) {
+func (f *faults) protocol(name corev1.Protocol) (plan.Protocol, bool) {
 	switch name {
 	case corev1.ProtocolTCP, "":
 		return plan.TCP, true
@@ -75,14 +91,13 @@ func (in *Intent) protocol(name corev1.Protocol) (plan.Protocol, bool) {
 	case corev1.ProtocolSCTP:
 		return plan.SCTP, true
 	}
-	in.ignore("protocol %q is not TCP, UDP or SCTP", name)
+	f.ignore("protocol %q is not TCP, UDP or SCTP", name)
 	return 0, false
 }
 
-func (in *Intent) claim(object *metav1.ObjectMeta, kind plan.Kind, frontend plan.Frontend, entry plan.Entry) {
-	entry.Kind = kind
-	entry.Owner = plan.Owner{Name: object.Namespace + "/" + object.Name, Incarnation: digest(object.UID)}
-	in.Claims = append(in.Claims, plan.Claim{Frontend: frontend, Entry: entry, Created: object.CreationTimestamp.Time})
+func (in *Intent) claim(by origin, kind plan.Kind, frontend plan.Frontend, entry plan.Entry) {
+	entry.Kind, entry.Owner = kind, by.owner
+	in.Claims = append(in.Claims, plan.Claim{Frontend: frontend, Entry: entry, Created: by.created})
 }
 
 func digest(parts ...any) uint64 {

@@ -76,6 +76,7 @@ func TestOfService(t *testing.T) {
 		"headless":      {`spec: {clusterIP: None, ports: [{port: 80}]}`, ``, ``},
 		"another proxy": {`metadata: {labels: {service.kubernetes.io/service-proxy-name: ""}}, spec: {` + plain + `}`, ``, ``},
 		"conditions":    {`spec: {` + plain + `}`, slice(there, dying, dead), `ClusterIP 198.18.64.1:80/TCP [2:8080 -3:8080]`},
+		"names":         {`spec: {` + plain + `}`, `{addressType: FQDN, ports: [{port: 8080}], endpoints: [{addresses: [a.example]}]}`, `ClusterIP 198.18.64.1:80/TCP []`},
 		"fallback":      {`spec: {` + plain + `}`, slice(dying, dead), `ClusterIP 198.18.64.1:80/TCP [3:8080]`},
 		"many slices": {
 			`spec: {` + plain + `}`, slice(there, dying) + "," + slice(here, there, `{addresses: [198.19.0.3]}`),
@@ -104,10 +105,14 @@ func TestOfService(t *testing.T) {
 		"nonsense": {
 			`spec: {clusterIP: 198.18.64.1, externalIPs: [0.0.0.0], ports: [{port: 80}, {port: 70000}, {port: 81, protocol: QUIC}]}`,
 			slice(here, `{addresses: [x]}`, `{addresses: []}`), `ClusterIP 198.18.64.1:80/TCP [1:8080]; external IP 0.0.0.0 is unspecified, loopback or multicast; ` +
-				`endpoint "x" is not an IP address; port 70000 is not a port; protocol "QUIC" is not TCP, UDP or SCTP`,
+				`port 70000 is not a port; protocol "QUIC" is not TCP, UDP or SCTP; endpoint "x" is not an IP address`,
 		},
 	} {
-		in := intent.OfService("here", parse[*corev1.Service](t, "{"+c.service+"}"), parse[[]*discoveryv1.EndpointSlice](t, "["+c.slices+"]"))
+		var read []*intent.Slice
+		for _, slice := range parse[[]*discoveryv1.EndpointSlice](t, "["+c.slices+"]") {
+			read = append(read, intent.ReadSlice("here", slice))
+		}
+		in := intent.OfService(intent.ReadService(parse[*corev1.Service](t, "{"+c.service+"}")), read)
 		if got := describe(in); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
 		}

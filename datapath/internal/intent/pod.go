@@ -10,10 +10,10 @@ import (
 	"github.com/throughline/throughline/datapath/internal/plan"
 )
 
-// OfPod reads the host ports of a pod, which may be nil.
+// OfPod reads the host ports of a pod.
 func OfPod(node string, pod *corev1.Pod) Intent {
 	var in Intent
-	if pod == nil || pod.Spec.NodeName != node || pod.Spec.HostNetwork ||
+	if pod.Spec.NodeName != node || pod.Spec.HostNetwork ||
 		pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return in
 	}
@@ -49,7 +49,7 @@ func (in *Intent) readHostPort(pod *corev1.Pod, port corev1.ContainerPort) {
 			}
 			pool := plan.Pool{Active: []plan.Backend{{Addr: netip.AddrPortFrom(podIP, target), Local: true}}}
 			frontend := plan.Frontend{Addr: netip.AddrPortFrom(hostIP, number), Protocol: protocol}
-			in.claim(&pod.ObjectMeta, plan.HostPort, frontend, plan.Entry{Inside: pool, Outside: pool})
+			in.claim(originOf(&pod.ObjectMeta), plan.HostPort, frontend, plan.Entry{Inside: pool, Outside: pool})
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/throughline/throughline/datapath/internal/plan"
@@ -15,37 +14,53 @@ import (
 // proxyNameLabel hands a Service to some other proxy.
 const proxyNameLabel = "service.kubernetes.io/service-proxy-name"
 
-// OfService reads a Service, which may be nil, and its slices.
-func OfService(node string, service *corev1.Service, slices []*discoveryv1.EndpointSlice) Intent {
-	if service == nil || !proxied(service) {
-		return Intent{}
+// Service is what a node needs of one, at a fraction of the object's size. It never changes.
+type Service struct {
+	origin
+	faults
+	clusterIPs, externalIPs, ingress []netip.Addr
+	sourceRanges                     []netip.Prefix
+	ports                            []servicePort
+	affinity                         time.Duration
+	healthPort                       uint16
+	// restricted holds even if no range is valid.
+	restricted, internalLocal, externalLocal bool
+}
+
+type servicePort struct {
+	portKey
+	// nodePort is zero if there is none.
+	number, nodePort uint16
+	affinityGroup    uint64
+}
+
+// ReadService returns nil for a Service that is not this proxy's to serve.
+func ReadService(service *corev1.Service) *Service {
+	if !proxied(service) {
+		return nil
 	}
-	r := serviceReader{service: service}
 	spec := &service.Spec
-	clusterIPs := spec.ClusterIPs
-	if len(clusterIPs) == 0 {
-		clusterIPs = []string{spec.ClusterIP}
+	s := &Service{
+		origin: originOf(&service.ObjectMeta), affinity: affinityOf(spec),
+		internalLocal: ptr.Deref(spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal,
+		externalLocal: spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal,
 	}
-	r.externalIPs = r.addrs("external IP", spec.ExternalIPs...)
+	s.externalIPs = s.addrs("external IP", spec.ExternalIPs...)
 	if spec.Type == corev1.ServiceTypeLoadBalancer {
-		r.readLoadBalancer()
+		s.readLoadBalancer(service)
 	}
-	for _, clusterIP := range r.addrs("cluster IP", clusterIPs...) {
-		groups := r.readSlices(node, clusterIP.Is4(), slices)
-		for _, port := range spec.Ports {
-			r.readPort(clusterIP, port, groups)
-		}
-		if clusterIP.Is4() {
-			r.HealthCheck.IPv4 = readyHere(groups)
-		} else {
-			r.HealthCheck.IPv6 = readyHere(groups)
-		}
+	if len(spec.ClusterIPs) > 0 {
+		s.clusterIPs = s.addrs("cluster IP", spec.ClusterIPs...)
+	} else {
+		s.clusterIPs = s.addrs("cluster IP", spec.ClusterIP)
+	}
+	for _, port := range spec.Ports {
+		s.readPort(service, port)
 	}
 	if spec.HealthCheckNodePort != 0 {
-		r.HealthCheck.Namespace, r.HealthCheck.Name = service.Namespace, service.Name
-		r.HealthCheck.Port, _ = r.port("health-check node port", spec.HealthCheckNodePort)
+		s.healthPort, _ = s.port("health-check node port", spec.HealthCheckNodePort)
 	}
-	return r.Intent
+	return s
 }
 
 func proxied(s *corev1.Service) bool {
@@ -53,36 +68,83 @@ func proxied(s *corev1.Service) bool {
 	return !foreign && s.Spec.Type != corev1.ServiceTypeExternalName && s.Spec.ClusterIP != corev1.ClusterIPNone && s.Spec.ClusterIP != ""
 }
 
-type serviceReader struct {
-	Intent
-	service              *corev1.Service
-	externalIPs, ingress []netip.Addr
-	sourceRanges         []netip.Prefix
+func affinityOf(spec *corev1.ServiceSpec) time.Duration {
+	if spec.SessionAffinity != corev1.ServiceAffinityClientIP {
+		return 0
+	}
+	seconds := corev1.DefaultClientIPServiceAffinitySeconds
+	if c := spec.SessionAffinityConfig; c != nil && c.ClientIP != nil && ptr.Deref(c.ClientIP.TimeoutSeconds, 0) > 0 {
+		seconds = *c.ClientIP.TimeoutSeconds
+	}
+	return time.Duration(seconds) * time.Second
 }
 
-func (r *serviceReader) readLoadBalancer() {
-	for _, ingress := range r.service.Status.LoadBalancer.Ingress {
+func (s *Service) readLoadBalancer(service *corev1.Service) {
+	for _, ingress := range service.Status.LoadBalancer.Ingress {
 		// A balancer in Proxy mode must see the traffic itself.
 		if ingress.IP != "" && ptr.Deref(ingress.IPMode, corev1.LoadBalancerIPModeVIP) == corev1.LoadBalancerIPModeVIP {
-			r.ingress = append(r.ingress, r.addrs("ingress IP", ingress.IP)...)
+			s.ingress = append(s.ingress, s.addrs("ingress IP", ingress.IP)...)
 		}
 	}
-	for _, text := range r.service.Spec.LoadBalancerSourceRanges {
+	for _, text := range service.Spec.LoadBalancerSourceRanges {
+		s.restricted = true
 		if prefix, err := netip.ParsePrefix(strings.TrimSpace(text)); err != nil || prefix.Addr().Is4In6() {
-			r.ignore("source range %q is not a CIDR", text)
+			s.ignore("source range %q is not a CIDR", text)
 		} else {
-			r.sourceRanges = append(r.sourceRanges, prefix)
+			s.sourceRanges = append(s.sourceRanges, prefix)
 		}
 	}
 }
 
-// sources stay restricted even if no range is of the family, or none is valid.
-func (r *serviceReader) sources(ipv4 bool) plan.Sources {
-	if len(r.service.Spec.LoadBalancerSourceRanges) == 0 {
+func (s *Service) readPort(service *corev1.Service, port corev1.ServicePort) {
+	number, validPort := s.port("port", port.Port)
+	protocol, validProtocol := s.protocol(port.Protocol)
+	if !validPort || !validProtocol {
+		return
+	}
+	p := servicePort{portKey: portKey{port.Name, protocol}, number: number}
+	if port.NodePort != 0 {
+		p.nodePort, _ = s.port("node port", port.NodePort)
+	}
+	if s.affinity > 0 {
+		p.affinityGroup = digest(service.Namespace, service.Name, service.UID, number)
+	}
+	s.ports = append(s.ports, p)
+}
+
+// OfService joins a Service, which may be nil, with its slices.
+func OfService(s *Service, slices []*Slice) Intent {
+	if s == nil {
+		return Intent{}
+	}
+	in := Intent{faults: s.faults}
+	if s.healthPort != 0 {
+		in.HealthCheck.Port = s.healthPort
+		in.HealthCheck.Namespace, in.HealthCheck.Name, _ = strings.Cut(s.owner.Name, "/")
+	}
+	for _, clusterIP := range s.clusterIPs {
+		groups := in.groupsOf(clusterIP.Is4(), slices)
+		for _, port := range s.ports {
+			s.publish(&in, clusterIP, port, groups)
+		}
+		switch {
+		case s.healthPort == 0:
+		case clusterIP.Is4():
+			in.HealthCheck.IPv4 = readyHere(groups)
+		default:
+			in.HealthCheck.IPv6 = readyHere(groups)
+		}
+	}
+	return in
+}
+
+// sources stay restricted even if no range is of the family.
+func (s *Service) sources(ipv4 bool) plan.Sources {
+	if !s.restricted {
 		return plan.Sources{}
 	}
 	var ranges []netip.Prefix
-	for _, prefix := range r.sourceRanges {
+	for _, prefix := range s.sourceRanges {
 		if prefix.Addr().Is4() == ipv4 {
 			ranges = append(ranges, prefix)
 		}
@@ -90,51 +152,33 @@ func (r *serviceReader) sources(ipv4 bool) plan.Sources {
 	return plan.Only(ranges...)
 }
 
-func (r *serviceReader) affinity(port uint16) plan.Affinity {
-	spec := &r.service.Spec
-	if spec.SessionAffinity != corev1.ServiceAffinityClientIP {
-		return plan.Affinity{}
-	}
-	seconds := corev1.DefaultClientIPServiceAffinitySeconds
-	if c := spec.SessionAffinityConfig; c != nil && c.ClientIP != nil && ptr.Deref(c.ClientIP.TimeoutSeconds, 0) > 0 {
-		seconds = *c.ClientIP.TimeoutSeconds
-	}
-	return plan.Affinity{Group: digest(r.service.Namespace, r.service.Name, r.service.UID, port), Timeout: time.Duration(seconds) * time.Second}
-}
-
-func (r *serviceReader) readPort(clusterIP netip.Addr, port corev1.ServicePort, groups []group) {
-	number, validPort := r.port("port", port.Port)
-	protocol, validProtocol := r.protocol(port.Protocol)
-	if !validPort || !validProtocol {
-		return
-	}
-	resting := idle(groups, portKey{port.Name, protocol})
-	publish := func(kind plan.Kind, addr netip.Addr, number uint16, entry plan.Entry) {
+// publish claims all frontends that a port has in the family of clusterIP.
+func (s *Service) publish(in *Intent, clusterIP netip.Addr, port servicePort, groups []group) {
+	resting := idle(groups, port.portKey)
+	claim := func(kind plan.Kind, addr netip.Addr, number uint16, entry plan.Entry) {
 		if addr.Is4() == clusterIP.Is4() {
-			r.claim(&r.service.ObjectMeta, kind, plan.Frontend{Addr: netip.AddrPortFrom(addr, number), Protocol: protocol}, entry)
-			r.Claims[len(r.Claims)-1].Idle = resting
+			in.claim(s.origin, kind, plan.Frontend{Addr: netip.AddrPortFrom(addr, number), Protocol: port.protocol}, entry)
+			in.Claims[len(in.Claims)-1].Idle = resting
 		}
 	}
-	cluster, local := pools(groups, portKey{port.Name, protocol})
-	internal := plan.Entry{Inside: cluster, Outside: cluster, Affinity: r.affinity(number)}
+	cluster, local := pools(groups, port.portKey)
+	internal := plan.Entry{Inside: cluster, Outside: cluster, Affinity: plan.Affinity{Group: port.affinityGroup, Timeout: s.affinity}}
 	external := internal
-	if ptr.Deref(r.service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal {
+	if s.internalLocal {
 		internal.Inside, internal.Outside = local, local
 	}
-	if r.service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal {
+	if s.externalLocal {
 		external.Outside = local
 	}
-	publish(plan.ClusterIP, clusterIP, number, internal)
-	if port.NodePort != 0 {
-		if nodePort, ok := r.port("node port", port.NodePort); ok {
-			publish(plan.NodePort, everywhere(clusterIP), nodePort, external)
-		}
+	claim(plan.ClusterIP, clusterIP, port.number, internal)
+	if port.nodePort != 0 {
+		claim(plan.NodePort, everywhere(clusterIP), port.nodePort, external)
 	}
-	for _, addr := range r.externalIPs {
-		publish(plan.ExternalIP, addr, number, external)
+	for _, addr := range s.externalIPs {
+		claim(plan.ExternalIP, addr, port.number, external)
 	}
-	external.Sources = r.sources(clusterIP.Is4())
-	for _, addr := range r.ingress {
-		publish(plan.LoadBalancer, addr, number, external)
+	external.Sources = s.sources(clusterIP.Is4())
+	for _, addr := range s.ingress {
+		claim(plan.LoadBalancer, addr, port.number, external)
 	}
 }

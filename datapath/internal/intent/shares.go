@@ -17,13 +17,13 @@ type share struct {
 	weight uint64
 }
 
-func (in *Intent) readShare(slice *discoveryv1.EndpointSlice) share {
+func (f *faults) readShare(slice *discoveryv1.EndpointSlice) share {
 	s := share{name: slice.Annotations[shares.Name], weight: 1}
 	if text, given := slice.Annotations[shares.Weight]; given && s.name != "" {
 		if weight, err := strconv.ParseUint(text, 10, 64); err == nil && weight <= shares.MaxWeight {
 			s.weight = weight
 		} else {
-			in.ignore("weight %q of the slice %s is not a number up to %d", text, slice.Name, shares.MaxWeight)
+			f.ignore("weight %q of the slice %s is not a number up to %d", text, slice.Name, shares.MaxWeight)
 		}
 	}
 	return s
@@ -31,12 +31,12 @@ func (in *Intent) readShare(slice *discoveryv1.EndpointSlice) share {
 
 // weighted returns a port's pool if some of its slices name a share.
 func weighted(groups []group, key portKey) (plan.Pool, bool) {
-	if !slices.ContainsFunc(groups, func(g group) bool { _, has := g.ports[key]; return has && g.share.name != "" }) {
+	if !slices.ContainsFunc(groups, func(g group) bool { _, has := g.port(key); return has && g.share.name != "" }) {
 		return plan.Pool{}, false
 	}
 	byName := map[string]plan.Share{}
 	for _, g := range groups {
-		number, has := g.ports[key]
+		number, has := g.port(key)
 		if !has {
 			continue
 		}

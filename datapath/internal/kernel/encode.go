@@ -75,25 +75,41 @@ func encodePool(p plan.Pool, set setID) bpfPool {
 	return bpfPool{Set: uint64(set), Active: uint32(len(p.Active)), Local: encodeBool(p.Local), Silent: encodeBool(p.Silent)}
 }
 
-func encodeService(e plan.Entry, uses references) bpfService {
-	s := bpfService{Incarnation: e.Owner.Incarnation, Kind: uint8(e.Kind), Rules: bpfRules{
+func rowOf(e plan.Entry, uses references) row {
+	return row{e.Owner, e.Kind, bpfRules{
 		Inside: encodePool(e.Inside, uses.inside), Outside: encodePool(e.Outside, uses.outside), Ranges: uint64(uses.ranges),
 		AffinityGroup: e.Affinity.Group, AffinitySeconds: uint32(e.Affinity.Timeout / time.Second),
 	}}
+}
+
+func encodeService(e plan.Entry, uses references) bpfService {
+	s := bpfService{Incarnation: e.Owner.Incarnation, Kind: uint8(e.Kind), Rules: rowOf(e, uses).rules}
 	copy(s.Owner[:], e.Owner.Name)
 	return s
 }
 
-func (s *bpfService) references() references {
-	return references{setID(s.Rules.Inside.Set), setID(s.Rules.Outside.Set), setID(s.Rules.Ranges)}
+func (s *bpfService) row() *row {
+	return &row{plan.Owner{Name: string(bytes.TrimRight(s.Owner[:], "\x00")), Incarnation: s.Incarnation}, plan.Kind(s.Kind), s.Rules}
 }
 
-// decode leaves the backends and ranges to the caller.
-func (s *bpfService) decode() plan.Entry {
-	pool := func(p bpfPool) plan.Pool { return plan.Pool{Local: p.Local != 0, Silent: p.Silent != 0} }
-	return plan.Entry{
-		Owner: plan.Owner{Name: string(bytes.TrimRight(s.Owner[:], "\x00")), Incarnation: s.Incarnation},
-		Kind:  plan.Kind(s.Kind), Inside: pool(s.Rules.Inside), Outside: pool(s.Rules.Outside),
-		Affinity: plan.Affinity{Group: s.Rules.AffinityGroup, Timeout: time.Duration(s.Rules.AffinitySeconds) * time.Second},
+func (r *row) decode(sets setsByID) plan.Entry {
+	pool := func(p bpfPool) plan.Pool {
+		pool := plan.Pool{Local: p.Local != 0, Silent: p.Silent != 0}
+		for _, b := range sets.get(setID(p.Set)).backends {
+			if b.Active != 0 {
+				pool.Active = append(pool.Active, b.decode())
+			} else {
+				pool.Draining = append(pool.Draining, b.decode())
+			}
+		}
+		return pool
 	}
+	e := plan.Entry{
+		Owner: r.owner, Kind: r.kind, Inside: pool(r.rules.Inside), Outside: pool(r.rules.Outside),
+		Affinity: plan.Affinity{Group: r.rules.AffinityGroup, Timeout: time.Duration(r.rules.AffinitySeconds) * time.Second},
+	}
+	if id := setID(r.rules.Ranges); id != noSet {
+		e.Sources = plan.Only(sets.get(id).ranges...)
+	}
+	return e
 }

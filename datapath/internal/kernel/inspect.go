@@ -19,15 +19,16 @@ const readAttempts = 20
 // Table reads the service table.
 func (s *State) Table() (plan.Table, error) {
 	for range readAttempts {
-		entries, uses, err := s.readTable()
+		rows, stored, err := s.readTable()
 		if err != nil {
 			return nil, err
 		}
 		// A set that was caught half deleted does not have the digest that names it.
-		whole := true
-		for f, entry := range entries {
-			sets := setsOf(entry)
-			whole = whole && uses[f] == references{sets[0].id, sets[1].id, sets[2].id}
+		entries, whole := plan.Table{}, true
+		for f, r := range rows {
+			entries[f] = r.decode(stored)
+			sets := setsOf(entries[f])
+			whole = whole && r.references() == references{sets[0].id, sets[1].id, sets[2].id}
 		}
 		if whole {
 			return entries, nil
@@ -36,40 +37,35 @@ func (s *State) Table() (plan.Table, error) {
 	return nil, errors.New("the service table keeps changing while it is read, or is damaged")
 }
 
-func (s *State) readTable() (plan.Table, map[plan.Frontend]references, error) {
-	services, err1 := dump[bpfFrontend, bpfService](s.maps.Services)
+// readTable returns the entries, and each set as far as its slots follow one another.
+func (s *State) readTable() (map[plan.Frontend]*row, setsByID, error) {
+	rows, sets := map[plan.Frontend]*row{}, setsByID{}
+	err1 := each(s.maps.Services, func(key bpfFrontend, service bpfService) { rows[key.decode()] = service.row() })
 	slots, err2 := dump[bpfSlot, bpfBackend](s.maps.Backends)
-	rangeKeys, err3 := dump[bpfRange, uint8](s.maps.Ranges)
+	ranges, err3 := dump[bpfRange, uint8](s.maps.Ranges)
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, nil, err
 	}
-	ranges := map[setID][]netip.Prefix{}
-	for key := range rangeKeys {
-		ranges[key.set()] = append(ranges[key.set()], key.decode())
-	}
-	fill := func(pool *plan.Pool, id setID) {
-		for key := (bpfSlot{Set: uint64(id)}); ; key.Index++ {
-			switch row, exists := slots[key]; {
-			case !exists:
-				return
-			case row.Active != 0:
-				pool.Active = append(pool.Active, row.decode())
-			default:
-				pool.Draining = append(pool.Draining, row.decode())
-			}
+	for key := range slots {
+		if key.Index != 0 {
+			continue
 		}
-	}
-	entries, all := plan.Table{}, map[plan.Frontend]references{}
-	for key, service := range services {
-		entry, uses := service.decode(), service.references()
-		fill(&entry.Inside, uses.inside)
-		fill(&entry.Outside, uses.outside)
-		if uses.ranges != noSet {
-			entry.Sources = plan.Only(ranges[uses.ranges]...)
+		found := &set{id: setID(key.Set)}
+		for backend, exists := slots[key]; exists; backend, exists = slots[key] {
+			found.backends = append(found.backends, backend)
+			key.Index++
 		}
-		entries[key.decode()], all[key.decode()] = entry, uses
+		sets[found.id] = found
 	}
-	return entries, all, nil
+	for key := range ranges {
+		found := sets.get(key.set())
+		found.ranges, sets[found.id] = append(found.ranges, key.decode()), found
+	}
+	// A set's ranges are erased in this order, which must be the same every time.
+	for _, found := range sets {
+		slices.SortFunc(found.ranges, netip.Prefix.Compare)
+	}
+	return rows, sets, nil
 }
 
 // Flow is one tracked flow.

@@ -30,13 +30,23 @@ type set struct {
 	users    int
 }
 
+type setsByID map[setID]*set
+
+// get takes a set of which it knows no row for an empty one.
+func (all setsByID) get(id setID) *set {
+	if s := all[id]; s != nil {
+		return s
+	}
+	return &set{id: id}
+}
+
 func digestOf(owner plan.Owner, content []byte) setID {
-	sum := sha256.Sum256(append([]byte(owner.Name+"\x00"), content...))
+	sum := sha256.Sum256(append(append(append(make([]byte, 0, 512), owner.Name...), 0), content...))
 	return setID(binary.LittleEndian.Uint64(sum[:]) | 1<<63)
 }
 
 func backendSet(owner plan.Owner, pool plan.Pool) *set {
-	s, content := &set{}, []byte("backends")
+	s, content := &set{backends: make([]bpfBackend, 0, len(pool.Active)+len(pool.Draining))}, append(make([]byte, 0, 256), "backends"...)
 	for i, list := range [][]plan.Backend{pool.Active, pool.Draining} {
 		for _, b := range list {
 			row := encodeBackend(b, i == 0)
@@ -62,6 +72,7 @@ func rangeSet(owner plan.Owner, sources plan.Sources) *set {
 }
 
 func (s *set) keys() (slots []bpfSlot, members []bpfMember) {
+	slots, members = make([]bpfSlot, 0, len(s.backends)), make([]bpfMember, 0, len(s.backends))
 	for i, b := range s.backends {
 		slots = append(slots, bpfSlot{Set: uint64(s.id), Index: uint32(i)})
 		members = append(members, bpfMember{Set: uint64(s.id), Endpoint: b.Endpoint})

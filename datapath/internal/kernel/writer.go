@@ -3,7 +3,6 @@ package kernel
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"syscall"
 
@@ -14,9 +13,8 @@ import (
 
 // table mirrors the service maps, and counts the users of what entries share.
 type table struct {
-	entries plan.Table
-	uses    map[plan.Frontend]references
-	sets    map[setID]*set
+	entries map[plan.Frontend]*row
+	sets    setsByID
 	// backends counts the rows of all sets.
 	backends int
 	groups   map[uint64]int
@@ -24,11 +22,26 @@ type table struct {
 	litter, staleAffinity bool
 }
 
+// row is an entry as the services map has it, without the room for the longest name.
+type row struct {
+	owner plan.Owner
+	kind  plan.Kind
+	rules bpfRules
+}
+
+// references are none for a nil row.
+func (r *row) references() references {
+	if r == nil {
+		return references{}
+	}
+	return references{setID(r.rules.Inside.Set), setID(r.rules.Outside.Set), setID(r.rules.Ranges)}
+}
+
 var _ plan.Writer = (*Datapath)(nil)
 
 // adoptTable learns what the maps hold, and removes what a killed agent left half written.
 func (d *Datapath) adoptTable() error {
-	d.table = table{entries: plan.Table{}, uses: map[plan.Frontend]references{}, sets: map[setID]*set{}, groups: map[uint64]int{}}
+	d.table = table{entries: map[plan.Frontend]*row{}, sets: setsByID{}, groups: map[uint64]int{}}
 	cluster := &set{id: clusterRanges, ranges: plan.Only(d.config.ClusterCIDRs...).Ranges, users: 1}
 	d.sets[clusterRanges] = cluster
 	if err := cluster.store(d.gate, &d.maps); err != nil {
@@ -38,25 +51,35 @@ func (d *Datapath) adoptTable() error {
 		d.blank = false
 		return nil
 	}
-	entries, uses, err := d.readTable()
+	rows, sets, err := d.readTable()
 	if err != nil {
 		return err
 	}
-	for f, entry := range entries {
-		sets, stored := setsOf(entry), uses[f]
-		sets[0].id, sets[1].id, sets[2].id = stored.inside, stored.outside, stored.ranges
-		d.acquire(f, entry, sets)
+	for f, r := range rows {
+		uses := r.references()
+		d.acquire(f, r, [3]*set{sets.get(uses.inside), sets.get(uses.outside), sets.get(uses.ranges)})
 	}
 	d.litter, d.staleAffinity = true, true
 	return d.tidy()
 }
 
 func setsOf(e plan.Entry) [3]*set {
-	return [3]*set{backendSet(e.Owner, e.Inside), backendSet(e.Owner, e.Outside), rangeSet(e.Owner, e.Sources)}
+	inside := backendSet(e.Owner, e.Inside)
+	outside := inside
+	if !slices.Equal(e.Inside.Active, e.Outside.Active) || !slices.Equal(e.Inside.Draining, e.Outside.Draining) {
+		outside = backendSet(e.Owner, e.Outside)
+	}
+	return [3]*set{inside, outside, rangeSet(e.Owner, e.Sources)}
 }
 
 // Entries returns the service table.
-func (d *Datapath) Entries() plan.Table { return maps.Clone(d.entries) }
+func (d *Datapath) Entries() plan.Table {
+	entries := make(plan.Table, len(d.entries))
+	for f, r := range d.entries {
+		entries[f] = r.decode(d.sets)
+	}
+	return entries
+}
 
 // Put stores the entry's new sets, switches to them in one update, and deletes the sets that it left.
 func (d *Datapath) Put(put plan.Put) error {
@@ -87,9 +110,9 @@ func (d *Datapath) put(put plan.Put) error {
 		d.discard(fresh...)
 		return err
 	}
-	old, oldUses := d.entries[put.Frontend], d.uses[put.Frontend]
-	d.acquire(put.Frontend, put.Entry, sets)
-	d.release(old, oldUses)
+	old := d.entries[put.Frontend]
+	d.acquire(put.Frontend, new(rowOf(put.Entry, uses)), sets)
+	d.release(old)
 	return nil
 }
 
@@ -101,7 +124,7 @@ func (d *Datapath) admit(put plan.Put, uses references, fresh []*set) error {
 	if _, exists := d.entries[put.Frontend]; !exists && len(d.entries) >= d.config.MaxServices {
 		return &plan.FullError{Map: bpfMapServices, Limit: d.config.MaxServices}
 	}
-	growth, old := 0, d.uses[put.Frontend]
+	growth, old := 0, d.entries[put.Frontend].references()
 	for _, s := range fresh {
 		growth += len(s.backends)
 	}
@@ -144,9 +167,8 @@ func (d *Datapath) Delete(f plan.Frontend) error {
 	if err := remove(d.gate, d.maps.Services, encodeFrontend(f)); err != nil {
 		return err
 	}
-	d.release(d.entries[f], d.uses[f])
+	d.release(d.entries[f])
 	delete(d.entries, f)
-	delete(d.uses, f)
 	return nil
 }
 
@@ -156,8 +178,8 @@ func (d *Datapath) Commit() error {
 	return errors.Join(d.storeSettings(), d.tidy())
 }
 
-func (d *Datapath) acquire(f plan.Frontend, entry plan.Entry, sets [3]*set) {
-	d.entries[f], d.uses[f] = entry, references{sets[0].id, sets[1].id, sets[2].id}
+func (d *Datapath) acquire(f plan.Frontend, r *row, sets [3]*set) {
+	d.entries[f] = r
 	for _, s := range sets {
 		if s.id == noSet {
 			continue
@@ -168,12 +190,16 @@ func (d *Datapath) acquire(f plan.Frontend, entry plan.Entry, sets [3]*set) {
 		}
 		d.sets[s.id].users++
 	}
-	if entry.Affinity.Timeout > 0 {
-		d.groups[entry.Affinity.Group]++
+	if r.rules.AffinitySeconds > 0 {
+		d.groups[r.rules.AffinityGroup]++
 	}
 }
 
-func (d *Datapath) release(entry plan.Entry, uses references) {
+func (d *Datapath) release(r *row) {
+	if r == nil {
+		return
+	}
+	uses := r.references()
 	for _, id := range []setID{uses.inside, uses.outside, uses.ranges} {
 		if id == noSet {
 			continue
@@ -185,7 +211,7 @@ func (d *Datapath) release(entry plan.Entry, uses references) {
 			d.discard(s)
 		}
 	}
-	if group := entry.Affinity.Group; entry.Affinity.Timeout > 0 {
+	if group := r.rules.AffinityGroup; r.rules.AffinitySeconds > 0 {
 		if d.groups[group]--; d.groups[group] == 0 {
 			delete(d.groups, group)
 			d.staleAffinity = true

@@ -110,8 +110,11 @@ func byAddr(a, b Backend) int { return a.Addr.Compare(b.Addr) }
 
 // distinct takes a backend for remote if its copies disagree, as source NAT works for both.
 func distinct(backends []Backend) []Backend {
+	if len(backends) == 0 {
+		return nil
+	}
 	slices.SortFunc(backends, byAddr)
-	var kept []Backend
+	kept := backends[:0]
 	for _, b := range backends {
 		if last := len(kept) - 1; last >= 0 && kept[last].Addr == b.Addr {
 			kept[last].Local = kept[last].Local && b.Local

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
@@ -20,9 +19,6 @@ const (
 	ByProtocol
 )
 
-// protocols are the forms that an entry at one address and port can take.
-var protocols = [...]Protocol{Any, TCP, UDP, SCTP}
-
 // Put creates or replaces one entry.
 type Put struct {
 	Frontend Frontend
@@ -30,6 +26,9 @@ type Put struct {
 	// Succeeds lists the entries of the other keying whose flows this one takes
 	// over. They are still there when it is written, and are deleted afterwards.
 	Succeeds []Frontend
+
+	// planned is where Entry came from.
+	planned *Entry
 }
 
 // Writes is a plan. All puts come before any delete, and new programs go in
@@ -42,69 +41,71 @@ type Writes struct {
 // Plan returns the writes that turn actual into what the claims ask for. It may be
 // given part of a node, so long as no address and port is split.
 func Plan(keying Keying, claims []Claim, actual Table) Writes {
-	desired := Table{}
-	for addr, winners := range resolve(claims) {
-		if keying == Blind || keying == KeepAny && keepsAny(addr, winners, actual) {
-			desired[Frontend{addr, Any}] = merge(winners)
-			continue
+	all := sitesOf(actual)
+	for i := range claims {
+		all.at(claims[i].Frontend.Addr).add("", &claims[i])
+	}
+	return planSites(keying, slices.Collect(maps.Values(all)))
+}
+
+// planSites sorts the sites, and so the writes, by frontend.
+func planSites(keying Keying, all []*site) Writes {
+	slices.SortFunc(all, func(a, b *site) int { return a.addr.Compare(b.addr) })
+	w := Writes{Puts: make([]Put, 0, len(all))}
+	for _, s := range all {
+		desired := s.desired(keying)
+		for _, f := range desired {
+			if old := s.entry(f.protocol); old == nil || !old.Equal(*f.entry) {
+				w.Puts = append(w.Puts, Put{Frontend{s.addr, f.protocol}, *f.entry, s.otherForms(f.protocol), f.entry})
+			} else {
+				s.hold(f.protocol, f.entry) // so that the equal one can be freed
+			}
 		}
-		for _, c := range winners {
-			desired[c.Frontend] = c.Entry
+		for _, f := range s.actual {
+			if _, wanted := slices.BinarySearchFunc(desired, f, byProtocol); !wanted {
+				w.Deletes = append(w.Deletes, Frontend{s.addr, f.protocol})
+			}
 		}
 	}
-	var w Writes
-	for _, f := range slices.SortedFunc(maps.Keys(desired), Frontend.Compare) {
-		if old, exists := actual[f]; !exists || !old.Equal(desired[f]) {
-			w.Puts = append(w.Puts, Put{Frontend: f, Entry: desired[f], Succeeds: otherForms(f, actual)})
-		}
-	}
-	for f := range actual {
-		if _, wanted := desired[f]; !wanted {
-			w.Deletes = append(w.Deletes, f)
-		}
-	}
-	slices.SortFunc(w.Deletes, Frontend.Compare)
 	return w
 }
 
-// resolve picks one claim for each frontend, and groups them by address and port, strongest first.
-func resolve(claims []Claim) map[netip.AddrPort][]Claim {
-	ranked := slices.Clone(claims)
-	slices.SortStableFunc(ranked, func(a, b Claim) int {
-		return cmp.Or(cmp.Compare(a.Entry.Kind, b.Entry.Kind), a.Created.Compare(b.Created),
-			cmp.Compare(a.Entry.Owner.Name, b.Entry.Owner.Name), a.Frontend.Compare(b.Frontend))
-	})
-	winners := map[netip.AddrPort][]Claim{}
-	for _, c := range ranked {
-		others := winners[c.Frontend.Addr]
-		if !slices.ContainsFunc(others, func(o Claim) bool { return o.Frontend == c.Frontend }) {
-			winners[c.Frontend.Addr] = append(others, c)
+// desired returns the entries that the site should have, by protocol.
+func (s *site) desired(keying Keying) (forms []form) {
+	winners := s.winners()
+	if len(winners) > 0 && (keying == Blind || keying == KeepAny && s.keepsAny(winners)) {
+		return []form{{Any, merge(winners)}}
+	}
+	for _, c := range winners {
+		forms = append(forms, form{c.Frontend.Protocol, &c.Entry})
+	}
+	slices.SortFunc(forms, byProtocol)
+	return forms
+}
+
+// winners picks one claim for each protocol, strongest first.
+func (s *site) winners() (winners []*Claim) {
+	for _, c := range s.claims {
+		if !slices.ContainsFunc(winners, func(o *Claim) bool { return o.Frontend == c.Frontend }) {
+			winners = append(winners, c.Claim)
 		}
 	}
 	return winners
 }
 
 // keepsAny reports whether an Any entry still has its owner, and no migration away from it has begun.
-func keepsAny(addr netip.AddrPort, winners []Claim, actual Table) bool {
-	blind := Frontend{addr, Any}
-	old, exists := actual[blind]
-	return exists && len(otherForms(blind, actual)) == 0 &&
-		slices.ContainsFunc(winners, func(c Claim) bool { return c.Entry.Owner == old.Owner })
-}
-
-func otherForms(f Frontend, actual Table) (forms []Frontend) {
-	for _, p := range protocols {
-		other := Frontend{f.Addr, p}
-		if _, exists := actual[other]; exists && (p == Any) != (f.Protocol == Any) {
-			forms = append(forms, other)
-		}
-	}
-	return forms
+func (s *site) keepsAny(winners []*Claim) bool {
+	old := s.entry(Any)
+	return old != nil && len(s.otherForms(Any)) == 0 &&
+		slices.ContainsFunc(winners, func(c *Claim) bool { return c.Entry.Owner == old.Owner })
 }
 
 // merge makes one entry of several protocols' claims. It allows whatever any of
 // them does, so that no flow loses its backend.
-func merge(claims []Claim) Entry {
+func merge(claims []*Claim) *Entry {
+	if len(claims) == 1 {
+		return &claims[0].Entry
+	}
 	merged := claims[0].Entry
 	for _, c := range claims[1:] {
 		merged.Inside, merged.Outside = merged.Inside.union(c.Entry.Inside), merged.Outside.union(c.Entry.Outside)
@@ -114,7 +115,7 @@ func merge(claims []Claim) Entry {
 			merged.Sources = Sources{}
 		}
 	}
-	return merged
+	return &merged
 }
 
 func (p Pool) union(other Pool) Pool {
@@ -126,10 +127,10 @@ func (p Pool) union(other Pool) Pool {
 
 // Inexpressible lists, by owner, the addresses at which protocols are treated differently, which Blind cannot do.
 func Inexpressible(table Table) map[string][]netip.AddrPort {
-	found := map[string][]netip.AddrPort{}
+	found, all := map[string][]netip.AddrPort{}, sitesOf(table)
 	for _, f := range slices.SortedFunc(maps.Keys(table), Frontend.Compare) {
 		entry := table[f]
-		differs := slices.ContainsFunc(otherForms(Frontend{f.Addr, Any}, table), func(other Frontend) bool {
+		differs := slices.ContainsFunc(all[f.Addr].otherForms(Any), func(other Frontend) bool {
 			return !table[other].behavesAs(entry)
 		})
 		if name := entry.Owner.Name; f.Protocol != Any && differs && !slices.Contains(found[name], f.Addr) {

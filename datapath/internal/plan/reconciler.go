@@ -3,9 +3,6 @@ package plan
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"net/netip"
-	"slices"
 )
 
 // Writer is a datapath's service table. A packet sees each Put and Delete whole
@@ -45,11 +42,10 @@ type Failure struct {
 type Reconciler struct {
 	keying Keying
 	writer Writer
-	actual Table
-	// claims is by address and then source, and claimed is its reverse.
-	claims  map[netip.AddrPort]map[string][]Claim
-	claimed map[string][]netip.AddrPort
-	dirty   map[netip.AddrPort]bool
+	sites  sites
+	// claims is by source, and dirty lists the sites that are marked so.
+	claims map[string][]Claim
+	dirty  []*site
 
 	active, uncommitted bool
 }
@@ -58,33 +54,33 @@ type Reconciler struct {
 // is unclaimed, so every source must have been Set by then.
 func NewReconciler(keying Keying, writer Writer) *Reconciler {
 	r := &Reconciler{
-		keying: keying, writer: writer, actual: writer.Entries(),
-		claims: map[netip.AddrPort]map[string][]Claim{}, claimed: map[string][]netip.AddrPort{}, dirty: map[netip.AddrPort]bool{},
+		keying: keying, writer: writer, sites: sitesOf(writer.Entries()), claims: map[string][]Claim{},
 		// An earlier agent may have died between a write and its commit.
 		uncommitted: true,
 	}
-	for f := range r.actual {
-		r.dirty[f.Addr] = true
+	for _, s := range r.sites {
+		r.mark(s)
 	}
 	return r
 }
 
-// Set replaces the claims of one source, such as a Service. It writes nothing.
-func (r *Reconciler) Set(source string, claims []Claim) {
-	for _, addr := range r.claimed[source] {
-		r.dirty[addr] = true
-		if delete(r.claims[addr], source); len(r.claims[addr]) == 0 {
-			delete(r.claims, addr)
-		}
+func (r *Reconciler) mark(s *site) *site {
+	if !s.dirty {
+		s.dirty, r.dirty = true, append(r.dirty, s)
 	}
-	delete(r.claimed, source)
-	for _, c := range claims {
-		addr := c.Frontend.Addr
-		if r.claims[addr] == nil {
-			r.claims[addr] = map[string][]Claim{}
-		}
-		r.claims[addr][source] = append(r.claims[addr][source], c)
-		r.claimed[source], r.dirty[addr] = append(r.claimed[source], addr), true
+	return s
+}
+
+// Set replaces the claims of one source, such as a Service. It keeps the slice, and writes nothing.
+func (r *Reconciler) Set(source string, claims []Claim) {
+	for _, c := range r.claims[source] {
+		r.mark(r.sites[c.Frontend.Addr]).withdraw(source)
+	}
+	for i := range claims {
+		r.mark(r.sites.at(claims[i].Frontend.Addr)).add(source, &claims[i])
+	}
+	if r.claims[source] = claims; len(claims) == 0 {
+		delete(r.claims, source)
 	}
 }
 
@@ -104,7 +100,7 @@ func (r *Reconciler) Sync() ([]Failure, error) {
 }
 
 func (r *Reconciler) pass() (failures []Failure, wrote bool, err error) {
-	writes := r.plan()
+	writes := planSites(r.keying, r.dirty)
 	succeeded := func(f Frontend, owner Owner, err error) bool {
 		if err != nil {
 			failures = append(failures, Failure{f, owner.Name, err})
@@ -115,7 +111,7 @@ func (r *Reconciler) pass() (failures []Failure, wrote bool, err error) {
 	}
 	for _, put := range writes.Puts {
 		if succeeded(put.Frontend, put.Entry.Owner, r.writer.Put(put)) {
-			r.actual[put.Frontend] = put.Entry
+			r.sites[put.Frontend.Addr].hold(put.Frontend.Protocol, put.planned)
 		}
 	}
 	if !r.active {
@@ -125,29 +121,18 @@ func (r *Reconciler) pass() (failures []Failure, wrote bool, err error) {
 		r.active, r.uncommitted = true, true
 	}
 	for _, f := range writes.Deletes {
-		if succeeded(f, r.actual[f].Owner, r.writer.Delete(f)) {
-			delete(r.actual, f)
+		if s := r.sites[f.Addr]; succeeded(f, s.entry(f.Protocol).Owner, r.writer.Delete(f)) {
+			s.hold(f.Protocol, nil)
 		}
 	}
-	r.dirty = map[netip.AddrPort]bool{}
+	for _, s := range r.dirty {
+		if s.dirty = false; len(s.claims)+len(s.actual) == 0 {
+			delete(r.sites, s.addr)
+		}
+	}
+	r.dirty = nil
 	for _, f := range failures {
-		r.dirty[f.Frontend.Addr] = true
+		r.mark(r.sites[f.Frontend.Addr])
 	}
 	return failures, wrote, nil
-}
-
-func (r *Reconciler) plan() Writes {
-	var claims []Claim
-	actual := Table{}
-	for addr := range r.dirty {
-		for _, source := range slices.Sorted(maps.Keys(r.claims[addr])) {
-			claims = append(claims, r.claims[addr][source]...)
-		}
-		for _, p := range protocols {
-			if entry, exists := r.actual[Frontend{addr, p}]; exists {
-				actual[Frontend{addr, p}] = entry
-			}
-		}
-	}
-	return Plan(r.keying, claims, actual)
 }

@@ -2,43 +2,76 @@ package watch
 
 import (
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 )
 
-// store holds one resource for a reflector. A relist replaces its content in
-// one step, so the agent never acts on half of one.
-type store[T metav1.Object] struct {
-	cache    *Cache
-	sourceOf func(T) Source
-
-	listed   bool
-	objects  map[cache.ObjectName]T
-	bySource map[Source]map[string]T
+// kept is what remains of an object once it has been read.
+type kept[V any] struct {
+	name cache.ObjectName
+	// source is the name of its Source, which has the same namespace.
+	source string
+	value  V
 }
 
-func newStore[T metav1.Object](c *Cache, sourceOf func(T) Source) *store[T] {
-	return &store[T]{cache: c, sourceOf: sourceOf, objects: map[cache.ObjectName]T{}, bySource: map[Source]map[string]T{}}
+// store holds one resource for a reflector. A relist replaces its content in
+// one step, so the agent never acts on half of one.
+type store[T metav1.Object, V any] struct {
+	cache *Cache
+	pods  bool
+	read  func(T) (source string, value V)
+
+	listed  bool
+	objects map[cache.ObjectName]*kept[V]
+	// bySource is sorted by name. It is nil where each object is its own source.
+	bySource map[Source][]*kept[V]
+}
+
+func newStore[T metav1.Object, V any](c *Cache, read func(T) (string, V)) *store[T, V] {
+	return &store[T, V]{cache: c, read: read, objects: map[cache.ObjectName]*kept[V]{}}
+}
+
+// named returns the object that is the source, or zero.
+func (s *store[T, V]) named(source Source) (value V) {
+	if k := s.objects[cache.NewObjectName(source.Namespace, source.Name)]; k != nil {
+		value = k.value
+	}
+	return value
 }
 
 // of returns a source's objects by name.
-func (s *store[T]) of(source Source) (objects []T) {
-	for _, name := range slices.Sorted(maps.Keys(s.bySource[source])) {
-		objects = append(objects, s.bySource[source][name])
+func (s *store[T, V]) of(source Source) (values []V) {
+	for _, k := range s.bySource[source] {
+		values = append(values, k.value)
 	}
-	return objects
+	return values
 }
 
-// change calls apply under the lock, with the items as their own type.
-func (s *store[T]) change(items []any, apply func([]T)) error {
-	objects := make([]T, len(items))
+func (s *store[T, V]) keep(item any) (*kept[V], error) {
+	switch item := item.(type) {
+	case *kept[V]:
+		return item, nil
+	case T:
+		source, value := s.read(item)
+		return &kept[V]{cache.MetaObjectToName(item), source, value}, nil
+	}
+	return nil, fmt.Errorf("the API sent %T in place of %T", item, *new(T))
+}
+
+// Transformer lets a reflector drop each object of a streamed list as soon as it has come.
+func (s *store[T, V]) Transformer() cache.TransformFunc {
+	return func(item any) (any, error) { return s.keep(item) }
+}
+
+// change reads the items, and then calls apply under the lock.
+func (s *store[T, V]) change(items []any, apply func([]*kept[V])) (err error) {
+	objects := make([]*kept[V], len(items))
 	for i, item := range items {
-		var ok bool
-		if objects[i], ok = item.(T); !ok {
-			return fmt.Errorf("the API sent %T in place of %T", item, objects[i])
+		if objects[i], err = s.keep(item); err != nil {
+			return err
 		}
 	}
 	defer s.cache.changed()
@@ -48,17 +81,25 @@ func (s *store[T]) change(items []any, apply func([]T)) error {
 	return nil
 }
 
-func (s *store[T]) put(object T) {
-	name, source := cache.MetaObjectToName(object), s.sourceOf(object)
-	s.forget(name)
-	object.SetManagedFields(nil)
-	if s.bySource[source] == nil {
-		s.bySource[source] = map[string]T{}
-	}
-	s.objects[name], s.bySource[source][name.Name], s.cache.dirty[source] = object, object, true
+func (s *store[T, V]) sourceOf(k *kept[V]) Source {
+	return Source{Pod: s.pods, Namespace: k.name.Namespace, Name: k.source}
 }
 
-func (s *store[T]) forget(name cache.ObjectName) {
+func (s *store[T, V]) place(source Source, name cache.ObjectName) int {
+	i, _ := slices.BinarySearchFunc(s.bySource[source], name.Name, func(k *kept[V], name string) int { return strings.Compare(k.name.Name, name) })
+	return i
+}
+
+func (s *store[T, V]) put(k *kept[V]) {
+	s.forget(k.name)
+	source := s.sourceOf(k)
+	s.objects[k.name], s.cache.dirty[source] = k, true
+	if s.bySource != nil {
+		s.bySource[source] = slices.Insert(s.bySource[source], s.place(source, k.name), k)
+	}
+}
+
+func (s *store[T, V]) forget(name cache.ObjectName) {
 	old, exists := s.objects[name]
 	if !exists {
 		return
@@ -66,26 +107,30 @@ func (s *store[T]) forget(name cache.ObjectName) {
 	source := s.sourceOf(old)
 	s.cache.dirty[source] = true
 	delete(s.objects, name)
-	if delete(s.bySource[source], name.Name); len(s.bySource[source]) == 0 {
+	if all := s.bySource[source]; len(all) > 1 {
+		i := s.place(source, name)
+		s.bySource[source] = slices.Delete(all, i, i+1)
+	} else {
 		delete(s.bySource, source)
 	}
 }
 
-func (s *store[T]) Add(item any) error { return s.Update(item) }
+func (s *store[T, V]) Add(item any) error { return s.Update(item) }
 
-func (s *store[T]) Update(item any) error {
-	return s.change([]any{item}, func(objects []T) { s.put(objects[0]) })
+func (s *store[T, V]) Update(item any) error {
+	return s.change([]any{item}, func(objects []*kept[V]) { s.put(objects[0]) })
 }
 
-func (s *store[T]) Delete(item any) error {
-	return s.change([]any{item}, func(objects []T) { s.forget(cache.MetaObjectToName(objects[0])) })
+func (s *store[T, V]) Delete(item any) error {
+	return s.change([]any{item}, func(objects []*kept[V]) { s.forget(objects[0].name) })
 }
 
-func (s *store[T]) Replace(items []any, _ string) error {
-	return s.change(items, func(objects []T) {
+func (s *store[T, V]) Replace(items []any, _ string) error {
+	return s.change(items, func(objects []*kept[V]) {
 		for name := range s.objects {
 			s.forget(name)
 		}
+		s.objects = make(map[cache.ObjectName]*kept[V], len(objects))
 		for _, object := range objects {
 			s.put(object)
 		}
@@ -93,4 +138,4 @@ func (s *store[T]) Replace(items []any, _ string) error {
 	})
 }
 
-func (s *store[T]) Resync() error { return nil }
+func (s *store[T, V]) Resync() error { return nil }

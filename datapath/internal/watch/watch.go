@@ -1,7 +1,8 @@
-// Package watch keeps a copy of the Kubernetes objects that concern one node, and says which have changed.
+// Package watch keeps what one node needs of the Kubernetes objects, and says which have changed.
 package watch
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -34,16 +35,26 @@ func (s Source) String() string {
 	return "Service " + s.Namespace + "/" + s.Name
 }
 
-// Cache is the copy. When the API fails, it keeps what it has. It is safe for concurrent use.
+// Compare orders sources: pods first, and then by namespace and name.
+func (s Source) Compare(other Source) int {
+	switch {
+	case s.Pod == other.Pod:
+		return cmp.Or(cmp.Compare(s.Namespace, other.Namespace), cmp.Compare(s.Name, other.Name))
+	case s.Pod:
+		return -1
+	}
+	return 1
+}
+
+// Cache holds the objects in the compact forms of package intent. When the API fails, it keeps what it has. It is safe for concurrent use.
 type Cache struct {
-	node    string
 	changed func()
 
 	mu       sync.Mutex
 	dirty    map[Source]bool
-	services *store[*corev1.Service]
-	slices   *store[*discoveryv1.EndpointSlice]
-	pods     *store[*corev1.Pod]
+	services *store[*corev1.Service, *intent.Service]
+	slices   *store[*discoveryv1.EndpointSlice, *intent.Slice]
+	pods     *store[*corev1.Pod, intent.Intent]
 }
 
 // Start watches the API until ctx ends. It calls changed, which must not block, when Changes has news.
@@ -65,12 +76,13 @@ func Start(ctx context.Context, config *rest.Config, node string, changed func()
 
 // New returns a cache that nothing feeds yet: see [Cache.Stores].
 func New(node string, changed func()) *Cache {
-	c := &Cache{node: node, changed: changed, dirty: map[Source]bool{}}
-	c.services = newStore(c, func(s *corev1.Service) Source { return Source{Namespace: s.Namespace, Name: s.Name} })
-	c.pods = newStore(c, func(p *corev1.Pod) Source { return Source{Pod: true, Namespace: p.Namespace, Name: p.Name} })
-	c.slices = newStore(c, func(s *discoveryv1.EndpointSlice) Source {
-		return Source{Namespace: s.Namespace, Name: s.Labels[discoveryv1.LabelServiceName]}
+	c := &Cache{changed: changed, dirty: map[Source]bool{}}
+	c.services = newStore(c, func(s *corev1.Service) (string, *intent.Service) { return s.Name, intent.ReadService(s) })
+	c.pods = newStore(c, func(p *corev1.Pod) (string, intent.Intent) { return p.Name, intent.OfPod(node, p) })
+	c.slices = newStore(c, func(s *discoveryv1.EndpointSlice) (string, *intent.Slice) {
+		return s.Labels[discoveryv1.LabelServiceName], intent.ReadSlice(node, s)
 	})
+	c.pods.pods, c.slices.bySource = true, map[Source][]*kept[*intent.Slice]{}
 	return c
 }
 
@@ -94,7 +106,7 @@ func (c *Cache) Changes() (sources []Source, complete bool) {
 	if !c.services.listed || !c.slices.listed || !c.pods.listed {
 		return nil, false
 	}
-	sources = slices.Collect(maps.Keys(c.dirty))
+	sources = slices.AppendSeq(make([]Source, 0, len(c.dirty)), maps.Keys(c.dirty))
 	c.dirty = map[Source]bool{}
 	return sources, true
 }
@@ -102,11 +114,9 @@ func (c *Cache) Changes() (sources []Source, complete bool) {
 // Intent returns what a source asks of the node now.
 func (c *Cache) Intent(s Source) intent.Intent {
 	c.mu.Lock()
-	name := cache.NewObjectName(s.Namespace, s.Name)
-	pod, service, endpoints := c.pods.objects[name], c.services.objects[name], c.slices.of(s)
-	c.mu.Unlock()
+	defer c.mu.Unlock()
 	if s.Pod {
-		return intent.OfPod(c.node, pod)
+		return c.pods.named(s)
 	}
-	return intent.OfService(c.node, service, endpoints)
+	return intent.OfService(c.services.named(s), c.slices.of(s))
 }
