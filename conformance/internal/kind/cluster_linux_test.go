@@ -61,9 +61,11 @@ func rolled(t *testing.T, args ...string) string {
 func wantInOrder(t *testing.T, file string, texts ...string) {
 	t.Helper()
 	log := string(must(os.ReadFile(file)))
-	for rest, found := log, true; len(texts) > 0; texts = texts[1:] {
-		if _, rest, found = strings.Cut(rest, texts[0]); !found {
-			t.Fatalf("%s lacks %q in its place:\n%s", filepath.Base(file), texts[0], log)
+	rest := log
+	for _, text := range texts {
+		var found bool
+		if _, rest, found = strings.Cut(rest, text); !found {
+			t.Fatalf("%s lacks %q in its place:\n%s", filepath.Base(file), text, log)
 		}
 	}
 }

@@ -9,10 +9,8 @@ import (
 	"github.com/throughline/throughline/reports/internal/view"
 )
 
-// maxSize is the most that Render returns. GitHub takes 65,536 characters in a comment.
-const maxSize = 60000
-
-// The room for the entries of each section. With the headings, they add up to less than maxSize.
+// The room for the entries of each section. With the headings, they add up to less than
+// 60,000 bytes: GitHub takes 65,536 characters in a comment.
 const (
 	alarmRoom = 7000
 	storyRoom = 18000
