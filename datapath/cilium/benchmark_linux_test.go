@@ -109,10 +109,10 @@ type proxy struct {
 	translated func() (int, error)
 }
 
-// native opens the datapath as the agent does, with its default sizes and the real clock.
+// native opens the datapath as the agent does, but with room for as many flows as the driver gives Cilium, which has two entries for each.
 func (n *nodePort) native() proxy {
 	config := kernel.Defaults()
-	config.BPFFS, config.ClusterCIDRs = privateBPFFS(n.t), network.Pods[:]
+	config.BPFFS, config.ClusterCIDRs, config.MaxFlows = privateBPFFS(n.t), network.Pods[:], mapSize/2
 	everywhere := netip.IPv4Unspecified()
 	if n.frontend.Addr().Is6() {
 		everywhere = netip.IPv6Unspecified()

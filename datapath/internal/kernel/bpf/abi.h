@@ -40,7 +40,9 @@ enum { LOOPBACK_INDEX = 1 };
 struct __sk_buff {
 	u32 len, pkt_type, mark, queue_mapping, protocol, vlan_present;
 	u32 vlan_tci, vlan_proto, priority, ingress_ifindex, ifindex;
-	u32 unused[33];
+	u32 unused[8];
+	u32 data, data_end;
+	u32 also_unused[23];
 	u32 gso_size;
 };
 
@@ -56,6 +58,7 @@ static long (*const skb_load)(struct __sk_buff *skb, u32 offset, void *to, u32 l
 static s64 (*const csum_diff)(const void *from, u32 from_size, const void *to, u32 to_size, u32 seed) = (void *)28;
 static long (*const skb_change_tail)(struct __sk_buff *skb, u32 len, u64 flags) = (void *)38;
 static long (*const skb_adjust_room)(struct __sk_buff *skb, int len, u32 mode, u64 flags) = (void *)50;
+static u64 (*const ktime_get_coarse_ns)(void) = (void *)160;
 static long (*const map_for_each)(void *map, void *callback, void *context, u64 flags) = (void *)164;
 
 enum { MAC_LEN = 6, ETHERNET_LEN = 14, ETHERTYPE_IPV4 = 0x0800, ETHERTYPE_IPV6 = 0x86dd };

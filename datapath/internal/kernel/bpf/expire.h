@@ -5,6 +5,7 @@
 #include "packet.h"
 
 #define OPENING_TIMEOUT (60 * SECOND)
+// The shortest of a flow's fixed timeouts.
 #define CLOSED_TIMEOUT (10 * SECOND)
 // Seven of SCTP's default heartbeat intervals.
 #define SCTP_TIMEOUT (210 * SECOND)
@@ -31,6 +32,12 @@ GLOBAL int is_idle(const struct flow *f, u64 now)
 	else if (f->to.protocol == PROTO_SCTP)
 		timeout = min(timeout, SCTP_TIMEOUT);
 	return older(f->seen, now, timeout);
+}
+
+// may_be_idle spares a busy flow the call of is_idle.
+INLINE int may_be_idle(const struct flow *f, u64 now, const struct settings *s)
+{
+	return older(f->seen, now, min(min(s->udp_timeout, s->tcp_timeout), CLOSED_TIMEOUT));
 }
 
 // twin_of returns the entry for the other direction, and leaves its key in twin_key.

@@ -25,6 +25,10 @@ struct packet {
 	u8 from_node, origin, signal;
 	// The packet belongs to a flow, whose backend is in backend.
 	u8 has_backend;
+	// The destination is known to be one of the node's addresses.
+	u8 to_node;
+	// See parse_plain.
+	u8 plain;
 };
 
 enum verdict {

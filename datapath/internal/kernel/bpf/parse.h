@@ -14,16 +14,22 @@ INLINE u32 end_of(struct __sk_buff *skb, u32 start, u32 length)
 	return !length && skb->gso_size ? skb->len : start + length;
 }
 
+// The take_ functions are given a header, which is in the packet or a copy.
+INLINE void take_ipv4(struct __sk_buff *skb, u32 offset, const struct ipv4 *ip, struct header *h)
+{
+	h->tuple.src = (struct address){{0, 0, swap32(0xffff), ip->src}};
+	h->tuple.dst = (struct address){{0, 0, swap32(0xffff), ip->dst}};
+	h->tuple.protocol = ip->protocol;
+	h->end = end_of(skb, offset, swap16(ip->total_length));
+}
+
 INLINE enum parsed parse_ipv4(struct __sk_buff *skb, u32 offset, struct header *h)
 {
 	struct ipv4 ip;
 	if (skb_load(skb, offset, &ip, sizeof ip) || ip.version_length < 0x45 || ip.version_length > 0x4f)
 		return PARSED_MALFORMED;
-	h->tuple.src = (struct address){{0, 0, swap32(0xffff), ip.src}};
-	h->tuple.dst = (struct address){{0, 0, swap32(0xffff), ip.dst}};
-	h->tuple.protocol = ip.protocol;
+	take_ipv4(skb, offset, &ip, h);
 	h->l4 = offset + (ip.version_length & 0xf) * 4;
-	h->end = end_of(skb, offset, swap16(ip.total_length));
 	h->fragment_id = ip.id;
 	h->fragment_offset = (swap16(ip.fragment) & IPV4_OFFSET) * 8;
 	h->more_fragments = (swap16(ip.fragment) & IPV4_MORE_FRAGMENTS) / IPV4_MORE_FRAGMENTS;
@@ -57,17 +63,24 @@ GLOBAL enum step skip_extension(struct __sk_buff *skb, struct header *h)
 	return STEP_ON;
 }
 
+INLINE enum parsed take_ipv6(struct __sk_buff *skb, u32 offset, const struct ipv6 *ip, struct header *h)
+{
+	// A mapped address would pass for an IPv4 one in the maps.
+	if ((ip->version_flow & 0xf0) != 0x60 || is_ipv4(&ip->src) || is_ipv4(&ip->dst))
+		return PARSED_MALFORMED;
+	copy_address(&h->tuple.src, &ip->src);
+	copy_address(&h->tuple.dst, &ip->dst);
+	h->tuple.protocol = ip->next;
+	h->l4 = offset + sizeof *ip;
+	h->end = end_of(skb, h->l4, swap16(ip->payload_length));
+	return PARSED_OK;
+}
+
 INLINE enum parsed parse_ipv6(struct __sk_buff *skb, u32 offset, struct header *h)
 {
 	struct ipv6 ip;
-	// A mapped address would pass for an IPv4 one in the maps.
-	if (skb_load(skb, offset, &ip, sizeof ip) || (ip.version_flow & 0xf0) != 0x60 || is_ipv4(&ip.src) || is_ipv4(&ip.dst))
+	if (skb_load(skb, offset, &ip, sizeof ip) || take_ipv6(skb, offset, &ip, h) != PARSED_OK)
 		return PARSED_MALFORMED;
-	h->tuple.src = ip.src;
-	h->tuple.dst = ip.dst;
-	h->tuple.protocol = ip.next;
-	h->l4 = offset + sizeof ip;
-	h->end = end_of(skb, h->l4, swap16(ip.payload_length));
 	for (int i = 0; i <= MAX_EXTENSIONS; i++) {
 		enum step step = skip_extension(skb, h);
 		if (step != STEP_ON)
@@ -84,36 +97,42 @@ GLOBAL enum parsed parse_ip(struct __sk_buff *skb, u32 offset, struct header *h)
 	return h->ipv6 ? parse_ipv6(skb, offset, h) : parse_ipv4(skb, offset, h);
 }
 
+INLINE enum parsed take_tcp(const struct tcp *tcp, struct packet *p, u32 length)
+{
+	u32 header_length = (tcp->offset >> 4) * 4;
+	if (header_length < sizeof *tcp || header_length > length)
+		return PARSED_MALFORMED;
+	if (tcp->flags & TCP_RST)
+		p->signal = SIGNAL_RESET;
+	else if (tcp->flags & TCP_FIN)
+		p->signal = SIGNAL_DONE;
+	else if ((tcp->flags & (TCP_SYN | TCP_ACK)) == TCP_SYN)
+		p->signal = SIGNAL_OPEN;
+	p->h.tuple.sport = tcp->sport;
+	p->h.tuple.dport = tcp->dport;
+	return PARSED_OK;
+}
+
 INLINE enum parsed parse_tcp(struct __sk_buff *skb, struct packet *p, u32 length)
 {
 	struct tcp tcp;
-	if (skb_load(skb, p->h.l4, &tcp, sizeof tcp))
+	return skb_load(skb, p->h.l4, &tcp, sizeof tcp) ? PARSED_MALFORMED : take_tcp(&tcp, p, length);
+}
+
+INLINE enum parsed take_udp(struct __sk_buff *skb, const struct udp *udp, struct packet *p, u32 length)
+{
+	u32 stated = swap16(udp->length);
+	if (length < sizeof *udp || (!skb->gso_size && (stated < sizeof *udp || (stated > length && !p->h.more_fragments))))
 		return PARSED_MALFORMED;
-	u32 header_length = (tcp.offset >> 4) * 4;
-	if (header_length < sizeof tcp || header_length > length)
-		return PARSED_MALFORMED;
-	if (tcp.flags & TCP_RST)
-		p->signal = SIGNAL_RESET;
-	else if (tcp.flags & TCP_FIN)
-		p->signal = SIGNAL_DONE;
-	else if ((tcp.flags & (TCP_SYN | TCP_ACK)) == TCP_SYN)
-		p->signal = SIGNAL_OPEN;
-	p->h.tuple.sport = tcp.sport;
-	p->h.tuple.dport = tcp.dport;
+	p->h.tuple.sport = udp->sport;
+	p->h.tuple.dport = udp->dport;
 	return PARSED_OK;
 }
 
 INLINE enum parsed parse_udp(struct __sk_buff *skb, struct packet *p, u32 length)
 {
 	struct udp udp;
-	if (length < sizeof udp || skb_load(skb, p->h.l4, &udp, sizeof udp))
-		return PARSED_MALFORMED;
-	u32 stated = swap16(udp.length);
-	if (!skb->gso_size && (stated < sizeof udp || (stated > length && !p->h.more_fragments)))
-		return PARSED_MALFORMED;
-	p->h.tuple.sport = udp.sport;
-	p->h.tuple.dport = udp.dport;
-	return PARSED_OK;
+	return skb_load(skb, p->h.l4, &udp, sizeof udp) ? PARSED_MALFORMED : take_udp(skb, &udp, p, length);
 }
 
 INLINE enum parsed parse_sctp(struct __sk_buff *skb, struct packet *p, u32 length)
@@ -157,6 +176,44 @@ GLOBAL enum parsed parse_transport(struct __sk_buff *skb, struct packet *p)
 	return PARSED_OTHER;
 }
 
+// in_place points at bytes of the frame, or is NULL if they are not all in its first piece. Most helpers void the pointer.
+INLINE void *in_place(struct __sk_buff *skb, u32 offset, u32 size)
+{
+	void *data, *end;
+	// The verifier takes only whole loads of these fields, which the compiler would merge or narrow.
+	asm volatile("%0 = *(u32 *)(%2 + %3); %1 = *(u32 *)(%2 + %4)"
+		     : "=&r"(data), "=r"(end)
+		     : "r"(skb), "i"(offsetof(struct __sk_buff, data)), "i"(offsetof(struct __sk_buff, data_end)));
+	return data + offset + size > end ? NULL : data + offset;
+}
+
+// parse_plain reads the usual packet without calling anything: sound, whole TCP or UDP, with no IP option
+// or extension, whose headers are in the frame's first piece. It leaves the verdict on any other to parse.
+INLINE int parse_plain(struct __sk_buff *skb, struct packet *p)
+{
+	struct header *h = &p->h;
+	const void *transport;
+	if (h->ipv6) {
+		const struct ipv6 *ip = in_place(skb, ETHERNET_LEN, sizeof *ip + sizeof(struct udp));
+		if (!ip || take_ipv6(skb, ETHERNET_LEN, ip, h) != PARSED_OK)
+			return 0;
+		transport = ip + 1;
+	} else {
+		const struct ipv4 *ip = in_place(skb, ETHERNET_LEN, sizeof *ip + sizeof(struct udp));
+		if (!ip || ip->version_length != 0x45 || ip->fragment & swap16(IPV4_MORE_FRAGMENTS | IPV4_OFFSET))
+			return 0;
+		take_ipv4(skb, ETHERNET_LEN, ip, h);
+		h->l4 = ETHERNET_LEN + sizeof *ip;
+		transport = ip + 1;
+	}
+	if (h->end > skb->len || h->l4 > h->end)
+		return 0;
+	if (h->tuple.protocol == PROTO_UDP)
+		return take_udp(skb, transport, p, h->end - h->l4) == PARSED_OK;
+	return h->tuple.protocol == PROTO_TCP && transport + sizeof(struct tcp) <= (void *)(long)skb->data_end &&
+	       take_tcp(transport, p, h->end - h->l4) == PARSED_OK;
+}
+
 INLINE enum parsed parse(struct __sk_buff *skb, struct packet *p)
 {
 	// A tagged frame is seen again on its VLAN's device.
@@ -166,6 +223,10 @@ INLINE enum parsed parse(struct __sk_buff *skb, struct packet *p)
 		p->h.ipv6 = 1;
 	else if (skb->protocol != swap16(ETHERTYPE_IPV4))
 		return PARSED_OTHER;
+	if (parse_plain(skb, p)) {
+		p->plain = 1;
+		return PARSED_OK;
+	}
 	enum parsed parsed = parse_ip(skb, ETHERNET_LEN, &p->h);
 	if (parsed != PARSED_OK)
 		return parsed;

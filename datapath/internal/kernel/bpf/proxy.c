@@ -17,16 +17,15 @@ char terms[] SECTION("license") = "Dual BSD/GPL";
 // loopback device. Only there may a packet come from the node's own address.
 INLINE int reroute(struct __sk_buff *skb)
 {
-	u8 loopback_mac[MAC_LEN] = {};
-	if (skb_store(skb, 0, loopback_mac, sizeof loopback_mac, 0))
+	u16 *mac = in_place(skb, 0, MAC_LEN);
+	if (!mac)
 		return TCX_DROP;
+	mac[0] = mac[1] = mac[2] = 0;
 	return redirect(LOOPBACK_INDEX, REDIRECT_INGRESS);
 }
 
-GLOBAL int deliver(struct __sk_buff *skb, const struct packet *p, int egress)
+INLINE int deliver(struct __sk_buff *skb, const struct packet *p, int egress)
 {
-	if (!p)
-		return TCX_DROP;
 	count(COUNTER_TRANSLATED);
 	if (!egress)
 		return p->from_node || is_loopback(&p->to.dst) ? reroute(skb) : TCX_NEXT;
@@ -42,12 +41,13 @@ INLINE enum verdict translate(struct __sk_buff *skb, struct packet *p)
 	const struct settings *s = only_entry(&settings);
 	if (!s)
 		return VERDICT_DROP;
-	p->now = time_now(s);
+	// The coarse clock is cheaper, and at most a tick behind the sweep's.
+	p->now = s->manual_clock ? s->clock : ktime_get_coarse_ns();
 	enum verdict verdict;
 	if (p->h.fragment_offset) {
 		verdict = follow_trail(p);
 	} else {
-		verdict = track(p, s->epoch);
+		verdict = track(p, s);
 		if (p->h.more_fragments)
 			verdict = lay_trail(p, verdict);
 	}
@@ -55,9 +55,9 @@ INLINE enum verdict translate(struct __sk_buff *skb, struct packet *p)
 }
 
 // is_martian catches what the kernel would refuse, were it not translated first.
-GLOBAL int is_martian(const struct packet *p)
+INLINE int is_martian(const struct packet *p)
 {
-	return p && p->origin != ORIGIN_NODE && (is_loopback(&p->h.tuple.src) || is_loopback(&p->h.tuple.dst));
+	return p->origin != ORIGIN_NODE && (is_loopback(&p->h.tuple.src) || is_loopback(&p->h.tuple.dst));
 }
 
 INLINE int handle(struct __sk_buff *skb, enum origin origin, int egress)

@@ -65,29 +65,50 @@ GLOBAL int store_addresses(struct __sk_buff *skb, u32 offset, const struct tuple
 	       l3_csum_replace(skb, offset + offsetof(struct ipv4, checksum), 0, change, 0);
 }
 
-GLOBAL int rewrite(struct __sk_buff *skb, const struct packet *p)
+// adjust_checksum mends a TCP or UDP checksum. Only the helper knows whether the device will finish it.
+INLINE int adjust_checksum(struct __sk_buff *skb, const struct packet *p, u32 address_change)
+{
+	int udp = p->h.tuple.protocol == PROTO_UDP;
+	u32 offset = p->h.l4 + (udp ? offsetof(struct udp, checksum) : offsetof(struct tcp, checksum));
+	u32 flags = udp ? CSUM_KEEP_ZERO : 0;
+	return l4_csum_replace(skb, offset, 0, address_change, flags | CSUM_PSEUDO_HEADER) ||
+	       l4_csum_replace(skb, offset, ports_of(&p->h.tuple), ports_of(&p->to), flags | sizeof(u32));
+}
+
+GLOBAL int rewrite_any(struct __sk_buff *skb, const struct packet *p)
 {
 	if (!p)
 		return -1;
 	const struct header *h = &p->h;
-	u32 change = address_change(&h->tuple, &p->to), before = ports_of(&h->tuple), after = ports_of(&p->to);
+	u32 change = address_change(&h->tuple, &p->to), flipped = ports_of(&h->tuple) ^ ports_of(&p->to);
 	if (store_addresses(skb, ETHERNET_LEN, &p->to, change))
 		return -1;
 	if (h->fragment_offset)
 		return 0;
-	if (skb_store(skb, h->l4, &p->to.sport, sizeof after, 0))
+	if (skb_store(skb, h->l4, &p->to.sport, sizeof flipped, 0))
 		return -1;
-	if (h->tuple.protocol == PROTO_SCTP) {
-		if (before == after)
-			return 0;
-		// The adjustment needs the whole packet's length, which a first fragment does not tell.
-		return h->more_fragments || adjust_sctp_checksum(skb, h->l4, h->end - h->l4, before ^ after);
-	}
-	int udp = h->tuple.protocol == PROTO_UDP;
-	u32 offset = h->l4 + (udp ? offsetof(struct udp, checksum) : offsetof(struct tcp, checksum));
-	u32 flags = udp ? CSUM_KEEP_ZERO : 0;
-	return l4_csum_replace(skb, offset, 0, change, flags | CSUM_PSEUDO_HEADER) ||
-	       l4_csum_replace(skb, offset, before, after, flags | sizeof after);
+	if (h->tuple.protocol != PROTO_SCTP)
+		return adjust_checksum(skb, p, change);
+	// The adjustment needs the whole packet's length, which a first fragment does not tell.
+	return flipped && (h->more_fragments || adjust_sctp_checksum(skb, h->l4, h->end - h->l4, flipped));
+}
+
+// rewrite writes a plain IPv4 packet in place. IPv6 needs the helper; see store_addresses.
+INLINE int rewrite(struct __sk_buff *skb, const struct packet *p)
+{
+	if (!p->plain || p->h.ipv6)
+		return rewrite_any(skb, p);
+	struct ipv4 *ip = in_place(skb, ETHERNET_LEN, sizeof *ip + sizeof(u32));
+	if (!ip)
+		return -1;
+	be32 src = p->to.src.words[3], dst = p->to.dst.words[3];
+	u64 sum = (u64)~ip->src + ~ip->dst + src + dst;
+	u32 change = fold(sum) + (sum >> 32);
+	ip->checksum = ~fold((u16)~ip->checksum + change);
+	ip->src = src;
+	ip->dst = dst;
+	*(u32 *)(ip + 1) = ports_of(&p->to);
+	return adjust_checksum(skb, p, change);
 }
 
 // allow_fragments clears Don't Fragment on a packet that was sized for the loopback device.

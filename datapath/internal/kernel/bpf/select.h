@@ -24,24 +24,28 @@ INLINE struct service *find_service(struct frontend *key, u8 protocol)
 	return map_lookup(&services, key);
 }
 
+enum match { MATCH_NONE, MATCH_ADDRESS, MATCH_NODE };
+
 // read_rules copies the rules of the service at the packet's destination, if there is one.
-GLOBAL int read_rules(const struct header *h, struct rules *rules)
+GLOBAL enum match read_rules(const struct header *h, struct rules *rules)
 {
 	if (!h || !rules)
-		return 0;
+		return MATCH_NONE;
+	enum match match = MATCH_ADDRESS;
 	struct frontend key = {.address = h->tuple.dst, .port = h->tuple.dport};
 	struct service *service = find_service(&key, h->tuple.protocol);
 	if (!service) {
 		if (!is_own(&key.address))
-			return 0;
+			return MATCH_NONE;
 		key.address = (struct address){{0, 0, h->ipv6 ? 0 : swap32(0xffff), 0}};
 		service = find_service(&key, h->tuple.protocol);
 		if (!service)
-			return 0;
+			return MATCH_NONE;
+		match = MATCH_NODE;
 	}
 	*rules = service->rules;
 	rules->external = service->kind != 0;
-	return 1;
+	return match;
 }
 
 GLOBAL int rules_unchanged(const struct header *h, const struct rules *before)
@@ -136,17 +140,28 @@ GLOBAL enum verdict pick_by_affinity(struct packet *p, const struct rules *rules
 	return VERDICT_TRANSLATE;
 }
 
+// Where the pools are the same, it does not matter whose the client is.
+INLINE int pools_differ(const struct rules *rules)
+{
+	const u64 *inside = (const u64 *)&rules->inside, *outside = (const u64 *)&rules->outside;
+	_Static_assert(sizeof rules->inside == 2 * sizeof(u64), "a pool has two words");
+	return !is_zero((inside[0] ^ outside[0]) | (inside[1] ^ outside[1]));
+}
+
 // try_select reads a service and then its sets, which the agent deletes once the
 // service has moved on. So a miss counts only if the service is still the same.
 GLOBAL enum verdict try_select(struct packet *p, u64 hash)
 {
 	struct rules rules = {};
-	if (!p || !read_rules(&p->h, &rules))
+	enum match match = p ? read_rules(&p->h, &rules) : MATCH_NONE;
+	if (match == MATCH_NONE)
 		return VERDICT_IGNORE;
+	p->to_node = match == MATCH_NODE;
 	const struct address *client = &p->h.tuple.src;
 	if (rules.ranges && !in_ranges(rules.ranges, client))
 		return rules_unchanged(&p->h, &rules) ? drop(COUNTER_FORBIDDEN) : VERDICT_AGAIN;
-	struct pool pool = p->origin == ORIGIN_UPLINK && !in_ranges(CLUSTER_RANGES, client) ? rules.outside : rules.inside;
+	int outside = p->origin == ORIGIN_UPLINK && pools_differ(&rules) && !in_ranges(CLUSTER_RANGES, client);
+	struct pool pool = outside ? rules.outside : rules.inside;
 	if (p->has_backend) {
 		// A draining backend keeps the flows that it has, but takes no new connection.
 		if (read_member(pool.set, &p->backend.endpoint, &p->backend) && (p->backend.active || p->signal != SIGNAL_OPEN))

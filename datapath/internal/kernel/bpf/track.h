@@ -50,7 +50,9 @@ INLINE enum verdict follow(struct packet *p, struct flow *f)
 	p->from_node = f->from_node;
 	if (!(f->progress & PROGRESS_ORPHAN)) {
 		f->seen = p->now;
-		advance(p, f);
+		const enum progress steady = PROGRESS_ANSWERED | PROGRESS_ESTABLISHED;
+		if (p->signal != SIGNAL_NONE || f->progress != steady)
+			advance(p, f);
 	}
 	return VERDICT_TRANSLATE;
 }
@@ -85,7 +87,7 @@ GLOBAL enum reservation store_reply(const struct packet *p, int replace)
 	reverse(&key, &p->to);
 	struct flow reply = {.seen = p->now, .reply = 1};
 	reverse(&reply.to, &p->h.tuple);
-	reply.from_node = is_own(&reply.to.src);
+	reply.from_node = p->to_node || is_own(&reply.to.src);
 	long error = map_update(&flows, &key, &reply, replace ? UPDATE_ANY : UPDATE_NOEXIST);
 	return !error ? RESERVED : error == -EEXIST ? TAKEN : NO_ROOM;
 }
@@ -99,6 +101,9 @@ GLOBAL enum reservation reserve(struct packet *p, u64 hash, u32 attempt, int mas
 	hash = mix(hash + attempt + 1);
 	if (attempt || masquerade)
 		p->to.sport = swap16(attempt < HIGH_ATTEMPTS ? HIGH_PORTS_FIRST + hash % HIGH_PORTS : LOW_PORTS_FIRST + hash % LOW_PORTS);
+	enum reservation reservation = store_reply(p, 0);
+	if (reservation != TAKEN)
+		return reservation;
 	reverse(&key, &p->to);
 	struct flow *holder = map_lookup(&flows, &key);
 	if (holder && holder->reply && is_reverse(&holder->to, &p->h.tuple))
@@ -223,14 +228,14 @@ GLOBAL enum verdict consult(struct packet *p, struct flow *f)
 }
 
 // track finds or makes the packet's translation.
-INLINE enum verdict track(struct packet *p, u32 epoch)
+INLINE enum verdict track(struct packet *p, const struct settings *s)
 {
 	struct flow *f = map_lookup(&flows, &p->h.tuple);
-	if (!f || (is_idle(f, p->now) && retire(&p->h.tuple, p->now, WHEN_EXPIRED))) {
+	if (!f || (may_be_idle(f, p->now, s) && is_idle(f, p->now) && retire(&p->h.tuple, p->now, WHEN_EXPIRED))) {
 		relieve(p->now);
 		return consult(p, NULL);
 	}
-	if (!f->reply && (p->signal == SIGNAL_OPEN || (p->h.tuple.protocol == PROTO_UDP && f->epoch != epoch))) {
+	if (!f->reply && (p->signal == SIGNAL_OPEN || (p->h.tuple.protocol == PROTO_UDP && f->epoch != s->epoch))) {
 		p->backend.endpoint = (struct endpoint){.address = f->to.dst, .port = f->to.dport};
 		p->has_backend = !(f->progress & (PROGRESS_CLIENT_DONE | PROGRESS_BACKEND_DONE | PROGRESS_RESET));
 		enum verdict verdict = consult(p, f);
