@@ -65,11 +65,11 @@ GLOBAL int retire(const struct tuple *key, u64 now, enum cause cause)
 	struct flow *f = map_lookup(&flows, as_key(&scratch, key));
 	if (!f)
 		return 1;
-	struct flow *twin = twin_of(key, f, &scratch);
 	int due = cause == ALWAYS || (cause == WHEN_CLOSED && is_closed(f->progress));
-	if (!due && !(is_idle(f, now) && (!twin || is_idle(twin, now))))
+	if (!due && !is_idle(f, now))
 		return 0;
-	if (!claim(f))
+	struct flow *twin = twin_of(key, f, &scratch);
+	if ((!due && twin && !is_idle(twin, now)) || !claim(f))
 		return 0;
 	if (twin && claim(twin))
 		map_delete(&flows, &scratch);

@@ -106,20 +106,29 @@ INLINE struct tuple *as_key(struct tuple *stack, const struct tuple *t)
 	return stack;
 }
 
+// A tuple is aligned, so its addresses can be taken as four long words. Word i of the one is word i ^ 2 of the other.
+#define ADDRESS_WORDS 4
+
 INLINE void reverse(struct tuple *to, const struct tuple *from)
 {
-	copy_address(&to->src, &from->dst);
-	copy_address(&to->dst, &from->src);
-	to->sport = from->dport;
-	to->dport = from->sport;
-	to->protocol = from->protocol;
-	__builtin_memset(to->pad, 0, sizeof to->pad);
+#pragma unroll
+	for (int i = 0; i < ADDRESS_WORDS; i++) {
+		((u64 *)to)[i] = ((const u64 *)from)[i ^ 2];
+		asm volatile("" ::: "memory");
+	}
+	// The ports, the protocol and the padding.
+	((u64 *)to)[ADDRESS_WORDS] = from->dport | (u64)from->sport << 16 | (u64)from->protocol << 32;
 }
 
 GLOBAL int is_reverse(const struct tuple *a, const struct tuple *b)
 {
-	return a && b && same_address(&a->src, &b->dst) && same_address(&a->dst, &b->src) &&
-	       is_zero((a->sport ^ b->dport) | (a->dport ^ b->sport));
+	if (!a || !b)
+		return 0;
+	u64 differs = (a->sport ^ b->dport) | (a->dport ^ b->sport);
+#pragma unroll
+	for (int i = 0; i < ADDRESS_WORDS; i++)
+		differs |= ((const u64 *)a)[i] ^ ((const u64 *)b)[i ^ 2];
+	return is_zero(differs);
 }
 
 // mix spreads every bit of its input over the whole result.

@@ -214,7 +214,9 @@ INLINE int parse_plain(struct __sk_buff *skb, struct packet *p)
 	       take_tcp(transport, p, h->end - h->l4) == PARSED_OK;
 }
 
-INLINE enum parsed parse(struct __sk_buff *skb, struct packet *p)
+// Only ingress works in place. The kernel unshares every frame that meets a program that does,
+// and egress meets all that the node sends or forwards.
+INLINE enum parsed parse(struct __sk_buff *skb, struct packet *p, int egress)
 {
 	// A tagged frame is seen again on its VLAN's device.
 	if (skb->vlan_present)
@@ -223,7 +225,7 @@ INLINE enum parsed parse(struct __sk_buff *skb, struct packet *p)
 		p->h.ipv6 = 1;
 	else if (skb->protocol != swap16(ETHERTYPE_IPV4))
 		return PARSED_OTHER;
-	if (parse_plain(skb, p)) {
+	if (!egress && parse_plain(skb, p)) {
 		p->plain = 1;
 		return PARSED_OK;
 	}

@@ -15,12 +15,14 @@ char terms[] SECTION("license") = "Dual BSD/GPL";
 
 // reroute has the kernel route the packet afresh, as if it had arrived on the
 // loopback device. Only there may a packet come from the node's own address.
-INLINE int reroute(struct __sk_buff *skb)
+INLINE int reroute(struct __sk_buff *skb, int egress)
 {
-	u16 *mac = in_place(skb, 0, MAC_LEN);
-	if (!mac)
+	u16 loopback_mac[MAC_LEN / 2] = {};
+	u16 *mac = egress ? NULL : in_place(skb, 0, sizeof loopback_mac);
+	if (mac)
+		__builtin_memcpy(mac, loopback_mac, sizeof loopback_mac);
+	else if (skb_store(skb, 0, loopback_mac, sizeof loopback_mac, 0))
 		return TCX_DROP;
-	mac[0] = mac[1] = mac[2] = 0;
 	return redirect(LOOPBACK_INDEX, REDIRECT_INGRESS);
 }
 
@@ -28,15 +30,15 @@ INLINE int deliver(struct __sk_buff *skb, const struct packet *p, int egress)
 {
 	count(COUNTER_TRANSLATED);
 	if (!egress)
-		return p->from_node || is_loopback(&p->to.dst) ? reroute(skb) : TCX_NEXT;
+		return p->from_node || is_loopback(&p->to.dst) ? reroute(skb, egress) : TCX_NEXT;
 	if (same_address(&p->h.tuple.dst, &p->to.dst))
 		return TCX_NEXT;
 	if (skb->ifindex == LOOPBACK_INDEX && !p->h.ipv6 && p->h.end > ETHERNET_LEN + SAFE_LENGTH && allow_fragments(skb))
 		return TCX_DROP;
-	return reroute(skb);
+	return reroute(skb, egress);
 }
 
-INLINE enum verdict translate(struct __sk_buff *skb, struct packet *p)
+INLINE enum verdict translate(struct __sk_buff *skb, struct packet *p, int egress)
 {
 	const struct settings *s = only_entry(&settings);
 	if (!s)
@@ -51,7 +53,11 @@ INLINE enum verdict translate(struct __sk_buff *skb, struct packet *p)
 		if (p->h.more_fragments)
 			verdict = lay_trail(p, verdict);
 	}
-	return verdict == VERDICT_TRANSLATE && rewrite(skb, p) ? drop(COUNTER_UNTRANSLATABLE) : verdict;
+	if (verdict != VERDICT_TRANSLATE)
+		return verdict;
+	// IPv6 needs the helper; see store_addresses.
+	int failed = !egress && p->plain && !p->h.ipv6 ? rewrite_plain_ipv4(skb, p) : rewrite(skb, p);
+	return failed ? drop(COUNTER_UNTRANSLATABLE) : verdict;
 }
 
 // is_martian catches what the kernel would refuse, were it not translated first.
@@ -63,12 +69,12 @@ INLINE int is_martian(const struct packet *p)
 INLINE int handle(struct __sk_buff *skb, enum origin origin, int egress)
 {
 	struct packet p = {.origin = origin};
-	enum parsed parsed = parse(skb, &p);
+	enum parsed parsed = parse(skb, &p, egress);
 	if (parsed == PARSED_MALFORMED)
 		count(COUNTER_MALFORMED);
 	if ((parsed != PARSED_OK && parsed != PARSED_ICMP_ERROR) || is_martian(&p))
 		return TCX_NEXT;
-	switch (parsed == PARSED_OK ? translate(skb, &p) : translate_error(skb, &p)) {
+	switch (parsed == PARSED_OK ? translate(skb, &p, egress) : translate_error(skb, &p)) {
 	case VERDICT_IGNORE:
 		return TCX_NEXT;
 	case VERDICT_TRANSLATE:
@@ -77,7 +83,7 @@ INLINE int handle(struct __sk_buff *skb, enum origin origin, int egress)
 		count(COUNTER_REJECTED);
 		if (make_refusal(skb, &p.h))
 			return TCX_DROP;
-		return egress ? reroute(skb) : redirect(skb->ifindex, 0);
+		return egress ? reroute(skb, egress) : redirect(skb->ifindex, 0);
 	default:
 		return TCX_DROP;
 	}

@@ -75,7 +75,7 @@ INLINE int adjust_checksum(struct __sk_buff *skb, const struct packet *p, u32 ad
 	       l4_csum_replace(skb, offset, ports_of(&p->h.tuple), ports_of(&p->to), flags | sizeof(u32));
 }
 
-GLOBAL int rewrite_any(struct __sk_buff *skb, const struct packet *p)
+GLOBAL int rewrite(struct __sk_buff *skb, const struct packet *p)
 {
 	if (!p)
 		return -1;
@@ -93,11 +93,9 @@ GLOBAL int rewrite_any(struct __sk_buff *skb, const struct packet *p)
 	return flipped && (h->more_fragments || adjust_sctp_checksum(skb, h->l4, h->end - h->l4, flipped));
 }
 
-// rewrite writes a plain IPv4 packet in place. IPv6 needs the helper; see store_addresses.
-INLINE int rewrite(struct __sk_buff *skb, const struct packet *p)
+// rewrite_plain_ipv4 does the same in place.
+INLINE int rewrite_plain_ipv4(struct __sk_buff *skb, const struct packet *p)
 {
-	if (!p->plain || p->h.ipv6)
-		return rewrite_any(skb, p);
 	struct ipv4 *ip = in_place(skb, ETHERNET_LEN, sizeof *ip + sizeof(u32));
 	if (!ip)
 		return -1;
