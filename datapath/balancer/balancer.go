@@ -153,7 +153,7 @@ func (b *Balancer) Run(frame []byte) (Verdict, []byte, error) {
 type Counters struct {
 	// Established found their flow, Opened began one, and Moved lost their node and got another.
 	Established, Opened, Moved uint64
-	// Untracked were forwarded without a flow, because the table was full.
+	// Untracked were forwarded without a flow, because the table was full, or two IPv6 flows had one digest.
 	Untracked uint64
 	// NoMember were dropped, because their Service had no member.
 	NoMember uint64

@@ -270,6 +270,21 @@ func TestAFullFlowTableEvictsNothingAndRecovers(t *testing.T) {
 	}
 }
 
+func TestIPv6FlowsWithOneDigestShareNothing(t *testing.T) {
+	r, p := newRig(t, balancer.Config{}, 1), packet(balancer.TCP, 1)
+	p.Through(t, r.Balancer)
+	r.must(r.Collide())
+	r.must(r.Put(service(2)))
+	for _, p.SYN = range []bool{false, true, false} {
+		if node := p.Through(t, r.Balancer); node != mac(2) {
+			t.Errorf("%+v followed the other flow to %v", p, node)
+		}
+	}
+	if got, want := r.counters(), (balancer.Counters{Opened: 1, Untracked: 3}); got != want {
+		t.Errorf("the counters are %+v, not %+v", got, want)
+	}
+}
+
 func TestAClosedConnectionIsForgottenSooner(t *testing.T) {
 	r, p := newRig(t, balancer.Config{}, 1), packet(balancer.TCP, 0)
 	r.send(balancer.TCP, 2)

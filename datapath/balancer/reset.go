@@ -31,7 +31,7 @@ func (b *Balancer) Reset() (err error) {
 // emptyFlows takes the flows in batches, since a walk from key to key visits every empty bucket.
 func (b *Balancer) emptyFlows() error {
 	const batch = 256
-	keys, values := make([]xdpFlowKey, batch), make([]xdpFlow, batch)
+	keys, values := make([]xdpFlowId, batch), make([]xdpFlow, batch)
 	for cursor := new(ebpf.MapBatchCursor); ; {
 		if _, err := b.objects.Flows.BatchLookupAndDelete(cursor, keys, values, nil); errors.Is(err, ebpf.ErrKeyNotExist) {
 			return nil

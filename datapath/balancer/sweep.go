@@ -21,8 +21,8 @@ func (b *Balancer) Sweep() (flows int, err error) {
 		return 0, err
 	}
 
-	var idle []xdpFlowKey
-	var key xdpFlowKey
+	var idle []xdpFlowId
+	var key xdpFlowId
 	var flow xdpFlow
 	entries := b.objects.Flows.Iterate()
 	for entries.Next(&key, &flow) {
@@ -48,9 +48,9 @@ func (b *Balancer) Sweep() (flows int, err error) {
 	return flows, nil
 }
 
-func isIdle(key xdpFlowKey, flow xdpFlow, now uint64) bool {
+func isIdle(key xdpFlowId, flow xdpFlow, now uint64) bool {
 	timeout := tcpIdle
-	if Protocol(key.To.Protocol) == UDP {
+	if Protocol(key.Protocol) == UDP {
 		timeout = udpIdle
 	} else if flow.Closing != 0 {
 		timeout = closingIdle

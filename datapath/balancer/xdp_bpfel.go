@@ -36,6 +36,8 @@ type xdpCounters struct {
 	NoMember       uint64
 	Followed       uint64
 	StrayFragments uint64
+	Tick           uint64
+	Now            uint64
 }
 
 type xdpDatagram struct {
@@ -61,13 +63,22 @@ type xdpFlow struct {
 	}
 	Closing uint8
 	_       [5]byte
+	Key     struct {
+		_          structs.HostLayout
+		To         xdpFrontendKey
+		Client     [4]uint32
+		ClientPort uint16
+		Zero       uint16
+	}
 }
 
-type xdpFlowKey struct {
+type xdpFlowId struct {
 	_          structs.HostLayout
-	To         xdpFrontendKey
-	Client     [4]uint32
+	Addresses  uint64
 	ClientPort uint16
+	Port       uint16
+	Protocol   uint8
+	Ipv6       uint8
 	Zero       uint16
 }
 

@@ -50,6 +50,15 @@ struct member {
 	u64 tcp_until, udp_until;
 };
 
+/* Hashing the key is most of a lookup, so flows have a short one. It holds two
+ * IPv4 addresses as they are, and two IPv6 ones as a digest. */
+struct flow_id {
+	u64 addresses;
+	u16 client_port, port;
+	u8 protocol, ipv6;
+	u16 zero;
+};
+
 struct flow {
 	u64 service;
 	u64 seen;
@@ -59,6 +68,7 @@ struct flow {
 	u32 epoch;
 	struct mac node;
 	u8 closing;
+	struct flow_key key;
 };
 
 /* Where the first fragment of a datagram went. */
@@ -70,6 +80,8 @@ struct datagram {
 
 struct counters {
 	u64 established, opened, moved, untracked, no_member, followed, stray_fragments;
+	/* The kernel's coarse clock, as this CPU read it during a tick. */
+	u64 tick, now;
 };
 
 #define TABLE(name, kind, key_type, value_type, entries, flags) \
@@ -85,17 +97,35 @@ struct counters {
 TABLE(frontends, MAP_HASH, struct frontend_key, struct frontend, 1, NO_PREALLOC);
 TABLE(chunks, MAP_HASH, struct chunk_key, struct chunk, 1, NO_PREALLOC);
 TABLE(members, MAP_HASH, struct member_key, struct member, 1, NO_PREALLOC);
-TABLE(flows, MAP_HASH, struct flow_key, struct flow, 1, 0);
+TABLE(flows, MAP_HASH, struct flow_id, struct flow, 1, 0);
 TABLE(datagrams, MAP_ARRAY, u32, struct datagram, FRAGMENT_SLOTS, 0);
 TABLE(counters, MAP_PERCPU_ARRAY, u32, struct counters, 1, 0);
 
-#define COUNT(field)                                             \
-	do {                                                     \
-		u32 zero = 0;                                    \
-		struct counters *c = map_lookup(&counters, &zero); \
-		if (c)                                           \
-			c->field++;                              \
+INLINE struct counters *own_counters(void)
+{
+	u32 zero = 0;
+	return map_lookup(&counters, &zero);
+}
+
+#define COUNT(field)                                 \
+	do {                                         \
+		struct counters *c = own_counters(); \
+		if (c)                               \
+			c->field++;                  \
 	} while (0)
+
+INLINE u64 time_now(struct counters *own)
+{
+	if (fixed_now)
+		return fixed_now;
+	/* The clock moves only with the tick, whose number takes no call to read. */
+	u64 tick = jiffies64();
+	if (RARELY(own->tick != tick)) {
+		own->tick = tick;
+		own->now = ktime_get_coarse_ns();
+	}
+	return own->now;
+}
 
 INLINE u64 mix(u64 x)
 {
@@ -104,8 +134,10 @@ INLINE u64 mix(u64 x)
 	return x ^ x >> 31;
 }
 
-INLINE u64 hash_key(const struct flow_key *key)
+GLOBAL u64 hash_key(const struct flow_key *key)
 {
+	if (!key)
+		return 0;
 	u64 words[sizeof(*key) / 8], hash = seed;
 	__builtin_memcpy(words, key, sizeof(words));
 	for (u32 i = 0; i < sizeof(words) / 8; i++)
@@ -113,11 +145,45 @@ INLINE u64 hash_key(const struct flow_key *key)
 	return hash;
 }
 
+INLINE bool is_ipv6(const struct flow_key *key)
+{
+	return key->to.addr[0] | key->to.addr[1];
+}
+
+/* Writes whole words, since the kernel would wait to read one that was written in parts. */
+INLINE void set_id(struct flow_id *id, u64 addresses, u32 ports, u8 protocol, bool ipv6)
+{
+	id->addresses = addresses;
+	((u64 *)id)[1] = ports | (u64)protocol << 32 | (u64)ipv6 << 40;
+}
+
+INLINE void identify(const struct flow_key *key, struct flow_id *id)
+{
+	u64 addresses = is_ipv6(key) ? hash_key(key) : key->client[3] | (u64)key->to.addr[3] << 32;
+	set_id(id, addresses, key->client_port | (u32)key->to.port << 16, key->to.protocol, is_ipv6(key));
+}
+
+/* Reports whether an entry is that of another flow with the same digest. */
+INLINE bool is_foreign(const struct flow *flow, const struct flow_key *key)
+{
+	if (!is_ipv6(key))
+		return false;
+	u64 differs = 0;
+	for (u32 i = 0; i < sizeof(*key) / 8; i++)
+		differs |= ((const u64 *)&flow->key)[i] ^ ((const u64 *)key)[i];
+	return differs;
+}
+
+INLINE bool is_idle(const struct flow *flow, bool udp, u64 now)
+{
+	return now > flow->seen + (udp ? udp_idle : RARELY(flow->closing) ? closing_idle : tcp_idle);
+}
+
 /* Reports whether a flow may stay on its node. */
 INLINE bool keeps_node(const struct flow_key *key, struct flow *flow, u64 now)
 {
 	bool udp = key->to.protocol == UDP;
-	if (now > flow->seen + (udp ? udp_idle : flow->closing ? closing_idle : tcp_idle))
+	if (is_idle(flow, udp, now))
 		return false;
 
 	u32 current = epoch; /* read first, so that a change during the lookups is seen next time */
@@ -160,7 +226,12 @@ INLINE int steer(const struct flow_key *key, u8 flags, u64 now, struct mac *node
 {
 	/* A SYN opens a new connection, even from a port that an old one used. */
 	bool opening = (flags & (SYN | ACK)) == SYN, closing = flags & (FIN | RST);
-	struct flow *flow = opening ? 0 : map_lookup(&flows, key);
+	struct flow_id id;
+	identify(key, &id);
+	struct flow *flow = map_lookup(&flows, &id);
+	bool foreign = flow && is_foreign(flow, key);
+	if (opening || foreign)
+		flow = 0;
 	if (flow && keeps_node(key, flow, now)) {
 		flow->seen = now;
 		if (closing)
@@ -179,8 +250,9 @@ INLINE int steer(const struct flow_key *key, u8 flags, u64 now, struct mac *node
 	fresh.seen = now;
 	fresh.node = *node;
 	fresh.closing = closing;
-	/* With the table full, the hash still serves the flow until the members change. */
-	if (map_update(&flows, key, &fresh, 0))
+	fresh.key = *key;
+	/* With no room for it, the hash still serves the flow until the members change. */
+	if (foreign || map_update(&flows, &id, &fresh, 0))
 		COUNT(untracked);
 	else if (flow)
 		COUNT(moved);
@@ -208,8 +280,10 @@ INLINE int steer_error(u16 type, const struct packet *outer, void *quote, void *
 
 	int verdict = XDP_TX;
 	u64 service;
-	struct flow *flow = map_lookup(&flows, &key);
-	if (flow && keeps_node(&key, flow, now))
+	struct flow_id id;
+	identify(&key, &id);
+	struct flow *flow = map_lookup(&flows, &id);
+	if (flow && !is_foreign(flow, &key) && keeps_node(&key, flow, now))
 		*node = flow->node;
 	else
 		verdict = pick(&key, node, &service);
@@ -223,7 +297,7 @@ INLINE struct datagram *datagram_slot(const struct packet *p, u64 *hash)
 {
 	struct flow_key key = p->key;
 	key.to.port = key.client_port = 0;
-	if (key.to.addr[0] || key.to.addr[1])
+	if (is_ipv6(&key))
 		key.to.protocol = 0; /* in IPv6, only the first fragment is sure to name it */
 	*hash = mix(hash_key(&key) ^ p->fragment_id);
 	u32 slot = *hash % FRAGMENT_SLOTS;
@@ -243,13 +317,12 @@ INLINE int steer_fragment(const struct packet *p, u64 now, struct mac *node)
 	return XDP_TX;
 }
 
-INLINE int steer_packet(u16 type, void *at, void *end, struct mac *node)
+INLINE int steer_packet(u16 type, void *at, void *end, u64 now, struct mac *node)
 {
 	struct packet p = {};
 	u8 *l4 = parse_ip(type, at, end, &p);
 	if (!l4)
 		return XDP_PASS;
-	u64 now = fixed_now ?: ktime_get_coarse_ns();
 	if (p.piece == LATER_FRAGMENT)
 		return steer_fragment(&p, now, node);
 	if ((void *)(l4 + 8) > end)
@@ -279,6 +352,30 @@ INLINE int steer_packet(u16 type, void *at, void *end, struct mac *node)
 	return verdict;
 }
 
+/* A short cut for the usual packet: whole IPv4 without options, in the middle of a
+ * flow that no change has put in doubt. It returns 0 for any that steer_packet must judge. */
+INLINE struct flow *settled_flow(struct ethernet *eth, void *end, u64 now)
+{
+	struct ipv4 *ip = (void *)(eth + 1);
+	u8 *l4 = (u8 *)(ip + 1);
+	if (RARELY((void *)(l4 + 8) > end || eth->type != BIG16(ETH_IPV4) || ip->version_length != 0x45 || ip->fragment & BIG16(0x3fff)))
+		return 0;
+	bool udp = ip->protocol == UDP;
+	if (!udp && RARELY(ip->protocol != TCP || (void *)(l4 + 20) > end || l4[13] & (SYN | FIN | RST)))
+		return 0;
+	struct flow_id id;
+	set_id(&id, ip->from | (u64)ip->to << 32, *(u32 *)l4, ip->protocol, false);
+	struct flow *flow = map_lookup(&flows, &id);
+	return RARELY(!flow || flow->epoch != epoch || now >= flow->until || is_idle(flow, udp, now)) ? 0 : flow;
+}
+
+INLINE int forward(struct ethernet *eth, const struct mac *node)
+{
+	eth->from = eth->to;
+	eth->to = *node;
+	return XDP_TX;
+}
+
 SEC("xdp")
 int balance(struct xdp_md *ctx)
 {
@@ -287,13 +384,19 @@ int balance(struct xdp_md *ctx)
 	if ((void *)(eth + 1) > end || eth->to.words[0] & 1)
 		return XDP_PASS; /* every instance would forward a broadcast */
 
-	struct mac node = {};
-	int verdict = steer_packet(eth->type, eth + 1, end, &node);
-	if (verdict == XDP_TX) {
-		eth->from = eth->to;
-		eth->to = node;
+	struct counters *own = own_counters();
+	if (!own)
+		return XDP_PASS;
+	u64 now = time_now(own);
+	struct flow *flow = settled_flow(eth, end, now);
+	if (flow) {
+		flow->seen = now;
+		own->established++;
+		return forward(eth, &flow->node);
 	}
-	return verdict;
+	struct mac node = {};
+	int verdict = steer_packet(eth->type, eth + 1, end, now, &node);
+	return verdict == XDP_TX ? forward(eth, &node) : verdict;
 }
 
 char program_license[] SEC("license") = "Dual BSD/GPL";

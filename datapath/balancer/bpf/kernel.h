@@ -12,6 +12,9 @@ enum { false, true };
 
 #define SEC(name) __attribute__((section(name), used))
 #define INLINE static inline __attribute__((always_inline))
+/* The verifier checks a global function once. In return, it must test its pointers. */
+#define GLOBAL __attribute__((noinline))
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
 #define NUMBER(name, value) int (*name)[value]
 #define TYPE(name, type) typeof(type) *name
 #define BIG16(x) ((u16)__builtin_bswap16(x)) /* the target is little-endian */
@@ -27,4 +30,5 @@ struct xdp_md {
 
 static void *(*const map_lookup)(void *map, const void *key) = (void *)1;
 static long (*const map_update)(void *map, const void *key, const void *value, u64 flags) = (void *)2;
+static u64 (*const jiffies64)(void) = (void *)118;
 static u64 (*const ktime_get_coarse_ns)(void) = (void *)160;
