@@ -132,7 +132,7 @@ GLOBAL enum verdict pick_by_affinity(struct packet *p, const struct rules *rules
 			return verdict;
 	}
 	struct preference fresh = {.used = p->now, .endpoint = p->backend.endpoint, .seconds = rules->affinity_seconds};
-	long error = map_update(&affinity, &key, &fresh, old ? UPDATE_ANY : UPDATE_NOEXIST);
+	int error = map_update(&affinity, &key, &fresh, old ? UPDATE_ANY : UPDATE_NOEXIST);
 	if (error == -EEXIST)
 		return VERDICT_AGAIN;
 	if (error)

@@ -88,7 +88,7 @@ GLOBAL enum reservation store_reply(const struct packet *p, int replace)
 	struct flow reply = {.seen = p->now, .reply = 1};
 	reverse(&reply.to, &p->h.tuple);
 	reply.from_node = p->to_node || is_own(&reply.to.src);
-	long error = map_update(&flows, &key, &reply, replace ? UPDATE_ANY : UPDATE_NOEXIST);
+	int error = map_update(&flows, &key, &reply, replace ? UPDATE_ANY : UPDATE_NOEXIST);
 	return !error ? RESERVED : error == -EEXIST ? TAKEN : NO_ROOM;
 }
 
@@ -121,7 +121,7 @@ GLOBAL enum verdict commit(struct packet *p, u32 epoch)
 	if (!p)
 		return VERDICT_DROP;
 	struct flow forward = {.to = p->to, .seen = p->now, .epoch = epoch, .from_node = p->from_node};
-	long error = map_update(&flows, as_key(&key, &p->h.tuple), &forward, UPDATE_NOEXIST);
+	int error = map_update(&flows, as_key(&key, &p->h.tuple), &forward, UPDATE_NOEXIST);
 	if (!error) {
 		count(COUNTER_OPENED);
 		return VERDICT_TRANSLATE;
@@ -176,7 +176,7 @@ GLOBAL int has_room(void)
 {
 	struct tuple key = {};
 	struct flow nothing = {.reply = 1};
-	long error = map_update(&flows, &key, &nothing, UPDATE_ANY);
+	int error = map_update(&flows, &key, &nothing, UPDATE_ANY);
 	map_delete(&flows, &key);
 	return !error;
 }
