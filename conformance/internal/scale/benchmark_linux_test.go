@@ -53,11 +53,16 @@ func median[T any](line *string, name string, samples []T, value func(T) float64
 	return middle
 }
 
-// BenchmarkStart has a handful of Services, as the catalog's scenarios do.
+// BenchmarkStart times a first start and a restart with a handful of Services, as the catalog's scenarios do.
 func BenchmarkStart(b *testing.B) {
-	ours := measure(b, experiment{Proxies: []proxy{native(shipped(b), 5)}, Rounds: 15, Rest: windowRest})[0]
-	b.ReportMetric(ours.cold, "cold-ms")
-	b.ReportMetric(ours.cpu, "cpu-ms")
+	first := native(shipped(b), 5)
+	again := first
+	again.Name, again.Again = "native, restarted,", true
+	all := measure(b, experiment{Proxies: []proxy{first, again}, Rounds: 11, Rest: windowRest})
+	b.ReportMetric(all[0].cold, "cold-ms")
+	b.ReportMetric(all[0].cpu, "cold-cpu-ms")
+	b.ReportMetric(all[1].cold, "restart-ms")
+	b.ReportMetric(all[1].cpu, "restart-cpu-ms")
 }
 
 // BenchmarkConnect times the handshake of a new TCP connection from a pod to a cluster IP, among 1,000 Services.

@@ -87,6 +87,12 @@ func serve(box *sandbox.Box) error {
 
 func (n *node) round(into *samples) error {
 	cold, err := n.start()
+	if err == nil && n.proxy.Again {
+		n.stop()
+		if err = n.cluster.change(); err == nil {
+			cold, err = n.start()
+		}
+	}
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,8 @@ type proxy struct {
 	Name, Program, Path string
 	Args                []string
 	Services            int
+	// Again measures a second start on the node, after a change that the first did not see.
+	Again bool
 }
 
 func check(tb testing.TB, err error) {
