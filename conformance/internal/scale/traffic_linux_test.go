@@ -90,7 +90,7 @@ func (all backends) connect(to netip.AddrPort, wait time.Duration) (int, time.Du
 	// A proxy may change the source port, so only what is sent tells this connection from those that were given up.
 	mark := fmt.Append(nil, start.UnixNano())
 	if _, err := unix.Write(fd, mark); err != nil {
-		return nobody, 0, nil //nolint:nilerr // it was reset, so it did not work
+		return nobody, 0, nil // it was reset, so it did not work
 	}
 	who, err := all.accept(mark, wait)
 	return who, took, err
