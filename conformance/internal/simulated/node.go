@@ -120,7 +120,7 @@ func (n *node) runAgent(p *process) error {
 			return err
 		}
 		if n.policy != nil {
-			if err := n.runPolicy(p); err != nil {
+			if err := n.runPolicy(p, t); err != nil {
 				return err
 			}
 		}

@@ -11,7 +11,8 @@ import (
 )
 
 // runPolicy starts the part of a node's agent that enforces network policy.
-func (n *node) runPolicy(p *process) error {
+func (n *node) runPolicy(p *process, starting *thread) error {
+	n.policy.Gate = func() error { return p.gap(starting) }
 	agent, err := n.policy.Start(n.Name, p.log)
 	if err != nil {
 		return err
