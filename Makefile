@@ -35,7 +35,7 @@ ROOT := $(SUDO) env "PATH=$$PATH"
 quote = '$(subst ','\'',$(value $(1)))'
 SETTINGS := TARGET FROM TO TIER API IMAGE FOCUS LABEL SHARD SEED BASELINE OUT
 
-.PHONY: conformance test build lint generate kube-proxy track-record release clean help
+.PHONY: conformance test test-race build lint generate kube-proxy track-record release clean help
 
 conformance: ## run the catalog as a parallel Ginkgo suite, and write the report into out/
 	$(GO) build -o .tools/ginkgo github.com/onsi/ginkgo/v2/ginkgo
@@ -46,6 +46,9 @@ conformance: ## run the catalog as a parallel Ginkgo suite, and write the report
 
 test: ## run the tests; TAGS=browser adds those that need Chromium
 	$(GO) test -vet=off $(if $(TAGS),-tags $(TAGS)) $(if $(SUDO),-exec "sudo -E env 'PATH=$$PATH'") ./...
+
+test-race: ## run them under the race detector, which needs a C compiler
+	CGO_ENABLED=1 $(GO) test -race -vet=off -timeout 1h $(if $(SUDO),-exec "sudo -E env 'PATH=$$PATH'") ./...
 
 build: ## build bin/throughline
 	$(GO) build -o bin/throughline ./cmd/throughline

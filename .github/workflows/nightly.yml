@@ -24,6 +24,8 @@ jobs:
           - {name: kind-tests, make: test-kind}
           - {name: real-api, make: conformance API=real}
           - {name: real-api-tests, make: test-api}
+          - {name: soak, make: soak}
+          - {name: race, make: test-race}
           - {name: mutants, make: mutants, packages: clang-19 llvm-19 libbpf-dev}
     steps:
       - uses: actions/checkout@v4

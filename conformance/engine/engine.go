@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -112,9 +111,6 @@ func (e *Engine) Workers() int { return cmp.Or(e.options.Parallel, e.tier.Parall
 
 // Target names what is tested.
 func (e *Engine) Target() string { return e.plan.Label }
-
-// Parallelism is how many scenarios suit this machine at once. A world spends most of its time waiting.
-func Parallelism() int { return min(2*runtime.GOMAXPROCS(0), 16) }
 
 // Progress is told what happens. Its methods are called from several goroutines.
 type Progress interface {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/throughline/throughline/conformance/internal/netns"
@@ -37,4 +38,5 @@ func (n namespaces) Unsupported(job *runner.Job) string {
 	return ""
 }
 
-func (namespaces) Parallelism() int { return Parallelism() }
+// Parallelism exceeds the cores, since a world spends most of its time waiting.
+func (namespaces) Parallelism() int { return min(2*runtime.GOMAXPROCS(0), 16) }

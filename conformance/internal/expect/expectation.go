@@ -69,8 +69,8 @@ func (e *Expectation) ruling(backend netip.AddrPort) ruling {
 	return e.policy(backend)
 }
 
-// Protects reports whether a held flow must stay on the backend, unharmed.
-func (e *Expectation) Protects(backend netip.AddrPort) bool {
+// protects reports whether a held flow must stay on the backend, unharmed.
+func (e *Expectation) protects(backend netip.AddrPort) bool {
 	return (e.drains || e.MustStay[backend]) && !e.impaired[backend.Addr()] && e.ruling(backend).must
 }
 

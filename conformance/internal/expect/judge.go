@@ -70,7 +70,7 @@ func (j *Judge) nextPlain(p *history.Probe, span Span) []Finding {
 	if p.Fresh || j.flow.Fresh() {
 		j.on, j.released, j.dropped, j.astray = history.Arrival{}, false, false, false
 	}
-	if j.stream() && j.on.Backend.IsValid() && !j.model.Expect(j.flow, At(p.Sent)).Protects(j.on.Backend) {
+	if j.stream() && j.on.Backend.IsValid() && !j.model.Expect(j.flow, At(p.Sent)).protects(j.on.Backend) {
 		j.released = true
 	}
 	switch {
@@ -102,7 +102,7 @@ func (j *Judge) find(promise timeline.Promise, format string, args ...any) {
 func (j *Judge) stream() bool { return j.flow.To.Protocol != timeline.UDP }
 
 func (j *Judge) protected(e *Expectation) bool {
-	return j.on.Backend.IsValid() && !j.released && e.Protects(j.on.Backend)
+	return j.on.Backend.IsValid() && !j.released && e.protects(j.on.Backend)
 }
 
 func name(a history.Arrival) string { return fmt.Sprintf("%s (%s)", a.Pod, a.Backend) }
@@ -186,7 +186,7 @@ func (j *Judge) outcome(p *history.Probe, e *Expectation) {
 		j.find(timeline.Integrity, "a payload of %d bytes arrived changed", p.Size)
 	}
 	// An answer that is in flight as its flow leaves the backend may be lost, and so also be left untranslated.
-	if late := e.Mixed && e.MayStay[p.AnswerFrom] && !e.Protects(p.AnswerFrom); p.AnswerFrom.IsValid() && !late {
+	if late := e.Mixed && e.MayStay[p.AnswerFrom] && !e.protects(p.AnswerFrom); p.AnswerFrom.IsValid() && !late {
 		j.find(timeline.Source, "the answer came from %s, not from %s", p.AnswerFrom, j.flow.Addr)
 	}
 	what := Failure(p)
@@ -219,9 +219,9 @@ func (j *Judge) strays(p *history.Probe, e *Expectation) bool {
 // caughtLeaving reports whether a new connection may have been given to a backend just as that was taken away.
 func caughtLeaving(p *history.Probe, e *Expectation) bool {
 	if len(p.Arrivals) > 0 {
-		return !e.Protects(p.Arrivals[0].Backend)
+		return !e.protects(p.Arrivals[0].Backend)
 	}
-	return p.Outcome == history.Reset && slices.ContainsFunc(e.New.Sorted(), func(b netip.AddrPort) bool { return !e.Protects(b) })
+	return p.Outcome == history.Reset && slices.ContainsFunc(e.New.Sorted(), func(b netip.AddrPort) bool { return !e.protects(b) })
 }
 
 // leaving judges a failure of a flow whose backend is no longer owed to it. A

@@ -14,9 +14,9 @@ import (
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
-// GatewayCRDs is the environment variable that names a folder with the Gateway API's own
+// gatewayCRDs is the environment variable that names a folder with the Gateway API's own
 // definitions. Without it, its kinds are served with no schema.
-const GatewayCRDs = "THROUGHLINE_GATEWAY_CRDS"
+const gatewayCRDs = "THROUGHLINE_GATEWAY_CRDS"
 
 var gatewayKinds = [...]struct{ kind, plural, scope string }{
 	{"GatewayClass", "gatewayclasses", "Cluster"},
@@ -79,12 +79,12 @@ func definitions(t *timeline.Timeline) (manifests [][]byte, err error) {
 	if !t.Runs(timeline.GatewayController) {
 		return manifests, nil
 	}
-	folder := strings.TrimSpace(os.Getenv(GatewayCRDs))
+	folder := strings.TrimSpace(os.Getenv(gatewayCRDs))
 	for _, k := range gatewayKinds {
 		manifest := fmt.Appendf(nil, schemaless, k.plural, gatewayv1.GroupName, k.scope, k.kind)
 		if folder != "" {
 			if manifest, err = os.ReadFile(filepath.Join(folder, gatewayv1.GroupName+"_"+k.plural+".yaml")); err != nil {
-				return nil, fmt.Errorf("$%s must name the Gateway API's folder config/crd/standard: %w", GatewayCRDs, err)
+				return nil, fmt.Errorf("$%s must name the Gateway API's folder config/crd/standard: %w", gatewayCRDs, err)
 			}
 		}
 		manifests = append(manifests, manifest)
