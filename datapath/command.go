@@ -79,6 +79,7 @@ func Command() *cobra.Command {
 	flags.BoolVar(&clsact, "clsact", false, "attach with clsact filters, as on a kernel without tcx, until the next cleanup")
 	flags.StringVar(&options.HealthAddress, "health-address", "127.0.0.1:10256", "address for /healthz and /metrics; empty for none")
 	flags.IntVar(&config.MaxFlows, "max-flows", config.MaxFlows, "most flows to track")
+	flags.BoolVar(&config.PreallocateFlows, "preallocate-flows", false, "take the flow table's memory at the start, which makes first packets faster")
 	flags.IntVar(&config.MaxServices, "max-services", config.MaxServices, "most frontends, each an address, port and protocol")
 	flags.IntVar(&config.MaxBackends, "max-backends", config.MaxBackends, "most backends, counted for each Service port")
 	flags.DurationVar(&config.UDPTimeout, "udp-timeout", config.UDPTimeout, "idle time after which a UDP flow is forgotten")

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
 
 	"github.com/throughline/throughline/topology/network"
 )
@@ -246,4 +247,17 @@ func ownAndCleanUp(t *testing.T, hookFlag string) {
 		t.Errorf("after cleanup: got %v, %v", got, err)
 	}
 	refused("no agent has pinned its state", "usage")
+}
+
+func TestProgramsThatTheKernelRefusesEndTheAgent(t *testing.T) {
+	n := newCluster(t).addNode("a")
+	// Without these, the launcher's children can make maps, but load no tc program.
+	check(t, n.launcher.Do(func() error {
+		return errors.Join(unix.Prctl(unix.PR_CAPBSET_DROP, unix.CAP_NET_ADMIN, 0, 0, 0), unix.Prctl(unix.PR_CAPBSET_DROP, unix.CAP_SYS_ADMIN, 0, 0, 0))
+	}))
+	for _, maps := range []string{"new", "pinned"} {
+		if out, err := n.try(); err == nil || !strings.Contains(out, "load the v3 programs, which need CAP_BPF") {
+			t.Errorf("over %s maps, the agent ended with %v: %s", maps, err, out)
+		}
+	}
 }

@@ -41,6 +41,13 @@ func BenchmarkFirstPacket(b *testing.B) {
 	n.report(b, 61, 400, n.first, os.Getenv(objectsVariable))
 }
 
+// Cilium's tables of flows are always preallocated.
+func BenchmarkFirstPacketPreallocated(b *testing.B) {
+	n := newNodePort(b, ipv4)
+	n.preallocate = true
+	n.report(b, 61, 400, n.first, os.Getenv(objectsVariable))
+}
+
 func TestTimingConfirmsThePath(t *testing.T) {
 	n := newNodePort(t, ipv4)
 	proxies := []proxy{n.native(), n.cilium(ciliumtest.Folder(t, ciliumtest.Object(17)))}
@@ -76,6 +83,7 @@ type nodePort struct {
 	node             *network.Host
 	client, frontend netip.AddrPort
 	entry            plan.Entry
+	preallocate      bool
 }
 
 func newNodePort(t testing.TB, family int) *nodePort {
@@ -113,6 +121,7 @@ type proxy struct {
 func (n *nodePort) native() proxy {
 	config := kernel.Defaults()
 	config.BPFFS, config.ClusterCIDRs, config.MaxFlows = privateBPFFS(n.t), network.Pods[:], mapSize/2
+	config.PreallocateFlows = n.preallocate
 	everywhere := netip.IPv4Unspecified()
 	if n.frontend.Addr().Is6() {
 		everywhere = netip.IPv6Unspecified()

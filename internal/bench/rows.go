@@ -35,6 +35,9 @@ var benchmarks = []benchmark{
 	{name: "packet-first", pkg: "datapath/cilium", function: "BenchmarkFirstPacket", rows: []row{
 		{"First packet of such a flow", "ns", "ours-ns", "peer-ns", ciliumName, "ratio", atMost(0.5)},
 	}},
+	{name: "packet-first-preallocated", pkg: "datapath/cilium", function: "BenchmarkFirstPacketPreallocated", rows: []row{
+		{"The same with `--preallocate-flows`", "ns", "ours-ns", "peer-ns", ciliumName, "ratio", atMost(0.5)},
+	}},
 	{name: "packet-balancer", pkg: "datapath/balancer", function: "BenchmarkEstablishedPacket", rows: []row{
 		{"Established packet through the XDP balancer", "ns", "ours-ns", "peer-ns", "the floor", "ratio", atMost(1.25)},
 	}},

@@ -1,6 +1,7 @@
 package kubeapi
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -135,8 +136,9 @@ func errorLine(err error) []byte { return eventLine(watch.Error, mustJSON(status
 // sendLines writes watch events and flushes them. It reports whether the client
 // is still there.
 func sendLines(w http.ResponseWriter, lines ...[]byte) bool {
-	for _, line := range lines {
-		if _, err := w.Write(line); err != nil {
+	// Written one by one, every few would cost a system call.
+	for some := range slices.Chunk(lines, 128) {
+		if _, err := w.Write(bytes.Join(some, nil)); err != nil {
 			return false
 		}
 	}

@@ -107,7 +107,7 @@ func (n *node) prepareCommand() error {
 }
 
 // time returns how long after the beginning of act the last Service leads to its backend, which it must not before.
-func (n *node) time(act func() error, want int) (took time.Duration, err error) {
+func (n *node) time(act func() error, want int, shortestWait time.Duration) (took time.Duration, err error) {
 	to := n.cluster.frontend(n.cluster.last())
 	err = n.network.In(n.pod, func() error {
 		if got, _, err := n.backends.connect(to, time.Millisecond); err != nil || got == want {
@@ -117,7 +117,7 @@ func (n *node) time(act func() error, want int) (took time.Duration, err error) 
 		if err := act(); err != nil {
 			return err
 		}
-		took, err = n.backends.await(to, want, start, n.Patience)
+		took, err = n.backends.await(to, want, start, shortestWait, n.Patience)
 		return err
 	})
 	return took, n.explain(err)
@@ -136,14 +136,14 @@ func (n *node) start() (time.Duration, error) {
 	return n.time(func() (err error) {
 		n.process, err = n.machine.Start(n.command)
 		return err
-	}, n.cluster.current)
+	}, n.cluster.current, startWait)
 }
 
 func (n *node) stop() { n.process.Stop(syscall.SIGKILL, 0) }
 
 // change times one change of the last Service's endpoint.
 func (n *node) change() (time.Duration, error) {
-	return n.time(n.cluster.change, (n.cluster.current+1)%len(n.backends))
+	return n.time(n.cluster.change, (n.cluster.current+1)%len(n.backends), changeWait)
 }
 
 // connect times connections to Services that are spread over the whole table, each of which must work.

@@ -18,8 +18,9 @@ const (
 	// nobody is the backend of a connection that did not open.
 	nobody = -1
 	// A probe waits for a fiftieth of the time that has passed, which bounds both its cost and its error.
-	resolution   = 50
-	shortestWait = 50 * time.Microsecond
+	resolution = 50
+	// The shortest waits are far below what any proxy takes.
+	startWait, changeWait = time.Millisecond, 50 * time.Microsecond
 )
 
 // backend is a pod with a listening socket. Whoever connects also accepts, so no scheduler comes between.
@@ -125,7 +126,7 @@ func reset(fd int) error {
 }
 
 // await connects again and again, and returns how long after since the wanted backend first accepted.
-func (all backends) await(to netip.AddrPort, want int, since time.Time, patience time.Duration) (time.Duration, error) {
+func (all backends) await(to netip.AddrPort, want int, since time.Time, shortestWait, patience time.Duration) (time.Duration, error) {
 	for {
 		wait, start := max(time.Since(since)/resolution, shortestWait), time.Now()
 		got, _, err := all.connect(to, wait)

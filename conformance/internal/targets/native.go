@@ -38,6 +38,8 @@ var nativeOptions = map[string]nativeOption{
 	"max-backends": {"--max-backends", "a number", checks(strconv.Atoi)},
 	"udp-timeout":  {"--udp-timeout", "a duration", checks(time.ParseDuration)},
 	"tcp-timeout":  {"--tcp-timeout", "a duration", checks(time.ParseDuration)},
+
+	"preallocate-flows": {"--preallocate-flows", "true or false", checks(strconv.ParseBool)},
 }
 
 func parseNative(spec string) (*Target, error) {

@@ -35,6 +35,8 @@ type Config struct {
 
 	MaxFlows, MaxServices, MaxBackends int
 	UDPTimeout, TCPTimeout             time.Duration
+	// PreallocateFlows takes the flow table's memory at once, so that opening a flow allocates none.
+	PreallocateFlows bool
 
 	// Seed keys the choice of backends and ports. Nodes with one seed choose alike.
 	Seed uint64

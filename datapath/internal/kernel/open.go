@@ -11,6 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// noPrealloc is BPF_F_NO_PREALLOC.
+const noPrealloc = 1
+
 // open finds or makes the maps and the programs. If all are pinned, it does not even read the object.
 func (d *Datapath) open(log *slog.Logger) error {
 	sizes, pinned := d.config.sizes(), 0
@@ -27,6 +30,12 @@ func (d *Datapath) open(log *slog.Logger) error {
 			log.Warn("a pinned map keeps its size until `agent cleanup`", "map", name, "size", (*m).MaxEntries(), "wanted", wanted)
 		}
 		sizes[name], pinned = (*m).MaxEntries(), pinned+1
+	}
+	if d.maps.Flows != nil {
+		if preallocated := d.maps.Flows.Flags()&noPrealloc == 0; preallocated != d.config.PreallocateFlows {
+			log.Warn("the pinned flow table stays as it was made until `agent cleanup`", "preallocated", preallocated)
+			d.config.PreallocateFlows = preallocated
+		}
 	}
 	var err error
 	if whole := pinned == len(d.byName()); whole && d.pins.holds(d.config) {
@@ -93,6 +102,9 @@ func (c Config) spec(sizes map[string]uint32) (*ebpf.CollectionSpec, error) {
 	}
 	for name, size := range sizes {
 		spec.Maps[name].MaxEntries = size
+	}
+	if c.PreallocateFlows {
+		spec.Maps[bpfMapFlows].Flags &^= noPrealloc
 	}
 	return spec, nil
 }
