@@ -43,7 +43,7 @@ func TestPolicyLastsUntilItIsCleanedUp(t *testing.T) {
 	if out, err := a.try("policies"); err == nil || !strings.Contains(out, "no agent") {
 		t.Errorf("before any agent: %v: %s", err, out)
 	}
-	a.launch("--policy")
+	a.launch("--policy", "--preallocate-flows") // policy reads the table of flows, however that was made
 	if body := a.awaitStatus(healthAddress, "/healthz", http.StatusServiceUnavailable); !strings.Contains(body, "throughline controller policy") {
 		t.Errorf("with no controller, /healthz says %q", body)
 	}

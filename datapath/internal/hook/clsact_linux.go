@@ -25,12 +25,8 @@ func (p point) filter() *netlink.BpfFilter {
 	if p.side == Egress {
 		attrs.Parent = netlink.HANDLE_MIN_EGRESS
 	}
-	switch p.rank {
-	case BeforeProxy:
-		attrs.Priority--
-	case AfterProxy:
+	if p.rank == AfterProxy {
 		attrs.Priority++
-	case Proxy:
 	}
 	return &netlink.BpfFilter{FilterAttrs: attrs, Fd: -1, Name: filterName, DirectAction: true}
 }

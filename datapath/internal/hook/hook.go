@@ -31,9 +31,8 @@ type Rank string
 
 // The ranks, in the order in which their programs run.
 const (
-	BeforeProxy Rank = "before"
-	Proxy       Rank = ""
-	AfterProxy  Rank = "after"
+	Proxy      Rank = ""
+	AfterProxy Rank = "after"
 )
 
 // Hooks are the attachments of one rank, to devices of the caller's network namespace.

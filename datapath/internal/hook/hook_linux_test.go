@@ -126,20 +126,48 @@ func (r *rig) addDevice(index int) netlink.Link {
 func everyDevice(int) bool { return true }
 
 func TestRanksRunInOrderWhicheverComesFirst(t *testing.T) {
-	ranks := []Rank{BeforeProxy, Proxy, AfterProxy}
+	ranks := []Rank{Proxy, AfterProxy}
 	eachMechanism(t, func(_ *testing.T, r *rig) {
-		for _, order := range [][]int32{{1, 2, 3}, {3, 2, 1}, {1, 3, 2}, {2, 1, 3}} {
+		for _, order := range [][]int32{{1, 2}, {2, 1}} {
 			for _, digit := range order {
 				r.attach(ranks[digit-1], loopback, Egress, digit)
-				r.attach(ranks[digit-1], loopback, Ingress, digit+3)
+				r.attach(ranks[digit-1], loopback, Ingress, digit+2)
 			}
-			r.expect(123456)
+			r.expect(1234)
 			r.do(func() error { return Hooks{r.folder, Proxy}.DetachIf(everyDevice) })
-			r.expect(1346)
+			r.expect(24)
 			r.do(func() error { return DetachAll(r.folder) })
 			r.expect(0)
 		}
 	})
+}
+
+// The proxy and network policy start side by side.
+func TestRanksRunInOrderWhenAttachedAtOnce(t *testing.T) {
+	r := newRig(t)
+	var namespaces []*os.File
+	r.do(func() error {
+		namespaces = []*os.File{must(os.Open("/proc/thread-self/ns/net")), must(os.Open("/proc/thread-self/ns/mnt"))}
+		return nil
+	})
+	second := must(sandbox.NewThread(func() error {
+		err := unix.Unshare(unix.CLONE_FS)
+		for _, namespace := range namespaces {
+			err = errors.Join(err, unix.Setns(int(namespace.Fd()), 0), namespace.Close())
+		}
+		return err
+	}))
+	proxy, after := r.program(1), r.program(2)
+	for i := 0; i < 40 && !t.Failed(); i++ {
+		ended := make(chan error)
+		go func() {
+			ended <- second.Do(func() error { return Hooks{r.folder, Proxy}.Attach(loopback, Egress, proxy) })
+		}()
+		r.do(func() error { return Hooks{r.folder, AfterProxy}.Attach(loopback, Egress, after) })
+		must(0, <-ended)
+		r.expect(12)
+		r.do(func() error { return DetachAll(r.folder) })
+	}
 }
 
 func TestEveryPacketMeetsTheOldProgramOrTheNew(t *testing.T) {

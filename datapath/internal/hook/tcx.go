@@ -5,14 +5,21 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"sync"
 	"syscall"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 )
 
+// linking is held from the look at another rank's pin until the new link has its own, which keeps the ranks in order.
+// Other processes are kept out by the lock on the state.
+var linking sync.Mutex
+
 // attachLink wraps ebpf.ErrNotSupported if the kernel has no tcx.
 func (f folder) attachLink(p point, program *ebpf.Program) error {
+	linking.Lock()
+	defer linking.Unlock()
 	path := f.path(p.name())
 	old, err := link.LoadPinnedLink(path, nil)
 	if err == nil {
@@ -38,10 +45,7 @@ func (f folder) newLink(p point, program *ebpf.Program) (link.Link, error) {
 	if p.side == Egress {
 		options.Attach = ebpf.AttachTCXEgress
 	}
-	switch p.rank {
-	case BeforeProxy:
-		options.Anchor = link.Head()
-	case Proxy:
+	if p.rank == Proxy {
 		if next, err := link.LoadPinnedLink(f.path(point{p.index, p.side, AfterProxy}.name()), nil); err == nil {
 			defer func() { _ = next.Close() }()
 			// A link whose device is gone has the index 0.
@@ -49,7 +53,6 @@ func (f folder) newLink(p point, program *ebpf.Program) (link.Link, error) {
 				options.Anchor = link.BeforeLink(next)
 			}
 		}
-	case AfterProxy:
 	}
 	return link.AttachTCX(options)
 }

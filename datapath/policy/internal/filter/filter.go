@@ -87,7 +87,7 @@ func load(proxy *kernel.State, limits Limits, open func(*ebpf.MapSpec) (*ebpf.Ma
 	shared := maps.Clone(f.all)
 	maps.Copy(shared, proxy.Shared())
 	for name, m := range shared {
-		spec.Maps[name].MaxEntries = m.MaxEntries()
+		spec.Maps[name].MaxEntries, spec.Maps[name].Flags = m.MaxEntries(), m.Flags()
 	}
 	if err := spec.LoadAndAssign(&f.programs, &ebpf.CollectionOptions{MapReplacements: shared}); err != nil {
 		return nil, errors.Join(fmt.Errorf("load the programs of network policy: %w", err), f.Close())
