@@ -124,7 +124,7 @@ func (e *Engine) RunAll(ctx context.Context, cases []Case, progress Progress) []
 	var mu sync.Mutex
 	var workers sync.WaitGroup
 	queue := make(chan Case, len(cases))
-	for _, c := range cases {
+	for _, c := range longFirst(cases) {
 		queue <- c
 	}
 	close(queue)

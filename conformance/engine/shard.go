@@ -45,6 +45,19 @@ func deal(cases []Case, shards int) map[string]int {
 	return dealt
 }
 
+// longFirst keeps the order, but for the cases that would leave the other workers idle if they began last.
+func longFirst(cases []Case) []Case {
+	var long, rest []Case
+	for _, c := range cases {
+		if c.cost() > longCost {
+			long = append(long, c)
+		} else {
+			rest = append(rest, c)
+		}
+	}
+	return append(long, rest...)
+}
+
 // digest tells one deal from another. Only shards of the same deal add up to a whole run.
 func digest(dealt map[string]int) string {
 	sum := sha256.Sum256(fmt.Append(nil, dealt)) // maps print in order
@@ -60,6 +73,7 @@ const (
 	restartCost = 150 * time.Millisecond
 	faultCost   = time.Second // clients of the API pause before they try again
 	actionCost  = 2 * time.Millisecond
+	longCost    = 8 * time.Second
 )
 
 // cost estimates how long the case takes.

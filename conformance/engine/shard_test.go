@@ -50,3 +50,12 @@ func TestOtherCasesMakeAnotherDeal(t *testing.T) {
 		t.Errorf("got %v, %v", beyond.Cases, err)
 	}
 }
+
+func TestLongScenariosBeginFirst(t *testing.T) {
+	cases := []Case{firstOf(t, "^udp/"), firstOf(t, "^restart/"), firstOf(t, "^subset/sixty-nodes$")}
+	for i, c := range longFirst(cases) {
+		if want := cases[(i+2)%3].Name; c.Name != want {
+			t.Errorf("place %d has %s, want %s", i, c.Name, want)
+		}
+	}
+}

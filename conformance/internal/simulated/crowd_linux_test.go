@@ -14,7 +14,7 @@ import (
 
 const (
 	// perClient fits a client's source ports.
-	perClient = 40_000
+	perClient = portCount
 	// In each gap between two writes, one flow in so many sends, and in the next gap the next.
 	gapShare = 64
 	// wave is how many of the crowd send at once.
@@ -134,7 +134,9 @@ func BenchmarkHeldFlows(b *testing.B) {
 	const size = 1_000_000
 	for b.Loop() {
 		broken := holdCrowd(b, size, upgradeAndRollBack)
+		if broken > 0 {
+			b.Errorf("%d flows broke", broken)
+		}
 		b.ReportMetric(float64(size-broken), "flows-kept")
-		b.ReportMetric(float64(broken), "flows-broken")
 	}
 }
