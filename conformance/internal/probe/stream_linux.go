@@ -188,6 +188,10 @@ func (b *Backend) serveStreams(listener int, protocol timeline.Protocol, at neti
 	b.sockets[b.engine.watch(listener, unix.EPOLLIN, func(uint32) {
 		// All that wait are taken, or connections would queue up faster than a busy loop turns.
 		for range unix.SOMAXCONN {
+			// With none waiting, SCTP's accept sleeps for a tick even on a socket that must not block, and a signal makes it fail.
+			if protocol == timeline.SCTP && !readable(listener) {
+				return
+			}
 			switch fd, from, err := accept(listener); {
 			case err == nil:
 				b.serveStream(fd, protocol, at, from)

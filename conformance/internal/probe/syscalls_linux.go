@@ -76,6 +76,13 @@ func accept(listener int) (int, netip.AddrPort, error) {
 	return fd, a.addrPort(), err
 }
 
+// readable does not wait.
+func readable(fd int) bool {
+	query, timeout := unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}, unix.Timespec{}
+	n, _ := result(unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&query)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0))
+	return n > 0 // only a signal makes it fail, and only if there is nothing to read
+}
+
 // send sends to the socket's peer if to is the zero value.
 func send(fd int, data []byte, to netip.AddrPort) (int, error) {
 	a := addressOf(to)
