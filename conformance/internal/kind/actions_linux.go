@@ -1,12 +1,10 @@
 package kind
 
 import (
-	"cmp"
-	"fmt"
 	"net"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/conformance/internal/objects"
+	"github.com/throughline/throughline/conformance/internal/live"
 	"github.com/throughline/throughline/conformance/runner"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
@@ -15,16 +13,12 @@ func (w *world) Open(f timeline.Flow) (runner.Traffic, error) {
 	if err := w.settle(); err != nil {
 		return nil, err
 	}
-	addr, err := w.book.Resolve(f.To)
-	if err != nil {
-		return nil, fmt.Errorf("flow %s: %w", f.Name, err)
-	}
 	from := w.hosts[f.From]
-	from.counted = from.counted || from.Kind == history.Node
-	record := history.Flow{Flow: f, Addr: addr, Client: from.Addrs[objects.FamilyIndex(f.To.Family)]}
-	if addr.Addr().IsLoopback() {
-		record.Client = addr.Addr()
+	record, err := w.book.Flow(f, from.Host)
+	if err != nil {
+		return nil, err
 	}
+	from.counted = from.counted || from.Kind == history.Node
 	return w.probes.Open(from.sockets, record, w.nextHop(from, f.To)), nil
 }
 
@@ -65,19 +59,9 @@ func (w *world) Do(a timeline.Action) error {
 		return w.removeNode(w.nodes[a.RemoveNode])
 	case a.Partition != nil:
 		return w.partition(w.nodes[a.Partition.Node].machine, a.Partition.On)
-	case a.Outage != nil:
-		w.nodes[a.Outage.Node].gate.SetDown(a.Outage.On)
+	case live.GatedNode(a) != "":
+		live.Disturb(w.nodes[live.GatedNode(a)].gate.Gate, a)
 		return nil
 	}
-	switch events := cmp.Or(a.HoldEvents, a.ReleaseEvents, a.Relist); {
-	case events == nil:
-		return w.writeObjects(a)
-	case a.HoldEvents != nil:
-		w.nodes[events.Node].gate.Hold(events.Resource, events.Names...)
-	case a.ReleaseEvents != nil:
-		w.nodes[events.Node].gate.Release(events.Resource, events.Names...)
-	default:
-		w.nodes[events.Node].gate.BreakWatches(events.Resource)
-	}
-	return nil
+	return w.writeObjects(a)
 }

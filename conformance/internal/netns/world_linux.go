@@ -1,7 +1,6 @@
 package netns
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/live"
 	"github.com/throughline/throughline/conformance/internal/objects"
 	"github.com/throughline/throughline/conformance/internal/probe"
 	"github.com/throughline/throughline/conformance/runner"
@@ -173,14 +173,10 @@ func (w *world) addOutside(o timeline.Outside) error {
 }
 
 func (w *world) Open(f timeline.Flow) (runner.Traffic, error) {
-	addr, err := w.book.Resolve(f.To)
-	if err != nil {
-		return nil, fmt.Errorf("flow %s: %w", f.Name, err)
-	}
 	from := w.hosts[f.From]
-	record := history.Flow{Flow: f, Addr: addr, Client: from.Addrs[objects.FamilyIndex(f.To.Family)]}
-	if addr.Addr().IsLoopback() {
-		record.Client = addr.Addr()
+	record, err := w.book.Flow(f, from.Host)
+	if err != nil {
+		return nil, err
 	}
 	if from.Kind == history.Node {
 		w.nodes[from.Name].probed = true
@@ -214,19 +210,9 @@ func (w *world) Do(a timeline.Action) error {
 		return w.removeNode(w.nodes[a.RemoveNode])
 	case a.Partition != nil:
 		return w.network.Partition(w.nodes[a.Partition.Node].net, a.Partition.On)
-	case a.Outage != nil:
-		w.nodes[a.Outage.Node].gate.SetDown(a.Outage.On)
+	case live.GatedNode(a) != "":
+		live.Disturb(w.nodes[live.GatedNode(a)].gate, a)
 		return nil
 	}
-	switch events := cmp.Or(a.HoldEvents, a.ReleaseEvents, a.Relist); {
-	case events == nil:
-		return w.writer.Do(a)
-	case a.HoldEvents != nil:
-		w.nodes[events.Node].gate.Hold(events.Resource, events.Names...)
-	case a.ReleaseEvents != nil:
-		w.nodes[events.Node].gate.Release(events.Resource, events.Names...)
-	default:
-		w.nodes[events.Node].gate.BreakWatches(events.Resource)
-	}
-	return nil
+	return w.writer.Do(a)
 }

@@ -34,6 +34,19 @@ func NewBook() *Book {
 // AddHost records a host's addresses.
 func (b *Book) AddHost(h history.Host) { b.hosts[h.Name] = h }
 
+// Flow begins the record of a flow that the host sends, with the addresses of both ends.
+func (b *Book) Flow(f timeline.Flow, from history.Host) (history.Flow, error) {
+	addr, err := b.Resolve(f.To)
+	if err != nil {
+		return history.Flow{}, fmt.Errorf("flow %s: %w", f.Name, err)
+	}
+	record := history.Flow{Flow: f, Addr: addr, Client: from.Addrs[FamilyIndex(f.To.Family)]}
+	if addr.Addr().IsLoopback() {
+		record.Client = addr.Addr()
+	}
+	return record, nil
+}
+
 // Variables gives each host's addresses as NAME.IPv4 and NAME.IPv6, for objects that a scenario applies.
 func (b *Book) Variables() map[string]string {
 	variables := map[string]string{}

@@ -1,12 +1,10 @@
 package simulated
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/conformance/internal/objects"
 	"github.com/throughline/throughline/conformance/runner"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/sim"
@@ -52,16 +50,13 @@ type ticket struct {
 }
 
 func (w *world) Open(spec timeline.Flow) (runner.Traffic, error) {
-	addr, err := w.book.Resolve(spec.To)
+	from, t := w.hosts[spec.From], &w.job.Timeline
+	record, err := w.book.Flow(spec, from.Host)
 	if err != nil {
-		return nil, fmt.Errorf("flow %s: %w", spec.Name, err)
+		return nil, err
 	}
-	t := &w.job.Timeline
-	f := &flow{w: w, from: w.hosts[spec.From], number: len(w.flows), anywhere: t.Balanced(spec) || len(t.Controllers) > 0}
-	f.record = history.Flow{Flow: spec, Addr: addr, Client: f.from.Addrs[objects.FamilyIndex(spec.To.Family)], Start: w.Now(), End: history.Never}
-	if addr.Addr().IsLoopback() {
-		f.record.Client = addr.Addr()
-	}
+	record.Start, record.End = w.Now(), history.Never
+	f := &flow{w: w, from: from, record: record, number: len(w.flows), anywhere: t.Balanced(spec) || len(t.Controllers) > 0}
 	f.expiry = w.clock.Timer(f.expire)
 	f.next = w.clock.Timer(func() {
 		f.next.Set(f.interval)
