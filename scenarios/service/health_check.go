@@ -22,4 +22,16 @@ func init() {
 			pods.Set(timeline.Terminating, pods.All(a)...)
 			app.Edit(scenarios.ExternalPolicy(scenarios.Cluster))
 		})
+
+	kit.One("service/health-check-lost-family",
+		"In a family that its Service has lost, the health-check port may still answer, but never says 200 on a node with no ready backend.",
+		func(s *kit.Script) {
+			s.Families(timeline.IPv4, timeline.IPv6)
+			a := s.Node("a")
+			pods := s.Pods("app", 1)
+			app := s.App(pods, kit.LoadBalancer, scenarios.ExternalPolicy(scenarios.Local))
+			s.Hold(s.Outside(a), app.HealthCheck(a).Family(timeline.IPv6))
+			app.Edit(scenarios.IPFamilies(timeline.IPv4))
+			pods.Set(timeline.Terminating, pods.All(a)...)
+		})
 }

@@ -209,7 +209,12 @@ func TestHealthChecks(t *testing.T) {
 		}
 	}
 	withdrawn := func(s *scene) { s.edit(func(dns *timeline.Service) { dns.ExternalLocal = false }) }
+	overIPv6 := func(s *scene) { s.h.Flows[0].To.Family = timeline.IPv6 }
 	tell(t,
+		story{"healthy in a family that the Service lacks", "", check(http.StatusOK, overIPv6)},
+		story{"unhealthy in that family", "", check(http.StatusServiceUnavailable, overIPv6)},
+		story{"healthy in that family with no backend", "membership", check(http.StatusOK, overIPv6, lists(tcp, "t2"), lists(udp, "u2"), settles)},
+		story{"an answer in that family once the port is gone", "convergence", check(http.StatusServiceUnavailable, overIPv6, withdrawn, settles)},
 		story{"healthy with a backend", "", check(http.StatusOK)},
 		story{"unhealthy with a backend", "availability", check(http.StatusServiceUnavailable)},
 		story{"healthy with none", "membership", check(http.StatusOK, lists(tcp, "t2"), lists(udp, "u2"), settles)},

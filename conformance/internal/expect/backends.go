@@ -28,10 +28,14 @@ func noBackends() backends {
 type endpoints struct{ ready, fallback, serving, listed Set }
 
 func (d *derivation) backendsOf(s *corev1.Service, port *corev1.ServicePort, local bool) backends {
+	return d.backendsIn(corev1.IPFamily(d.to.Family), s, port, local)
+}
+
+func (d *derivation) backendsIn(family corev1.IPFamily, s *corev1.Service, port *corev1.ServicePort, local bool) backends {
 	b := noBackends()
 	everReady, everFallback, alwaysServing := Set{}, Set{}, Set{}
 	for _, all := range versions(d, d.slices, func(slice *discoveryv1.EndpointSlice) bool {
-		return slice.Namespace == s.Namespace && slice.Labels[discoveryv1.LabelServiceName] == s.Name && string(slice.AddressType) == string(d.to.Family)
+		return slice.Namespace == s.Namespace && slice.Labels[discoveryv1.LabelServiceName] == s.Name && string(slice.AddressType) == string(family)
 	}) {
 		var ready, usable, listed Set
 		hasReady, hasUsable := true, true

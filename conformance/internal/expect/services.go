@@ -33,7 +33,7 @@ func (d *derivation) servicePorts() []reading {
 // portOf returns the port by which the Service publishes the flow's address, or nil.
 func (d *derivation) portOf(s *corev1.Service) *corev1.ServicePort {
 	_, foreign := s.Labels[proxyNameLabel]
-	if foreign || !slices.Contains(s.Spec.IPFamilies, corev1.IPFamily(d.to.Family)) || s.Spec.ClusterIP == corev1.ClusterIPNone {
+	if foreign || !d.inFamilyOf(s) && d.to.Via != timeline.HealthCheck || s.Spec.ClusterIP == corev1.ClusterIPNone {
 		return nil
 	}
 	number := int32(d.addr.Port())
@@ -60,7 +60,24 @@ func (d *derivation) portOf(s *corev1.Service) *corev1.ServicePort {
 	return nil
 }
 
+func (d *derivation) inFamilyOf(s *corev1.Service) bool {
+	return slices.Contains(s.Spec.IPFamilies, corev1.IPFamily(d.to.Family))
+}
+
+// readOtherFamily reads a health check in a family that the Service lacks. Kubernetes gives that port no
+// family, so it may be closed, say 503, or speak for the Service's own, as kube-proxy's wildcard socket does.
+func (d *derivation) readOtherFamily(s *corev1.Service) []reading {
+	readings := []reading{unpublished()}
+	for _, family := range s.Spec.IPFamilies {
+		readings = append(readings, reading{declared: true, backends: d.backendsIn(family, s, d.portOf(s), true)})
+	}
+	return readings
+}
+
 func (d *derivation) readService(s *corev1.Service) []reading {
+	if !d.inFamilyOf(s) {
+		return d.readOtherFamily(s)
+	}
 	inCluster := d.host.Kind != history.Outside
 	externalLocal := s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
 	base := reading{declared: true, affinity: affinityOf(s)}
