@@ -13,6 +13,7 @@ import (
 
 	"github.com/throughline/throughline/controlplane/policy/policytest"
 	"github.com/throughline/throughline/datapath/internal/kernel"
+	"github.com/throughline/throughline/datapath/internal/plan"
 )
 
 const (
@@ -247,4 +248,34 @@ func TestAnIsolatedPodWaitsForTheProxy(t *testing.T) {
 	r.check(r.datapath.SetNode(kernel.Node{Devices: []kernel.Device{{Index: loopback}, {Index: firstDevice}}}))
 	r.expect(true, "from a device that the proxy serves", r.call(0, 0, 1, tcp, 80))
 	r.expect(false, "from one whose packets may yet be translated", r.call(0, 2, 1, tcp, 80))
+}
+
+// behindProxy has pod 0 call a Service whose backend is pod 1, unseen by policy. It returns what policy would see of the flow.
+func (r *rig) behindProxy(family int) (request, reply call) {
+	request = r.call(family, 0, 1, udp, 80)
+	sent := request
+	sent.To = netip.AddrPortFrom(policytest.Addrs(stranger)[family], 80)
+	pool := plan.Pool{Active: []plan.Backend{{Addr: request.To}}}
+	r.check(r.datapath.Put(plan.Put{Frontend: plan.Frontend{Addr: sent.To, Protocol: plan.UDP}, Entry: plan.Entry{Inside: pool, Outside: pool}}))
+	r.check(r.datapath.Commit())
+	_, _, err := r.datapath.Run(firstDevice, sent.Frame())
+	r.check(err)
+	return request, sent.reply()
+}
+
+func TestAReplyToAnUnseenRequestOpensNothing(t *testing.T) {
+	bothFamilies(t, func(t *testing.T, family int) {
+		r := newRig(t).with()
+		request, reply := r.behindProxy(family)
+		r.expect(true, "with no policy", reply, request)
+		r.with(shutOut).expect(false, "once the client may not send", request, reply)
+
+		_, reply = r.behindProxy(family)
+		r.expect(false, "a first reply to a client that may not send", reply)
+
+		r = newRig(t).with(shutIn)
+		request, reply = r.behindProxy(family)
+		r.expect(false, "a reply on the proxy's word alone", reply)
+		r.expect(true, "once the client has spoken", request, reply)
+	})
 }

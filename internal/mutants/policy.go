@@ -26,5 +26,9 @@ func init() {
 		name: "policy-sees-masqueraded-client", imitates: "a client that passes for the backend's own node once a node port has masqueraded it",
 		scenario: "policy/real-client", promise: timeline.Isolation,
 		edits: []edit{{"datapath/policy/internal/filter/bpf/read.h", "if (f) {", "if (f && !f->reply) {"}},
+	}, mutant{
+		name: "policy-reply-opens", imitates: "a reply that is taken for the start of a connection, since its request passed before the pod's programs were in place",
+		scenario: "policy/first-flows-revoked", promise: timeline.Isolation,
+		edits: []edit{{"datapath/policy/internal/filter/bpf/read.h", "w->answers = !f->reply;", ""}},
 	})
 }

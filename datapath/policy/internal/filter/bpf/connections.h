@@ -98,6 +98,10 @@ GLOBAL enum fate begin(const struct passage *w)
 	struct connection c = {.allowed_in = read_revision(), .outbound = w->outbound};
 	if (!allows(&w->ends, w->outbound))
 		return FATE_DENIED;
+	// A reply to a request that was not seen must not open the connection the wrong way round. Nor does
+	// the proxy's word earn it a reply's credit, since a forged packet can leave a flow there.
+	if (w->answers && w->p.signal != SIGNAL_OPEN)
+		return allows(&w->ends, !w->outbound) ? FATE_ALLOWED : FATE_DENIED;
 	struct ends key = w->ends;
 	advance(&c, w);
 	if (!map_update(&connections, &key, &c, UPDATE_ANY))

@@ -24,6 +24,8 @@ struct passage {
 	u32 entered;
 	// outbound means that the packet comes from the pod.
 	u32 outbound;
+	// answers means that the proxy knows the packet as a reply in one of its flows.
+	u32 answers;
 };
 
 INLINE int is_icmp(const struct header *h)
@@ -94,6 +96,7 @@ GLOBAL int find_ends(struct passage *w)
 	if (f) {
 		copy_address(&answer.dst, &f->to.dst);
 		answer.dport = f->to.dport;
+		w->answers = !f->reply;
 	}
 	e->protocol = t->protocol;
 	if (w->outbound) {
