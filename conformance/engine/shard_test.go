@@ -3,12 +3,25 @@ package engine
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/throughline/throughline/scenarios/catalog"
 )
+
+// firstOf returns the catalog's first scenario whose name matches.
+func firstOf(t testing.TB, pattern string) Case {
+	t.Helper()
+	for _, sc := range catalog.All() {
+		if regexp.MustCompile(pattern).MatchString(sc.Name()) {
+			return Case{Name: sc.Name(), Scenario: sc}
+		}
+	}
+	t.Fatalf("no scenario matches %s", pattern)
+	return Case{}
+}
 
 func TestShardsCostAlikeAndHoldEachCaseOnce(t *testing.T) {
 	cases, err := Cases(catalog.All())

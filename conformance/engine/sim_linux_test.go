@@ -9,7 +9,6 @@ import (
 
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios"
-	"github.com/throughline/throughline/scenarios/catalog"
 )
 
 func simulator(t testing.TB, options Options) *Engine {
@@ -25,18 +24,6 @@ func simulator(t testing.TB, options Options) *Engine {
 		}
 	})
 	return e
-}
-
-// firstOf returns the catalog's first scenario whose name matches.
-func firstOf(t testing.TB, pattern string) Case {
-	t.Helper()
-	for _, sc := range catalog.All() {
-		if regexp.MustCompile(pattern).MatchString(sc.Name()) {
-			return Case{Name: sc.Name(), Scenario: sc}
-		}
-	}
-	t.Fatalf("no scenario matches %s", pattern)
-	return Case{}
 }
 
 func quietly(int, string) {}
