@@ -23,18 +23,13 @@ linters:
   settings:
     depguard:
       # Lowest first. Of this module, each layer may import only what it lists; a "$" ends a name that is no prefix.
-      # cmd/ and the tools under internal/ stand on top, and tests may import anything.
+      # cmd/ and tools/ stand on top, and tests may import anything.
       rules:
         # What every layer may use.
         shared:
           list-mode: lax
           files:
             - "${base-path}/internal/**"
-            - "!${base-path}/internal/bench/**"
-            - "!${base-path}/internal/mutants/**"
-            - "!${base-path}/internal/soak/**"
-            - "!${base-path}/internal/trackrecord/**"
-            - "!${base-path}/internal/vmrun/**"
             - "!$test"
           deny: &module [{pkg: github.com/throughline/throughline/, desc: imports run one way; see docs/architecture.md}]
           allow:
@@ -125,7 +120,7 @@ linters:
         # The runner owns the interfaces of tiers and targets.
         runner:
           list-mode: lax
-          files: ["${base-path}/conformance/runner/**", "!$test"]
+          files: ["${base-path}/conformance/internal/runner/**", "!$test"]
           deny: *module
           allow:
             - github.com/throughline/throughline/internal/
@@ -139,15 +134,16 @@ linters:
             - "${base-path}/conformance/internal/**"
             - "!${base-path}/conformance/internal/checks/**"
             - "!${base-path}/conformance/internal/expect/**"
+            - "!${base-path}/conformance/internal/runner/**"
             - "!$test"
           deny: *module
           allow:
             - github.com/throughline/throughline/internal/
             - github.com/throughline/throughline/scenarios/timeline
             - github.com/throughline/throughline/conformance/history
-            - github.com/throughline/throughline/conformance/runner
+            - github.com/throughline/throughline/conformance/internal/runner
             - github.com/throughline/throughline/conformance/internal/live
-            - github.com/throughline/throughline/conformance/internal/netns
+            - github.com/throughline/throughline/conformance/internal/tier/netns
             - github.com/throughline/throughline/conformance/internal/objects
             - github.com/throughline/throughline/conformance/internal/probe
             - github.com/throughline/throughline/conformance/internal/provider
@@ -168,7 +164,6 @@ linters:
             - github.com/throughline/throughline/internal/
             - github.com/throughline/throughline/scenarios
             - github.com/throughline/throughline/conformance/history
-            - github.com/throughline/throughline/conformance/runner
             - github.com/throughline/throughline/conformance/internal/
             - github.com/throughline/throughline/reports
             - github.com/throughline/throughline/topology
@@ -226,7 +221,6 @@ linters:
             - "!${base-path}/conformance/history/**"
             - "!${base-path}/conformance/internal/**"
             - "!${base-path}/conformance/matchers/**"
-            - "!${base-path}/conformance/runner/**"
             - "!${base-path}/controlplane/**"
             - "!${base-path}/datapath/**"
             - "!${base-path}/deploy/**"
@@ -235,6 +229,7 @@ linters:
             - "!${base-path}/reports/**"
             - "!${base-path}/scenarios/**"
             - "!${base-path}/sim/**"
+            - "!${base-path}/tools/**"
             - "!${base-path}/topology/**"
             - "!$test"
           deny: [{pkg: github.com/throughline/throughline/, desc: this folder needs a layer in .golangci.yml}]

@@ -66,7 +66,7 @@ $(KUBE_PROXY)/%/bin/kube-proxy:
 	$(MICROMAMBA) create --yes --quiet --prefix $(abspath $(KUBE_PROXY)/$*) --override-channels --channel conda-forge kubernetes-node=$*
 
 track-record: build ## show real bugs on releases that have them and releases that do not; CILIUM=DIR adds Cilium's
-	$(GO) build -o .tools/trackrecord ./internal/trackrecord
+	$(GO) build -o .tools/trackrecord ./tools/trackrecord
 	@$(MAKE) --no-print-directory --silent kube-proxy VERSIONS="$$(.tools/trackrecord -versions)" >&2
 	@$(ROOT) .tools/trackrecord -throughline bin/throughline -kube-proxy $(KUBE_PROXY) -out $(call quote,OUT)/track-record \
 		-cilium $(call quote,CILIUM) -repeat $(or $(REPEAT),1)

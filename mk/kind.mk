@@ -24,7 +24,7 @@ conformance-kind: build $(if $(IMAGE),,kind-tools) ## run the main scenarios, or
 KIND_PROXIES := $(KUBE_PROXY)/1.33.4/bin/kube-proxy $(KUBE_PROXY)/1.34.3/bin/kube-proxy
 
 test-kind: build kind-tools $(KIND_PROXIES) ## run the tests that need a cluster: kube-proxy, target files, the sharded Job, interruption
-	$(GO) test -c -vet=off -tags kind -o .tools/kind.test ./conformance/internal/kind
+	$(GO) test -c -vet=off -tags kind -o .tools/kind.test ./conformance/internal/tier/kind
 	$(ROOT) $(KIND_ENVIRONMENT) THROUGHLINE=$(abspath bin/throughline) KUBE_PROXIES='$(abspath $(KIND_PROXIES))' \
 		.tools/kind.test -test.v -test.timeout=2h -test.run=$(if $(value FOCUS),$(call quote,FOCUS),OnACluster)
 

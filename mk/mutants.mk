@@ -10,5 +10,5 @@ explore: build ## run the random timelines of SEEDS on the tier sim, and shrink 
 	@$(ROOT) bin/throughline explore --seeds $(call quote,SEEDS) --shard $(call quote,SHARD) --out $(call quote,OUT)/explore
 
 mutants: ## show that the catalog catches broken builds (needs clang-19 and llvm-19); EXPLORE=N also tries N seeds on each
-	$(GO) build -o .tools/mutants ./internal/mutants
+	$(GO) build -o .tools/mutants ./tools/mutants
 	@.tools/mutants -sudo '$(SUDO)' -out $(call quote,OUT) -focus $(call quote,FOCUS) -explore $(call quote,EXPLORE)

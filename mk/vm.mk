@@ -30,7 +30,7 @@ test-vm: vm-tools ## run the tests that depend on the kernel there
 	$(GO) test -vet=off -p 1 -count 1 -timeout 60m -exec "$(VM_RUN)" $(VM_PACKAGES)
 
 vm-tools: $(VM_UNPACKED)
-	$(GO) build -o .tools/vmrun ./internal/vmrun
+	$(GO) build -o .tools/vmrun ./tools/vmrun
 
 $(VM_KERNELS)/%:
 	@command -v dpkg-deb >/dev/null || { echo "dpkg-deb is not installed: give KERNEL=ROOT/boot/vmlinuz-VERSION" >&2; exit 1; }

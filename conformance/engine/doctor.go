@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/throughline/throughline/conformance/internal/netns"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/targets"
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/tier/netns"
 	"github.com/throughline/throughline/topology/realapi"
 )
 

@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/throughline/throughline/conformance/internal/netns"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/targets"
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/tier/netns"
 	"github.com/throughline/throughline/internal/version"
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios"

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios"
 	"github.com/throughline/throughline/scenarios/timeline"

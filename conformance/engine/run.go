@@ -15,9 +15,9 @@ import (
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/checks"
-	"github.com/throughline/throughline/conformance/internal/simulated"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/targets"
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/tier/simulated"
 	"github.com/throughline/throughline/internal/files"
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/reports/chart"

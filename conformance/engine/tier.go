@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/throughline/throughline/conformance/internal/netns"
-	"github.com/throughline/throughline/conformance/internal/simulated"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/targets"
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/tier/netns"
+	"github.com/throughline/throughline/conformance/internal/tier/simulated"
 )
 
 // The APIs that a target can be given.

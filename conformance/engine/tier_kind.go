@@ -3,9 +3,9 @@ package engine
 import (
 	"context"
 
-	"github.com/throughline/throughline/conformance/internal/kind"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/targets"
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/tier/kind"
 )
 
 func openKind(_ context.Context, options Options, plan *targets.Plan) (runner.Tier, error) {

@@ -6,9 +6,9 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/throughline/throughline/conformance/internal/netns"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/targets"
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/tier/netns"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 

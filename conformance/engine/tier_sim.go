@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/throughline/throughline/conformance/internal/simulated"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/targets"
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/tier/simulated"
 )
 
 func openSim(_ context.Context, options Options, plan *targets.Plan) (runner.Tier, error) {

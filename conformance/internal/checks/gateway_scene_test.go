@@ -10,7 +10,7 @@ import (
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/expect"
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 

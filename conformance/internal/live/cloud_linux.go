@@ -13,7 +13,7 @@ import (
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/probe"
 	"github.com/throughline/throughline/conformance/internal/provider"
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/datapath/balancer"
 	"github.com/throughline/throughline/topology/network"
 )

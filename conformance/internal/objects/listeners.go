@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/controlplane/cloudapi"
 	"github.com/throughline/throughline/controlplane/neg"
 	"github.com/throughline/throughline/controlplane/subset"

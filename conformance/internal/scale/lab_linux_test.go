@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/topology/kubeapi"
 	"github.com/throughline/throughline/topology/network"
 	"github.com/throughline/throughline/topology/sandbox"

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/targets"
-	"github.com/throughline/throughline/conformance/runner"
 	"github.com/throughline/throughline/topology/sandbox"
 )
 

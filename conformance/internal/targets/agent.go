@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/controlplane"
 	"github.com/throughline/throughline/datapath"
 	"github.com/throughline/throughline/datapath/cilium"

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/throughline/throughline/conformance/internal/netns"
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/tier/netns"
 	"github.com/throughline/throughline/datapath/cilium"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/topology/network"

@@ -2,7 +2,7 @@ package targets
 
 import (
 	"github.com/throughline/throughline/conformance/internal/objects"
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/topology/network"
 )

@@ -17,7 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/throughline/throughline/conformance/internal/netns"
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/tier/netns"
 	"github.com/throughline/throughline/internal/version"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios/timeline"
 )

@@ -3,7 +3,7 @@ package targets
 import (
 	"slices"
 
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/runner"
 )
 
 // enforcePolicy turns on network policy in the job's native agents.

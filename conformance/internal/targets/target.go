@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/throughline/throughline/conformance/internal/netns"
-	"github.com/throughline/throughline/conformance/runner"
+	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/tier/netns"
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios/timeline"
 )

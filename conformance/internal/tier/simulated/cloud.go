@@ -1,0 +1,180 @@
+package simulated
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/provider"
+	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/controlplane/neg"
+	"github.com/throughline/throughline/datapath/balancer"
+	"github.com/throughline/throughline/scenarios/timeline"
+	"github.com/throughline/throughline/sim/wire"
+)
+
+// cloud is a world's. Those of its methods that every world calls take nil for none.
+type cloud struct {
+	*provider.Provider
+	w         *world
+	instances []*instance
+	// active is the index of the instance that the clients are routed to.
+	active int
+	nodes  map[balancer.MAC]*node
+}
+
+func (w *world) addCloud() error {
+	t := &w.job.Timeline
+	if t.Cloud == nil {
+		return nil
+	}
+	c, machines := &cloud{w: w, nodes: map[balancer.MAC]*node{}}, map[string]balancer.MAC{}
+	for i, name := range t.Nodes {
+		n, mac := w.nodes[name], balancer.MAC{2, 0, 0, 1, 0, byte(i + 1)}
+		machines[name], c.nodes[mac] = mac, n
+		n.net.Serve(&healthServer{host: n.net, port: history.NodeHealthPort})
+	}
+	w.cloud, c.Provider = c, provider.New(w.job, w.Now, machines)
+	for range provider.Instances(t) {
+		b, err := w.stock.balancer()
+		if err != nil {
+			return err
+		}
+		c.instances = append(c.instances, &instance{Balancer: b, w: w, host: host{net: w.newOutsider()}, monitors: map[balancer.Check]*monitor{}})
+		if err := c.AddInstance(b); err != nil {
+			return err
+		}
+	}
+	w.job.Builds[runner.ControllerRole] = runner.Build{Name: provider.ControllerName(w.job)}
+	w.addSeat(history.CloudHost, false, c.runController)
+	return nil
+}
+
+func (c *cloud) close() (err error) {
+	if c == nil {
+		return nil
+	}
+	for _, in := range c.instances {
+		err = errors.Join(err, c.w.stock.putBalancer(in.Balancer))
+	}
+	return err
+}
+
+func (c *cloud) record(h *history.History) {
+	if c == nil {
+		return
+	}
+	changed, err := c.Record(h, c.w.Now())
+	c.w.recorded.Objects = append(c.w.recorded.Objects, changed...)
+	c.w.fail(err)
+	for _, in := range c.instances {
+		in.follow()
+	}
+}
+
+func (c *cloud) do(a timeline.Action) error {
+	switch w := c.w; {
+	case a.PutNode != nil:
+		return w.writer.Apply(w.book.CloudNode(*a.PutNode, w.nodes[a.PutNode.Name].podRange[:w.families]))
+	case a.CloudFaults != nil:
+		c.Misbehave(*a.CloudFaults)
+	case a.StartController:
+		c.ControllerStarts()
+		return w.Start(history.CloudHost, runner.ControllerRole)
+	case a.StopController:
+		return w.Stop(history.CloudHost, true)
+	default:
+		c.active = 1 - c.active
+	}
+	return nil
+}
+
+// balance puts a frame through the balancer's program, and returns the node that it chose.
+func (c *cloud) balance(frame []byte, tag any) *wire.Host {
+	verdict, out, err := c.instances[c.active].Run(frame)
+	if err != nil {
+		c.w.fail(fmt.Errorf("the cloud's balancer: %w", err))
+	}
+	if err != nil || verdict != balancer.Forwarded || c.nodes[balancer.MAC(out)] == nil {
+		return nil
+	}
+	n := c.nodes[balancer.MAC(out)]
+	if t, ok := tag.(ticket); ok && !t.flow.closed {
+		if p := &t.flow.record.Probes[t.seq]; p.Entry == "" && p.Outcome == history.Pending {
+			p.Entry, p.Entered = n.Name, c.w.Now()
+		}
+	}
+	return n.net
+}
+
+// runController is the subset controller's driver.
+func (c *cloud) runController(p *process) error {
+	w := c.w
+	options, schedule, err := provider.Tuning(w.job)
+	if err != nil {
+		return err
+	}
+	options.Seed = w.random.Uint64()
+	var main *thread
+	queue := w.clock.Queue(func() { main.Wake() })
+	worker := neg.Worker{Syncer: neg.New(c.Provider, options), Schedule: schedule, Queue: queue}
+	informers := []*informer{{resource: "nodes", kind: "Node"}, {resource: "services", kind: "Service"}, {resource: "endpointslices", kind: "EndpointSlice"}}
+	main = p.spawn(func(t *thread) error {
+		for slices.ContainsFunc(informers, func(in *informer) bool { return in.known == nil }) {
+			if !t.idle(time.Hour) {
+				return nil
+			}
+		}
+		worker.Begin()
+		for t.idle(time.Hour) {
+			for key, due := queue.Take(); due && t.Sleep(w.between(minGap, maxGap)); key, due = queue.Take() {
+				if err := worker.Work(w.ctx, key); err != nil {
+					p.log.Warn("sync failed", "error", err)
+				}
+			}
+		}
+		return nil
+	})
+	for _, in := range informers {
+		in.observe = worker.Observe
+		in.start(p, main.Wake)
+	}
+	return nil
+}
+
+// informer turns lists into the changes that they stand for.
+type informer struct {
+	resource, kind string
+	observe        func(object any, deleted bool)
+	// known is nil until the first list.
+	known map[string]*version
+}
+
+func (in *informer) start(p *process, listed func()) {
+	api := p.seat.w.api
+	event := func(v *version, deleted bool) {
+		if in.known[v.name] = v; deleted {
+			delete(in.known, v.name)
+		}
+		in.observe(api.typed(v), deleted)
+	}
+	p.contacted = true
+	p.seat.client.watch(&watch{
+		resource: in.resource, kind: in.kind, event: func(v *version) { event(v, v.Deleted) },
+		replace: func(versions []*version) {
+			before := in.known
+			in.known = map[string]*version{}
+			for _, v := range versions {
+				delete(before, v.name)
+				event(v, false)
+			}
+			for _, name := range slices.Sorted(maps.Keys(before)) {
+				event(before[name], true)
+			}
+			listed()
+		},
+	})
+}
