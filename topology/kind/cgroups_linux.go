@@ -18,8 +18,6 @@ const (
 	cgroupRoot = "/sys/fs/cgroup"
 	// leaf is for the processes beside the containers. In version 2, none may be where controllers are handed down.
 	leaf = "engine"
-	// shares gives the cluster the weight of sixteen ordinary processes, which is about what it keeps busy.
-	shares = "16384"
 )
 
 // hierarchy is one line of /proc/self/cgroup.
@@ -108,11 +106,7 @@ func handDown(dir string) {
 }
 
 func (h hierarchy) tune(parent string) (err error) {
-	controllers := strings.Split(h.controllers, ",")
-	if slices.Contains(controllers, "cpu") {
-		err = os.WriteFile(filepath.Join(h.subtree.Dir, "cpu.shares"), []byte(shares), 0)
-	}
-	if slices.Contains(controllers, "cpuset") {
+	if slices.Contains(strings.Split(h.controllers, ","), "cpuset") {
 		for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {
 			value, readErr := os.ReadFile(filepath.Join(parent, file))
 			err = errors.Join(err, readErr, os.WriteFile(filepath.Join(h.subtree.Dir, file), value, 0))

@@ -32,7 +32,7 @@ type Role struct {
 	unwatch func() bool
 }
 
-// startRole starts a role in a session of its own, which keeps Ctrl-C away. It ends when ctx does, and also if the caller dies.
+// startRole starts a role in a process group of its own, which keeps Ctrl-C away. It ends when ctx does, and also if the caller dies.
 func startRole(ctx context.Context, role string, start func(*exec.Cmd) error) (*Role, error) {
 	var reading, writing [3]*os.File
 	var err error
@@ -42,7 +42,7 @@ func startRole(ctx context.Context, role string, start func(*exec.Cmd) error) (*
 	r := &Role{ends: []*os.File{writing[0], reading[1], writing[2]}, encoder: json.NewEncoder(writing[0]), decoder: json.NewDecoder(reading[1])}
 	r.cmd = &exec.Cmd{
 		Path: sandbox.Self, Args: []string{role}, Stdin: reading[0], Stdout: &r.output, Stderr: &r.output,
-		ExtraFiles: []*os.File{writing[1], reading[2]}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}, WaitDelay: time.Second,
+		ExtraFiles: []*os.File{writing[1], reading[2]}, SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, WaitDelay: time.Second,
 	}
 	if err == nil {
 		err = start(r.cmd)

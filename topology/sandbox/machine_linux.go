@@ -59,6 +59,6 @@ func (m *Machine) moveIn(name string, enter func() error) error {
 	if err := mount(m.BPFFS, "/sys/fs/bpf", "", unix.MS_BIND); err != nil {
 		return err
 	}
-	schedule(0, prompt, 0)
+	schedule(0, childNiceness, 0)
 	return nil
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"os"
 	"strconv"
 	"time"
@@ -8,30 +9,42 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// A sandbox stays in its caller's session, and so in its scheduler group, and nothing in it has a higher priority than the
+// caller. The probes come first because the processes that the sandbox starts step back.
 const (
-	// urgent is the nice value of the sandbox's own threads. At the default, probes miss short outages
-	// on a busy machine. Far above it, a run would starve the machine's other work.
-	urgent = -5
-	// prompt is that of the processes that it starts. Far below, probes would starve the target that they wait for.
-	prompt = -2
+	// childNiceness is added to the nice value of those processes. With much more, probes would starve the target that they wait for.
+	childNiceness = 3
+	maxNice       = 19
 	// shortSlice gets a thread the processor sooner when it wakes, but no more of it, from Linux 6.12 on.
 	shortSlice = 300 * time.Microsecond
 )
 
-// schedule sets a thread's nice value and time slice. Zero stands for the calling thread, and for the usual slice.
+// schedule adds to a thread's nice value, and sets its time slice. Zero stands for the calling thread, and for the usual slice.
 // Where that is not allowed, verdicts are as sound, and only the sampling is coarser.
-func schedule(thread int, nice int32, slice time.Duration) {
-	_ = unix.SchedSetAttr(thread, &unix.SchedAttr{Policy: unix.SCHED_NORMAL, Nice: nice, Runtime: uint64(slice)}, 0)
+func schedule(thread int, niceness int32, slice time.Duration) {
+	attr, err := unix.SchedGetAttr(thread, 0)
+	if err != nil || attr.Policy == unix.SCHED_DEADLINE {
+		return
+	}
+	attr.Nice, attr.Runtime = min(attr.Nice+niceness, maxNice), uint64(slice)
+	_ = unix.SchedSetAttr(thread, attr, 0)
 }
 
-// hurry raises the priority of the threads that exist, which later ones inherit.
-func hurry() {
+// shortenSlices applies to the threads that exist, and later ones inherit it.
+func shortenSlices() {
 	threads, _ := os.ReadDir("/proc/self/task")
 	for _, entry := range threads {
 		if thread, err := strconv.Atoi(entry.Name()); err == nil {
-			schedule(thread, urgent, shortSlice)
+			schedule(thread, 0, shortSlice)
 		}
 	}
-	// With scheduler autogroups, a nice value only counts within its session.
-	_ = os.WriteFile("/proc/self/autogroup", []byte(strconv.Itoa(urgent)), 0)
+}
+
+// leaveTerminal keeps the session's terminal from this process and from all that it starts.
+func leaveTerminal() error {
+	terminal, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil //nolint:nilerr // there is none
+	}
+	return errors.Join(os.NewSyscallError("leave the terminal", unix.IoctlSetInt(terminal, unix.TIOCNOTTY, 0)), unix.Close(terminal))
 }

@@ -37,9 +37,9 @@ func Serve(body func(*Box) error) {
 	}
 	// A thread that is starting a process holds on to its processor, and must not stall the rest.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 4))
-	err := isolateMounts()
+	err := errors.Join(leaveTerminal(), isolateMounts())
 	if err == nil {
-		hurry() // only the sandbox's own /proc has the numbers by which it knows its threads
+		shortenSlices() // only the sandbox's own /proc has the numbers by which it knows its threads
 		b.cgroups, err = enterCgroup()
 	}
 	if err != nil {

@@ -46,9 +46,9 @@ func Spawn(ctx context.Context, role string, files ...*os.File) (*Child, error) 
 	c.cmd = &exec.Cmd{
 		Path: Self, Args: []string{role}, Stdin: theirRequests, Stdout: c.output, Stderr: c.output,
 		ExtraFiles: append([]*os.File{theirAnswers}, files...),
-		// A session of its own keeps Ctrl-C away, so that only the closing pipe ends it, in good order.
+		// A process group of its own keeps Ctrl-C away, so that only the closing pipe ends it, in good order.
 		SysProcAttr: &syscall.SysProcAttr{
-			Setsid:     true,
+			Setpgid:    true,
 			Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWCGROUP | syscall.CLONE_NEWIPC,
 		},
 	}

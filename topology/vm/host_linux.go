@@ -167,7 +167,7 @@ func (g *guest) start(qemu *exec.Cmd) (ports []*os.File, err error) {
 	}
 	qemu.ExtraFiles = slices.Concat([]*os.File{g.initramfs}, theirs)
 	// Ctrl-C must reach the command, not QEMU.
-	qemu.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	qemu.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	return ports, qemu.Start()
 }
 
