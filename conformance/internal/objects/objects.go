@@ -18,8 +18,10 @@ import (
 
 // Book remembers which addresses names have.
 type Book struct {
-	hosts    map[string]history.Host
-	services map[string]*allocation
+	hosts map[string]history.Host
+	// namespaces has the namespace of each pod.
+	namespaces map[string]string
+	services   map[string]*allocation
 	// addresses numbers the external IPs that applied objects have asked for, by name.
 	addresses map[string]int
 	// allocated and nodePorts count what has been handed out.
@@ -28,7 +30,7 @@ type Book struct {
 
 // NewBook returns an empty book.
 func NewBook() *Book {
-	return &Book{hosts: map[string]history.Host{}, services: map[string]*allocation{}, addresses: map[string]int{}}
+	return &Book{hosts: map[string]history.Host{}, namespaces: map[string]string{}, services: map[string]*allocation{}, addresses: map[string]int{}}
 }
 
 // AddHost records a host's addresses.
@@ -106,8 +108,9 @@ func (b *Book) Node(name string, podRanges []netip.Prefix) *corev1.Node {
 	return node
 }
 
-// Pod returns a running pod.
+// Pod returns a running pod, to which slices can then refer.
 func (b *Book) Pod(spec timeline.Pod) *corev1.Pod {
+	b.namespaces[spec.Name] = spec.In()
 	container := corev1.Container{Name: "backend", Image: "throughline"}
 	for _, p := range spec.Ports {
 		container.Ports = append(container.Ports, corev1.ContainerPort{Name: p.Name, Protocol: corev1.Protocol(p.Protocol), ContainerPort: int32(p.Port)})
@@ -160,7 +163,7 @@ func (b *Book) Slice(spec timeline.Slice) *discoveryv1.EndpointSlice {
 		pod := b.hosts[e.Pod]
 		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
 			Addresses: []string{pod.Addrs[FamilyIndex(spec.Family)].String()}, Conditions: conditions(e.State), NodeName: &pod.Node,
-			TargetRef: &corev1.ObjectReference{Kind: "Pod", Namespace: timeline.Namespace, Name: e.Pod},
+			TargetRef: &corev1.ObjectReference{Kind: "Pod", Namespace: b.namespaces[e.Pod], Name: e.Pod},
 		})
 	}
 	return slice
