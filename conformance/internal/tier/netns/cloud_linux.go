@@ -1,6 +1,8 @@
 package netns
 
 import (
+	"errors"
+
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/live"
 	"github.com/throughline/throughline/scenarios/timeline"
@@ -56,6 +58,8 @@ func (w *world) onCloud(a timeline.Action) error {
 		return w.startController()
 	case a.StopController:
 		return w.Stop(history.CloudHost, true)
+	case !a.Failover:
+		return errors.New("the cloud does not know this action")
 	}
 	var clients []*network.Host
 	for _, o := range w.job.Timeline.Outside {

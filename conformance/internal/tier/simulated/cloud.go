@@ -86,8 +86,10 @@ func (c *cloud) do(a timeline.Action) error {
 		return w.Start(history.CloudHost, runner.ControllerRole)
 	case a.StopController:
 		return w.Stop(history.CloudHost, true)
-	default:
+	case a.Failover:
 		c.active = 1 - c.active
+	default:
+		return errors.New("the cloud does not know this action")
 	}
 	return nil
 }
