@@ -146,8 +146,11 @@ func (c cache) run(ctx context.Context, program string, args ...string) ([]byte,
 // overlay copies a tree over the root's files.
 func overlay(root *os.Root, tree fs.FS) error {
 	return fs.WalkDir(tree, ".", func(file string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return cmp.Or(err, root.MkdirAll(file, 0o755))
+		if err != nil {
+			return err
+		}
+		if entry.IsDir() {
+			return root.MkdirAll(file, 0o755)
 		}
 		data, err := fs.ReadFile(tree, file)
 		return errors.Join(err, root.WriteFile(file, data, 0o644))

@@ -119,7 +119,12 @@ func (o order) start(ctx context.Context) (*Cluster, error) {
 	if o.Cache != "" {
 		c.enclosure = Process(c.warden.cmd.Process.Pid)
 	}
-	talk := func(r *Role) error { return cmp.Or(r.Send(o), r.Receive(new(bool))) }
+	talk := func(r *Role) error {
+		if err := r.Send(o); err != nil {
+			return err
+		}
+		return r.Receive(new(bool))
+	}
 	if err := talk(c.warden); err != nil {
 		return nil, cmp.Or(c.Close(), err)
 	}

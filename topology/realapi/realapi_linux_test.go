@@ -3,7 +3,6 @@
 package realapi
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -30,7 +29,13 @@ func init() {
 	sandbox.Serve(func(box *sandbox.Box) error {
 		server, err := Start(box, network.ClusterIPs[:1])
 		for err == nil {
-			err = cmp.Or(box.Send(nil), box.Receive(new(any)), server.Reset())
+			if err := box.Send(nil); err != nil {
+				return err
+			}
+			if err := box.Receive(new(any)); err != nil {
+				return err
+			}
+			err = server.Reset()
 		}
 		return err
 	})

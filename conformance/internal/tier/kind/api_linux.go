@@ -50,7 +50,10 @@ func (a scenarioAPI) Apply(object []byte) (json.RawMessage, error) {
 }
 
 func (a scenarioAPI) Delete(apiVersion, kind, namespace, name string) error {
-	if err := cmp.Or(a.recorder.watch(a.client, apiVersion, kind), a.client.Delete(apiVersion, kind, namespace, name)); err != nil {
+	if err := a.recorder.watch(a.client, apiVersion, kind); err != nil {
+		return err
+	}
+	if err := a.client.Delete(apiVersion, kind, namespace, name); err != nil {
 		return err
 	}
 	return a.recorder.await(func() error {
@@ -77,8 +80,10 @@ func (a scenarioAPI) define(object []byte) (json.RawMessage, error) {
 			}
 		}
 	}
+	if err := json.Unmarshal(object, &definition); err != nil {
+		return nil, err
+	}
 	stored, err := a.client.Apply(object)
-	err = cmp.Or(err, json.Unmarshal(object, &definition))
 	for _, v := range definition.Spec.Versions {
 		if v.Storage && err == nil {
 			a.defined[definition.Spec.Names.Kind] = true

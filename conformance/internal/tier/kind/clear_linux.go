@@ -47,10 +47,13 @@ func (w *world) revive(m *machine) (err error) {
 	if m.cut {
 		err = w.partition(m, false)
 	}
-	if w.job.Timeline.Cloud != nil {
-		err = cmp.Or(err, w.register(m))
+	if err == nil && w.job.Timeline.Cloud != nil {
+		err = w.register(m)
 	}
-	return cmp.Or(err, m.setKubelet(true))
+	if err != nil {
+		return err
+	}
+	return m.setKubelet(true)
 }
 
 // clearPods deletes and kills the pods that the filter accepts, once nothing makes more of them.

@@ -1,7 +1,7 @@
 package kind
 
 import (
-	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 
@@ -25,24 +25,34 @@ func (w *world) addCloud() (err error) {
 	}
 	nodes := map[string]*network.Host{}
 	for name, n := range w.nodes {
-		if nodes[name] = n.net; t.IsLate(name) {
-			w.deferred[name], err = []timeline.Action{}, cmp.Or(err, n.machine.setKubelet(false), w.unregister(n.machine))
+		nodes[name] = n.net
+		if t.IsLate(name) {
+			w.deferred[name] = []timeline.Action{}
+			if err := n.machine.setKubelet(false); err != nil {
+				return err
+			}
+			err = w.unregister(n.machine)
 		} else if n.machine.registered.Spec.ProviderID != "" {
-			err = cmp.Or(err, w.register(n.machine))
+			err = w.register(n.machine)
 		}
-	}
-	if err != nil {
-		return err
+		if err != nil {
+			return err
+		}
 	}
 	if w.cloud, err = live.NewCloud(w.job, w.Now, w.network, w.probes, nodes); err != nil {
 		return err
 	}
 	flags, err := provider.ControllerFlags(w.job)
+	if err != nil {
+		return err
+	}
 	w.job.Builds[history.CloudHost] = runner.Build{
 		Name: provider.ControllerName(w.job), Command: append([]string{runner.ControllerRole, "--kubeconfig=$(KUBECONFIG)"}, flags...),
 	}
-	return cmp.Or(err, w.addController(history.CloudHost, "subsets.yaml"),
-		w.serve(w.controlPlane(), w.controlPlaneAddress(cloudPort), cloudapi.Handler(renamed(w.cloud, w.recorder.names))))
+	if err := w.addController(history.CloudHost, "subsets.yaml"); err != nil {
+		return err
+	}
+	return w.serve(w.controlPlane(), w.controlPlaneAddress(cloudPort), cloudapi.Handler(renamed(w.cloud, w.recorder.names)))
 }
 
 // advanceCloud lets the cloud's time catch up with the world's, and records what that changed.
@@ -76,6 +86,8 @@ func (w *world) onCloud(a timeline.Action) error {
 		return w.Start(history.CloudHost, history.CloudHost)
 	case a.StopController:
 		return w.Stop(history.CloudHost, true)
+	case !a.Failover:
+		return errors.New("the cloud does not know this action")
 	}
 	var clients []*network.Host
 	for _, o := range w.job.Timeline.Outside {
@@ -119,13 +131,18 @@ func (w *world) putNode(state timeline.NodeState) error {
 	err := w.write(http.MethodPatch, nodePath(m.name), fields{
 		"metadata": fields{"labels": labels}, "spec": fields{"providerID": wanted.Spec.ProviderID, "unschedulable": wanted.Spec.Unschedulable},
 	})
-	if err = cmp.Or(err, w.setReady(m, !state.NotReady)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := w.setReady(m, !state.NotReady); err != nil {
 		return err
 	}
 	for _, a := range actions {
-		err = cmp.Or(err, w.Do(a))
+		if err := w.Do(a); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // setReady stops the kubelet of a node that is not to be ready. Kubernetes would take most of a minute to notice that, and is told.
@@ -133,8 +150,11 @@ func (w *world) setReady(m *machine, ready bool) error {
 	if ready != m.silent {
 		return nil
 	}
-	if err := m.setKubelet(ready); err != nil || ready {
-		return cmp.Or(err, w.awaitReady(m))
+	if err := m.setKubelet(ready); err != nil {
+		return err
+	}
+	if ready {
+		return w.awaitReady(m)
 	}
 	return w.write(http.MethodPatch, nodePath(m.name)+"/status", fields{"status": fields{"conditions": []corev1.NodeCondition{{
 		Type: corev1.NodeReady, Status: corev1.ConditionFalse, Reason: "KubeletStopped", LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),

@@ -4,7 +4,6 @@ package kind
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -40,10 +39,14 @@ var (
 //go:embed testdata
 var testdata embed.FS
 
-func must[T any](value T, err error) T {
+func check(err error) {
 	if err != nil {
 		panic(err)
 	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
 	return value
 }
 
@@ -190,7 +193,12 @@ func TestTheIndexedJobMergesItsShardsOnACluster(t *testing.T) {
 		t.Fatal(err)
 	}
 	var report reports.Report
-	err = c.Converse(t.Context(), shardsRole, func(r *cluster.Role) error { return cmp.Or(r.Send(c.Site), r.Receive(&report)) })
+	err = c.Converse(t.Context(), shardsRole, func(r *cluster.Role) error {
+		if err := r.Send(c.Site); err != nil {
+			return err
+		}
+		return r.Receive(&report)
+	})
 	if err = errors.Join(err, c.Close()); err != nil {
 		t.Fatal(err)
 	}
@@ -209,7 +217,10 @@ func runShards(caller *cluster.Caller) error {
 	worker := w.machines[1]
 	var archive bytes.Buffer
 	err := image.New(image.Root(worker.process.Path(""))).Take("sh", "mkdir", "mv").Add("throughline", must(os.ReadFile(command))).Write(&archive, ownImage)
-	err = cmp.Or(err, cluster.Load(context.Background(), worker.process, &archive), w.recorder.watch(w.client, "batch/v1", "Job"), w.apply(fields{
+	check(err)
+	check(cluster.Load(context.Background(), worker.process, &archive))
+	check(w.recorder.watch(w.client, "batch/v1", "Job"))
+	check(w.apply(fields{
 		"apiVersion": "v1", "kind": "PersistentVolume", "metadata": fields{"name": "reports"},
 		"spec": fields{
 			"accessModes": []string{"ReadWriteMany"}, "capacity": fields{"storage": "2Gi"}, "storageClassName": "standard",
@@ -217,10 +228,12 @@ func runShards(caller *cluster.Caller) error {
 		},
 	}))
 	m := must(readManifest("shards.yaml"))
-	err = cmp.Or(err, m.edit(func(spec *corev1.PodSpec) {
+	check(m.edit(func(spec *corev1.PodSpec) {
 		spec.Containers[0].Args, spec.Containers[0].Resources = []string{"--focus=" + shardsFocus}, corev1.ResourceRequirements{}
-	}), w.apply(m[0]), w.apply(m[1]))
-	err = cmp.Or(err, w.recorder.await(func() error {
+	}))
+	check(w.apply(m[0]))
+	check(w.apply(m[1]))
+	check(w.recorder.await(func() error {
 		switch job := one[batchv1.Job](w.recorder, "Job", system, m.workload().name); {
 		case job != nil && job.Status.Failed > 0:
 			logs, _ := worker.run("sh", "-c", "tail /var/log/pods/*shards*/*/*.log") // what there is
@@ -231,8 +244,8 @@ func runShards(caller *cluster.Caller) error {
 		return nil
 	}))
 	merged, _ := filepath.Glob(worker.process.Path("/var/reports/*/merged/report.json"))
-	if err != nil || len(merged) != 1 {
-		return errors.Join(err, fmt.Errorf("the merged reports are %v", merged))
+	if len(merged) != 1 {
+		return fmt.Errorf("the merged reports are %v", merged)
 	}
 	return caller.Send(must(reports.Load(merged[0])))
 }

@@ -92,25 +92,31 @@ func (w *world) startPacer() error {
 			},
 		}},
 	})
+	if err != nil {
+		return err
+	}
 	trial := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "trial"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "trial", Image: podImage}}}}
-	return cmp.Or(err, w.recorder.await(func() error {
+	return w.recorder.await(func() error {
 		if err := w.client.Call(http.MethodPost, "/api/v1/namespaces/default/pods?dryRun=All", trial, nil); err != nil || len(asked) == 0 {
 			return pending("waits for the API server to call the tier's webhook: %v", err)
 		}
 		return nil
-	}))
+	})
 }
 
 // configure writes the settings that the manifests in deploy/ read.
 func (w *world) configure() error {
-	return cmp.Or(w.applyManifest("namespace.yaml", nil), w.apply(fields{
+	if err := w.applyManifest("namespace.yaml", nil); err != nil {
+		return err
+	}
+	return w.apply(fields{
 		"apiVersion": "v1", "kind": "ConfigMap", "metadata": fields{"name": "throughline", "namespace": system},
 		"data": fields{
 			"api-host": "127.0.0.1", "api-port": strconv.Itoa(gatePort), "cluster-cidr": objects.Join(network.Pods[:]),
 			"gateway-addresses": objects.Join(network.ExternalIPs[:w.network.Families]),
 			"cloud":             "http://" + w.controlPlaneAddress(cloudPort),
 		},
-	}))
+	})
 }
 
 func (w *world) controlPlaneAddress(port int) string {

@@ -196,7 +196,8 @@ func decode[T any](r *recorder, v *version) *T {
 	object, known := v.decoded.(*T)
 	if !known {
 		object = new(T)
-		v.decoded, r.failed = object, cmp.Or(r.failed, json.Unmarshal(v.Body, object))
+		err := json.Unmarshal(v.Body, object)
+		v.decoded, r.failed = object, cmp.Or(r.failed, err)
 	}
 	return object
 }
@@ -211,8 +212,10 @@ func pending(format string, args ...any) error {
 // await waits for as long as the condition says that it is pending.
 func (r *recorder) await(condition func() error) error {
 	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
-		_, failed := r.history()
-		if err := cmp.Or(failed, condition()); !errors.Is(err, errPending) {
+		if _, err := r.history(); err != nil {
+			return err
+		}
+		if err := condition(); !errors.Is(err, errPending) {
 			return err
 		} else if time.Now().After(deadline) {
 			return fmt.Errorf("after %s, %w", patience, err)

@@ -155,12 +155,15 @@ func (w *world) Stop(name string, kill bool) error {
 		// Frozen, it cannot tidy up. Killed before the kubelet knows that the pod is to go, it would be restarted.
 		w.note(&n.log, "stop with SIGKILL")
 		signal(processes, syscall.SIGSTOP)
-		err = cmp.Or(w.deletePod(pod.Namespace, pod.Name, new(int64(2))), w.recorder.await(func() error {
+		if err := w.deletePod(pod.Namespace, pod.Name, new(int64(2))); err != nil {
+			return err
+		}
+		err = w.recorder.await(func() error {
 			if n.machine.cut || n.machine.silent || slices.ContainsFunc(processes, signalled) || !slices.ContainsFunc(processes, alive) {
 				return nil
 			}
 			return pending("waits for the kubelet to stop %s", pod.Name)
-		}))
+		})
 		signal(processes, syscall.SIGKILL)
 	case w.upToDate(n, pod):
 		w.note(&n.log, "delete the pod")
@@ -172,12 +175,15 @@ func (w *world) Stop(name string, kill bool) error {
 		// Having been refused, the controller waits ever longer. Any change wakes it.
 		err = w.client.Call(http.MethodPatch, w.target.path(), fields{"metadata": fields{"annotations": fields{turnGate: fmt.Sprint(n.machine.name, " at ", w.Now())}}}, nil)
 	}
-	err = cmp.Or(err, w.recorder.await(func() error {
+	if err != nil {
+		return err
+	}
+	err = w.recorder.await(func() error {
 		if slices.ContainsFunc(processes, alive) {
 			return pending("waits for the pod %s to end", pod.Name)
 		}
 		return nil
-	}))
+	})
 	w.processes[n.record].End, n.pod = min(w.processes[n.record].End, w.Now()), nil
 	n.readLogs()
 	return err

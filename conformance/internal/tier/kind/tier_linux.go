@@ -108,7 +108,13 @@ func (t *tier) Run(ctx context.Context, job *runner.Job, observer runner.Observe
 				return err
 			}
 			if m.History != nil {
-				return cmp.Or(world.Send(observer.Judge(m.History)), world.Receive(&files), world.Receive(&fit))
+				if err := world.Send(observer.Judge(m.History)); err != nil {
+					return err
+				}
+				if err := world.Receive(&files); err != nil {
+					return err
+				}
+				return world.Receive(&fit)
 			}
 			observer.Step(m.Step, m.Text)
 		}
@@ -164,7 +170,10 @@ func serve(caller *cluster.Caller) error {
 		h.Error = err.Error()
 	}
 	var wanted runner.Wanted
-	if err := cmp.Or(caller.Send(message{History: h}), caller.Receive(&wanted)); err != nil {
+	if err := caller.Send(message{History: h}); err != nil {
+		return err
+	}
+	if err := caller.Receive(&wanted); err != nil {
 		return err
 	}
 	files := w.evidence(wanted)
@@ -175,5 +184,8 @@ func serve(caller *cluster.Caller) error {
 			fit, files["cluster.txt"] = false, []byte("The cluster could not be cleared, and was replaced: "+err.Error()+"\n")
 		}
 	}
-	return cmp.Or(caller.Send(files), caller.Send(fit))
+	if err := caller.Send(files); err != nil {
+		return err
+	}
+	return caller.Send(fit)
 }

@@ -1,7 +1,6 @@
 package netns
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +23,10 @@ const examinerRole = runner.RolePrefix + "examiner"
 // Examine tries out each need in a sandbox. It fails if not even that can be made.
 func Examine(ctx context.Context, needs []Need) (findings []Finding, err error) {
 	err = converse(ctx, examinerRole, func(examiner *sandbox.Child) error {
-		return cmp.Or(examiner.Send(needs), examiner.Receive(&findings))
+		if err := examiner.Send(needs); err != nil {
+			return err
+		}
+		return examiner.Receive(&findings)
 	})
 	return findings, err
 }

@@ -116,7 +116,10 @@ func serve(box *sandbox.Box) error {
 		h.Error = err.Error()
 	}
 	var wanted runner.Wanted
-	if err := cmp.Or(box.Send(message{History: h}), box.Receive(&wanted)); err != nil {
+	if err := box.Send(message{History: h}); err != nil {
+		return err
+	}
+	if err := box.Receive(&wanted); err != nil {
 		return err
 	}
 	return box.Send(w.evidence(wanted))

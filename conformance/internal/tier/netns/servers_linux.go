@@ -39,7 +39,13 @@ func serveRealAPI(box *sandbox.Box) error {
 	server, err := realapi.Start(box, network.ClusterIPs[:families])
 	for err == nil {
 		var next order
-		if err = cmp.Or(box.Send(nil), box.Receive(&next), server.Err()); err == nil && next == resetOrder {
+		if err := box.Send(nil); err != nil {
+			return err
+		}
+		if err := box.Receive(&next); err != nil {
+			return err
+		}
+		if err = server.Err(); err == nil && next == resetOrder {
 			err = server.Reset()
 		}
 	}
@@ -84,7 +90,11 @@ func TryRealAPI(ctx context.Context) error {
 // ask closes a server that fails.
 func (s *server) ask(ctx context.Context, request any) error {
 	defer context.AfterFunc(ctx, func() { _ = s.close() })()
-	if err := cmp.Or(s.child.Send(request), s.child.Receive(new(any))); err != nil {
+	err := s.child.Send(request)
+	if err == nil {
+		err = s.child.Receive(new(any))
+	}
+	if err != nil {
 		return fmt.Errorf("the real API: %w", cmp.Or(s.close(), ctx.Err(), err))
 	}
 	return nil
