@@ -29,7 +29,7 @@ func (r *Report) Write(dir string, baseline *Report) error {
 		return err
 	}
 	// The data goes first: every rendering can be made from it again.
-	if err := files.WriteJSON(filepath.Join(dir, reportName), r); err != nil {
+	if err := format.Save(filepath.Join(dir, reportName), r); err != nil {
 		return err
 	}
 	var errs []error

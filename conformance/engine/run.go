@@ -161,7 +161,7 @@ func (e *Engine) save(c Case, t *timeline.Timeline, a *attempt) error {
 	errs := []error{files.WriteJSON(timelinePath, t)}
 	if a.history != nil {
 		saved.History, file = place("history.json.gz")
-		errs = append(errs, files.WriteJSON(file, a.history), chart.Save(file, a.history))
+		errs = append(errs, a.history.Save(file), chart.Save(file, a.history))
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.evidence)) {
 		relative, file := place(name)

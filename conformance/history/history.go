@@ -17,7 +17,7 @@ import (
 // Version is the version of the format that this release writes.
 const Version = 1
 
-var format = files.Format{Name: "history", Field: "version", Version: Version}
+var format = files.Format{Name: "history", Field: "version", Version: Version, Recording: true}
 
 // Time is a moment of a run, as the time since it began. It is stored in nanoseconds.
 type Time = time.Duration
@@ -61,6 +61,9 @@ func Load(path string) (*History, error) {
 	}
 	return &h, nil
 }
+
+// Save writes the history, compressed if path ends in ".gz". It writes nothing that [Load] would refuse for its size.
+func (h *History) Save(path string) error { return format.Save(path, h) }
 
 // StepAt returns the index of the last step that began no later than t, or 0.
 func (h *History) StepAt(t Time) int {

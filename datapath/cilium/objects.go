@@ -77,7 +77,7 @@ func socketEntries(o *object) []string {
 }
 
 func readObject(path string, entries func(*object) []string, roles ...role) (*object, error) {
-	data, err := files.Read(path)
+	data, err := files.Limit{Size: files.MaxSize, Binary: true}.Read(path)
 	if err != nil {
 		return nil, err
 	}

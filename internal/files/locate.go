@@ -35,7 +35,7 @@ func at(data []byte, offset int, err error) error {
 }
 
 // maxSearched is the largest document that search decodes over and over.
-const maxSearched = 4 << 20
+const maxSearched = 1 << 20
 
 // search adds the place to an error that has no offset, such as an unknown field
 // or a value that refuses its text. The member at fault ends the shortest part

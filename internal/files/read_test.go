@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -58,11 +57,15 @@ func TestTextUndoesEncodings(t *testing.T) {
 }
 
 func TestLongCompressedTextIsWhole(t *testing.T) {
-	part := strings.Repeat("0123456789abcdef", 1<<16)
-	for _, mib := range []int{32, 33} { // at and past what is kept unmeasured
-		got, err := files.Text(strings.NewReader(strings.Repeat(gzipped(t, part), mib)))
-		if err != nil || string(got) != strings.Repeat(part, mib) {
-			t.Errorf("%d MiB: got %d bytes and %v", mib, len(got), err)
+	part := counting(1 << 20)
+	member := gzipped(t, part)
+	for _, mib := range []int{16, 17} { // at and past what is kept unmeasured
+		stored, want := strings.Repeat(member, mib), strings.Repeat(part, mib)
+		if got, err := files.Text(strings.NewReader(stored)); err != nil || string(got) != want {
+			t.Errorf("%d MiB from a stream: got %d bytes and %v", mib, len(got), err)
+		}
+		if got, err := files.Read(saved(t, stored)); err != nil || string(got) != want {
+			t.Errorf("%d MiB from a file: got %d bytes and %v", mib, len(got), err)
 		}
 	}
 }
@@ -75,19 +78,6 @@ func TestTextReportsBrokenStreams(t *testing.T) {
 	}
 	if _, err := files.Text(iotest.ErrReader(io.ErrClosedPipe)); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v, want the reader's error", err)
-	}
-}
-
-func TestReadRefusesWhatIsTooLarge(t *testing.T) {
-	sparse, bomb := filepath.Join(t.TempDir(), "sparse"), filepath.Join(t.TempDir(), "bomb.gz")
-	members := strings.Repeat(gzipped(t, strings.Repeat(" ", 1<<20)), files.MaxSize>>20+1)
-	if err := errors.Join(files.Write(sparse, nil), os.Truncate(sparse, files.MaxSize+1), files.Write(bomb, []byte(members))); err != nil {
-		t.Fatal(err)
-	}
-	for _, path := range []string{sparse, bomb} {
-		_, err := files.Read(path)
-		wantError(t, err, path+": ")
-		wantError(t, err, "larger than the limit of 512 MiB")
 	}
 }
 

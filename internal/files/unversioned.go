@@ -9,6 +9,9 @@ import (
 
 // DecodeStrict reads a JSON document that has no version. It refuses unknown and repeated fields.
 func DecodeStrict(data []byte, v any) error {
+	if err := checkFootprint(data, v); err != nil {
+		return err
+	}
 	if err := json.Unmarshal(data, v); err != nil {
 		return locate(data, err)
 	}

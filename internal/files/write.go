@@ -36,21 +36,30 @@ func Write(path string, data []byte) error {
 
 // WriteJSON writes v indented, or compact and compressed if path ends in ".gz".
 func WriteJSON(path string, v any) error {
-	var buf bytes.Buffer
-	if strings.HasSuffix(path, ".gz") {
-		z, _ := gzip.NewWriterLevel(&buf, gzip.BestSpeed) // the level is valid
-		if err := errors.Join(json.NewEncoder(z).Encode(v), z.Close()); err != nil {
-			return err
-		}
-		return Write(path, buf.Bytes())
-	}
-	enc := json.NewEncoder(&buf)
-	enc.SetIndent("", "  ")
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(v); err != nil {
+	_, stored, err := encode(path, v)
+	if err != nil {
 		return err
 	}
-	return Write(path, buf.Bytes())
+	return Write(path, stored)
+}
+
+// encode returns v as JSON, and as it is stored at path.
+func encode(path string, v any) (text, stored []byte, err error) {
+	var plain, compressed bytes.Buffer
+	enc := json.NewEncoder(&plain)
+	if !strings.HasSuffix(path, ".gz") {
+		enc.SetIndent("", "  ")
+		enc.SetEscapeHTML(false)
+		err = enc.Encode(v)
+		return plain.Bytes(), plain.Bytes(), err
+	}
+	if err := enc.Encode(v); err != nil {
+		return nil, nil, err
+	}
+	z, _ := gzip.NewWriterLevel(&compressed, gzip.BestSpeed) // the level is valid
+	_, err = z.Write(plain.Bytes())
+	err = errors.Join(err, z.Close())
+	return plain.Bytes(), compressed.Bytes(), err
 }
 
 // makeDir is os.MkdirAll with Write's rule of ownership.

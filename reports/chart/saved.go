@@ -64,7 +64,7 @@ func savedDrawing(path string) *drawing {
 		return nil
 	}
 	var s saved
-	if data, err := files.Read(path + Suffix); err != nil || json.Unmarshal(data, &s) != nil {
+	if data, err := files.Read(path + Suffix); err != nil || files.DecodeStrict(data, &s) != nil {
 		return nil
 	}
 	if from, err := source(path); err != nil || from != s.Source {

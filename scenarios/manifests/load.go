@@ -54,14 +54,15 @@ func Load(path string, stdin io.Reader) (*Cluster, error) {
 // loader reads manifests into a Cluster.
 type loader struct {
 	*Cluster
-	limits         limits
-	bytes, aliased int
+	limits    limits
+	bytes     int
+	expansion files.Expansion
 	// file is the name of the input that is being read.
 	file string
 }
 
 func load(path string, stdin io.Reader, within limits) (*Cluster, error) {
-	l := &loader{limits: within, Cluster: &Cluster{
+	l := &loader{limits: within, expansion: files.Expansion{Aliased: within.aliased, Depth: within.depth}, Cluster: &Cluster{
 		services: map[objectKey]defined[service]{}, slices: map[objectKey]defined[endpointSlice]{},
 		nodes: map[string]node{}, nodeAddresses: map[netip.Addr]bool{}, passedOver: map[string]int{},
 	}}
@@ -89,7 +90,7 @@ func (l *loader) readStream(name string, r io.Reader) error {
 	if r == nil {
 		return errors.New(name + " is not open")
 	}
-	text, err := files.Text(r)
+	text, err := l.nextFile().Stream(r)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -97,7 +98,7 @@ func (l *loader) readStream(name string, r io.Reader) error {
 }
 
 func (l *loader) readFile(path string) error {
-	text, err := files.Read(path)
+	text, err := l.nextFile().Read(path)
 	if err != nil {
 		return err
 	}
@@ -132,12 +133,26 @@ func (l *loader) readFolder(root string) error {
 	if err != nil {
 		return err
 	}
+	if err := l.measure(paths); err != nil {
+		return err
+	}
+	for _, path := range paths {
+		if err := l.readFile(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// measure refuses files that are past a limit, alone or together, before the first of them is parsed.
+func (l *loader) measure(paths []string) error {
+	trial := loader{limits: l.limits, bytes: l.bytes}
 	for _, path := range paths {
 		// Opening a named pipe would wait for a writer.
 		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 			return fmt.Errorf("%s: not a regular file", path)
 		}
-		if err := l.readFile(path); err != nil {
+		if err := trial.nextFile().Measure(path); err != nil {
 			return err
 		}
 	}
@@ -149,16 +164,10 @@ func isManifestName(path string) bool {
 }
 
 func (l *loader) readText(name string, text []byte) error {
-	if l.bytes += len(text); l.bytes > l.limits.bytes {
-		return fmt.Errorf("%s: with this file the manifests are larger than the limit of %d MiB", name, l.limits.bytes>>20)
-	}
 	l.file, text = name, tidy(text)
-	if countEntries(text) > l.limits.entries {
-		return fmt.Errorf("%s: more than the limit of %d fields and list items in one file: save each namespace to a file of its own", name, l.limits.entries)
-	}
 	for root, err := range documents(text, l.limits.depth) {
 		if err == nil {
-			err = l.checkBounds(root)
+			err = l.checkExpansion(root)
 		}
 		if err == nil {
 			err = l.readDocument(root)

@@ -13,11 +13,11 @@ import (
 	"github.com/throughline/throughline/internal/files"
 )
 
-// maxFileSize bounds a target file, with room for CustomResourceDefinitions among its objects.
-const maxFileSize = 8 << 20
-
 func decodeFile(path string) (*file, map[string]int, error) {
-	data, err := files.Read(path)
+	data, err := files.ReadYAML(path)
+	if errors.Is(err, files.ErrNotText) || errors.Is(err, files.ErrTooLarge) {
+		return nil, nil, fmt.Errorf("%w; to run a program, write a target file that names it as its command", err)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -30,9 +30,6 @@ func decodeFile(path string) (*file, map[string]int, error) {
 
 // decode returns a target file with the line of each of its fields.
 func decode(data []byte) (*file, map[string]int, error) {
-	if len(data) > maxFileSize {
-		return nil, nil, fmt.Errorf("a target file has at most %d MiB; to run a program, write a file that names it as its command", maxFileSize>>20)
-	}
 	root, index, err := onlyDocument(data)
 	if err != nil {
 		return nil, nil, plain(err)

@@ -20,7 +20,7 @@ type proxyConfig map[string]any
 
 // loadProxyConfig reads the file itself, or the ConfigMap in which a cluster keeps it.
 func loadProxyConfig(path string) (proxyConfig, error) {
-	data, err := files.Read(path)
+	data, err := files.ReadYAML(path)
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +29,10 @@ func loadProxyConfig(path string) (proxyConfig, error) {
 	if inner, _ := config["data"].(map[string]any); err == nil && config.text("kind") == "ConfigMap" {
 		text := cmp.Or(proxyConfig(inner).text("config.conf"), proxyConfig(inner).text("config"))
 		config = nil
-		err = yaml.UnmarshalStrict([]byte(text), &config)
+		err = files.CheckYAML([]byte(text))
+		if err == nil {
+			err = yaml.UnmarshalStrict([]byte(text), &config)
+		}
 	}
 	if err == nil && config.text("kind") != "KubeProxyConfiguration" {
 		err = fmt.Errorf("the kind is %q, but a KubeProxyConfiguration, or a ConfigMap that has one as config.conf, was expected", config.text("kind"))

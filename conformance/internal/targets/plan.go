@@ -61,6 +61,16 @@ func (p *Plan) Control() *Plan {
 	return &Plan{Label: p.From.Label, From: p.From, To: p.From, Features: p.Features}
 }
 
+// Lost lists the features that the older build declares and the newer does not.
+func (p *Plan) Lost() []timeline.Feature { return without(p.From.Features, p.To.Features...) }
+
+// Assuming returns the plan that holds both builds to further features.
+func (p *Plan) Assuming(features []timeline.Feature) *Plan {
+	wider := *p
+	wider.Features = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Features, features))))
+	return &wider
+}
+
 // Targets returns the plan's builds, each once.
 func (p *Plan) Targets() []*Target { return slices.Compact([]*Target{p.From, p.To}) }
 
