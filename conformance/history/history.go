@@ -31,6 +31,8 @@ type History struct {
 	Timeline timeline.Timeline `json:"timeline"`
 	// Features are those that the target declared.
 	Features []timeline.Feature `json:"features,omitempty"`
+	// Components are those of every build that the run could start. Histories of the first release list none.
+	Components []Component `json:"components,omitempty"`
 	// Began is the wall-clock time at which the run's clock read zero.
 	Began time.Time `json:"began"`
 
@@ -133,16 +135,6 @@ type Fault struct {
 	Host  string    `json:"host"`
 	Start Time      `json:"start"`
 	End   Time      `json:"end"`
-}
-
-// Process is one start of the target on one node.
-type Process struct {
-	Node  string `json:"node"`
-	Build string `json:"build"`
-	Start Time   `json:"start"`
-	End   Time   `json:"end"`
-	// Exit is set if the process ended unasked. It gives the status and the last output.
-	Exit string `json:"exit,omitempty"`
 }
 
 // Canary is a change that the runner made to prove that a node's target is at work.
