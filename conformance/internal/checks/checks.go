@@ -66,6 +66,8 @@ func Judge(h *history.History) Judgement {
 			j.probes(f)
 			j.deadlines(f)
 			j.traffic(f)
+		} else {
+			j.canaryProbes(f)
 		}
 	}
 	j.processes()

@@ -142,6 +142,7 @@ func TestConvergence(t *testing.T) {
 	canary := func(result string) func(*scene) {
 		return func(s *scene) {
 			s.h.Flows[0].Canary = true
+			s.h.Flows[0].Probes = nil
 			s.h.Canaries = []history.Canary{{Node: "a", Backend: netip.AddrPortFrom(s.addr("t2"), 53), Start: s.now, End: s.send(result).Done}}
 		}
 	}
@@ -152,7 +153,8 @@ func TestConvergence(t *testing.T) {
 		story{"a UDP flow that reaches nothing", "convergence", inside(udp, kept, "u1")(lists(udp, "u2"), settles, sends("lost"))},
 		story{"a connection that drains", "", inside(tcp, kept, "t1")(lists(tcp, "t2"), settles, sends("t1"))},
 		story{"a canary that shows", "", inside(tcp, fresh, "t1")(canary("t2"))},
-		story{"a canary that does not", "convergence", inside(tcp, fresh, "t1")(canary("t1"))},
+		story{"a canary that does not", "convergence", inside(tcp, fresh, "t1")(canary("refused"))},
+		story{"a canary that also reaches another pod", "membership", inside(tcp, fresh, "t1")(canary("t2"), sends("t1"))},
 		story{"a target that ends", "convergence", inside(tcp, fresh, "t1")(func(s *scene) { s.h.Processes = []history.Process{{Exit: "ended"}} })},
 	)
 }

@@ -35,14 +35,14 @@ func (j *judging) cloud() {
 		j.emptied(service)
 	}
 	broken, failed := j.casualties()
-	j.Figures = []Figure{
+	j.Figures = append(j.Figures, []Figure{
 		{"evictions", "", float64(total.evictions)},
 		{"evictions that the changes forced", "", float64(total.evictions - total.needless)},
 		{"moves to rebalance", "", float64(total.moves)},
 		{"held TCP connections broken", "", float64(broken[timeline.TCP])},
 		{"held UDP flows moved or cut", "", float64(broken[timeline.UDP])},
 		{"new connections failed", "", float64(failed)},
-	}
+	}...)
 	if busiest, mean := j.load(); mean > 0 {
 		j.Figures = append(j.Figures, Figure{"load of the busiest node", "Services", float64(busiest)}, Figure{"mean load of a node", "Services", mean})
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
-// probes judges each probe against all that was true from its flow's last mark to the end of its flight.
+// probes judges each probe against all that was true from the state that had settled when it was sent to the end of its flight.
 func (j *judging) probes(f *history.Flow) {
 	judge := j.model.Judge(f)
 	ends := flightEnds(f)
@@ -21,10 +21,7 @@ func (j *judging) probes(f *history.Flow) {
 				j.Answered++
 			}
 		}
-		span := expect.Span{To: ends[seq]}
-		if i := f.MarkBefore(p.Sent); i >= 0 {
-			span.From = f.Marks[i].At
-		}
+		span := expect.Span{From: j.model.Settled(f, p.Sent), To: ends[seq]}
 		before := judge.Backend()
 		for _, finding := range judge.Next(p, span) {
 			j.report(f, seq, finding)

@@ -73,9 +73,15 @@ func TestTrafficThroughAGateway(t *testing.T) {
 		"a request at a stranger":         {"membership", "stranger", steady("HTTPRoute", timeline.New, toDNS, 1, "stranger")},
 		"an error despite backends":       {"availability", "answered 500", steady("HTTPRoute", timeline.New, toDNS, 1, "t1", "500")},
 		"a held connection that is reset": {"continuity", "reset", steady("HTTPRoute", timeline.Held, toDNS, 1, "t1", "t2", "reset")},
-		"a body that changes": {"integrity", "body", func(s *edgeScene) {
+		"a body that changes": {"integrity", "arrived changed", func(s *edgeScene) {
 			steady("HTTPRoute", timeline.New, toDNS, 1, "t1")(s)
 			s.h.Flows[0].Probes[0].Corrupt = true
+		}},
+		"a success that no backend gave": {"membership", "no backend received", steady("HTTPRoute", timeline.New, toMissing, 1, "500", "200")},
+		"a new pod is served at once": {"availability", "refused", func(s *edgeScene) {
+			s.through("TCPRoute", timeline.New, toDNS)
+			labels("client", "new")(s.scene)
+			s.meet(1, "refused", "t1")
 		}},
 		"weight zero gets traffic":       {"membership", "t1", steady("TCPRoute", timeline.New, "{namespace: default, name: dns, port: 53, weight: 0}", 1, "t1")},
 		"an invalid half fails":          {"", "", steady("HTTPRoute", timeline.New, halves, 100, "t1", "500")},

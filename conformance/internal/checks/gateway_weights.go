@@ -28,12 +28,11 @@ func (j *judging) weights(f *history.Flow) {
 	first := 0
 	for seq := range f.Probes {
 		p := &f.Probes[seq]
-		mark := f.MarkBefore(p.Sent)
-		if mark < 0 || p.Defect != "" {
+		if p.Defect != "" {
 			continue
 		}
 		// A connection's backend is chosen as it is sent, and its silent failure takes long. A request may wait for the proxy.
-		span := expect.Span{From: f.Marks[mark].At, To: p.Sent}
+		span := expect.Span{From: j.model.Settled(f, p.Sent), To: p.Sent}
 		if f.HTTP != nil {
 			span.To = max(p.Sent, p.Done)
 		}

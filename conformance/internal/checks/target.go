@@ -2,6 +2,7 @@ package checks
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/throughline/throughline/conformance/history"
@@ -43,6 +44,20 @@ func (j *judging) canaries() {
 		default:
 			j.violate(timeline.Convergence, c.Start, "the target on node %s does not act on changes: a canary Service was pointed at %s, and none of %d connections in %s got there",
 				c.Node, c.Backend, sent, (c.End - c.Start).Round(1e8))
+		}
+	}
+}
+
+// canaryProbes judges where a canary's probes went. They may fail while it changes, but can reach only a canary's backend.
+func (j *judging) canaryProbes(f *history.Flow) {
+	for seq, p := range f.Probes {
+		if p.Corrupt {
+			j.report(f, seq, expect.Finding{Promise: timeline.Integrity, Text: fmt.Sprintf("a payload of %d bytes arrived changed", p.Size)})
+		}
+		for _, a := range p.Arrivals {
+			if !slices.ContainsFunc(j.h.Canaries, func(c history.Canary) bool { return c.Backend.Addr() == a.Backend.Addr() }) {
+				j.report(f, seq, expect.Finding{Promise: timeline.Membership, Text: fmt.Sprintf("a canary reached %s (%s), which was never its backend", a.Pod, a.Backend)})
+			}
 		}
 	}
 }

@@ -229,7 +229,7 @@ func (j *Judge) enter(p *history.Probe, node string, span, passed Span) {
 	if j.flow = byWayOf(whole, node); slices.Contains(j.passage.former, node) {
 		j.flow.SourcePort = p.SourcePort // to the node, it is a flow that resumes
 	}
-	j.findings = append(j.Next(p, span), own...)
+	j.findings = append(j.nextPlain(p, span), own...)
 	j.flow = whole
 }
 

@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/throughline/throughline/conformance/history"
@@ -43,11 +42,6 @@ func (d *routedDerivation) deriveRouted() *Expectation {
 		}
 	default:
 		e.routes.beyond = "several Gateways ask for the address " + d.addr.Addr().String()
-	}
-	// A node learns of a new pod as it does of any object.
-	if client := anyObject(d.pods.during(d.span, func(p *corev1.Pod) bool { return p.Name == d.from })); client.may && !client.must {
-		d.mixed = true
-		d.closed()
 	}
 	maps.DeleteFunc(e.routes.ungranted, func(b netip.AddrPort, _ bool) bool { return e.MayStay[b] })
 	stream := d.to.Protocol == timeline.TCP

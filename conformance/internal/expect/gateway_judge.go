@@ -60,9 +60,6 @@ func (j *Judge) request(p *history.Probe, e *Expectation, span Span) {
 		}
 		j.findings = append(j.findings, j.trespass(a, e, span, finding))
 	}
-	if p.Corrupt {
-		j.find(timeline.Integrity, "a body of %d bytes arrived changed", p.Size)
-	}
 	switch what := Failure(p); {
 	case what != "" && !e.routes.mayClose:
 		promise := timeline.Continuity

@@ -23,6 +23,9 @@ type Judge struct {
 	model *Model
 	flow  *history.Flow
 
+	// settled is the moment whose state the present probe is held to. Opened is the same
+	// for the first packet that the network can take for one of the present socket's.
+	settled, opened history.Time
 	// on is the last arrival through the flow's present socket.
 	on history.Arrival
 	// released means that the socket's backend has been invalid, so that it is owed nothing more.
@@ -54,13 +57,39 @@ func (j *Judge) Backend() netip.AddrPort { return j.on.Backend }
 
 // Next judges the flow's next probe against every state in the span. The result is valid until the next call.
 func (j *Judge) Next(p *history.Probe, span Span) []Finding {
+	j.settled = min(span.From, j.model.Settled(j.flow, p.Sent))
+	if !j.stream() && j.flow.SourcePort != 0 {
+		j.opened = j.model.portSettled(j.flow)
+	} else if p.Fresh {
+		j.opened = j.settled
+	}
 	switch {
 	case routed(j.flow):
-		return j.nextRouted(p, span)
+		j.findings = j.nextRouted(p, span)
 	case j.model.balanced(j.flow):
-		return j.nextBalanced(p, span)
+		j.findings = j.nextBalanced(p, span)
+	default:
+		j.findings = j.nextPlain(p, span)
 	}
-	return j.nextPlain(p, span)
+	if p.Defect == "" && j.flow.To.Via != timeline.HealthCheck {
+		j.payload(p)
+	}
+	return j.findings
+}
+
+// payload judges what holds for a probe whichever way it took.
+func (j *Judge) payload(p *history.Probe) {
+	if p.Corrupt {
+		j.find(timeline.Integrity, "a payload of %d bytes arrived changed", p.Size)
+	}
+	if p.Outcome == history.Answered && len(p.Arrivals) == 0 && (j.flow.HTTP == nil || p.Status == http.StatusOK) {
+		j.find(timeline.Membership, "a probe was answered, though no backend received it")
+	}
+}
+
+// sinceOpened is what the present socket may have seen in its whole life, up to the end of the span.
+func (j *Judge) sinceOpened(span Span) *Expectation {
+	return j.model.Expect(j.flow, Span{min(j.opened, span.From), span.To})
 }
 
 // nextPlain judges a probe by its flow's expectation alone.
@@ -82,7 +111,15 @@ func (j *Judge) nextPlain(p *history.Probe, span Span) []Finding {
 		}
 	default:
 		for _, a := range p.Arrivals {
-			j.arrival(p, a, e, span)
+			before := len(j.findings)
+			j.arrival(a, e, span)
+			if len(j.findings) == before {
+				j.source(p, a, e, span)
+			}
+		}
+		// The change that freed the flow may have taken effect only after it was last seen on its backend.
+		if Failure(p) != "" && j.settled < span.From && j.strays(p, j.model.Expect(j.flow, Span{j.settled, span.To})) {
+			j.on, j.astray = history.Arrival{}, true
 		}
 		j.outcome(p, e)
 		if n := len(p.Arrivals); n > 0 {
@@ -107,10 +144,10 @@ func (j *Judge) protected(e *Expectation) bool {
 
 func name(a history.Arrival) string { return fmt.Sprintf("%s (%s)", a.Pod, a.Backend) }
 
-func (j *Judge) arrival(p *history.Probe, a history.Arrival, e *Expectation, span Span) {
+func (j *Judge) arrival(a history.Arrival, e *Expectation, span Span) {
 	stayed := a.Backend == j.on.Backend
 	// To the network, a UDP socket that takes over a port continues the flow of the last one.
-	resumed := !j.stream() && (j.flow.SourcePort != 0 || j.astray) && !j.on.Backend.IsValid()
+	resumed := !j.stream() && (j.flow.SourcePort != 0 || j.astray) && !j.on.Backend.IsValid() && j.sinceOpened(span).New[a.Backend]
 	switch {
 	case a.Protocol != j.flow.To.Protocol:
 		j.find(timeline.Separation, "%s arrived at %s as %s", j.flow.To.Protocol, name(a), a.Protocol)
@@ -123,7 +160,7 @@ func (j *Judge) arrival(p *history.Probe, a history.Arrival, e *Expectation, spa
 	case j.protected(e):
 		j.find(timeline.Continuity, "the flow moved from %s, which was still valid, to %s", name(j.on), name(a))
 	default:
-		j.choice(p, a, e)
+		j.choice(a, e)
 	}
 }
 
@@ -162,12 +199,18 @@ func (j *Judge) misdelivery(a history.Arrival, stayed bool, e *Expectation, span
 	}
 }
 
-// choice judges how an allowed backend was picked for a new connection.
-func (j *Judge) choice(p *history.Probe, a history.Arrival, e *Expectation) {
-	hairpin := a.Backend.Addr() == j.flow.Client
-	if e.KeepsSource && p.Fresh && !hairpin && a.Source.Addr() != j.flow.Client {
+// source judges the address that an allowed backend saw. A flow may keep the translation that it was opened with.
+func (j *Judge) source(p *history.Probe, a history.Arrival, e *Expectation, span Span) {
+	if hairpin := a.Backend.Addr() == j.flow.Client; hairpin || !e.KeepsSource || a.Source.Addr() == j.flow.Client {
+		return
+	}
+	if p.Fresh && (j.stream() || j.flow.SourcePort == 0) || j.sinceOpened(span).KeepsSource {
 		j.find(timeline.Source, "%s saw the source %s instead of the client's %s", name(a), a.Source.Addr(), j.flow.Client)
 	}
+}
+
+// choice judges how an allowed backend was picked for a new connection.
+func (j *Judge) choice(a history.Arrival, e *Expectation) {
 	if !j.flow.Fresh() {
 		return
 	}
@@ -182,9 +225,6 @@ func (j *Judge) choice(p *history.Probe, a history.Arrival, e *Expectation) {
 }
 
 func (j *Judge) outcome(p *history.Probe, e *Expectation) {
-	if p.Corrupt {
-		j.find(timeline.Integrity, "a payload of %d bytes arrived changed", p.Size)
-	}
 	// An answer that is in flight as its flow leaves the backend may be lost, and so also be left untranslated.
 	if late := e.Mixed && e.MayStay[p.AnswerFrom] && !e.protects(p.AnswerFrom); p.AnswerFrom.IsValid() && !late {
 		j.find(timeline.Source, "the answer came from %s, not from %s", p.AnswerFrom, j.flow.Addr)

@@ -39,6 +39,7 @@ type Model struct {
 	// writes and changes are sorted times. Changes also has those of faults. Between two, nothing differs.
 	writes, changes []history.Time
 	known           map[question]*Expectation
+	settled         map[flowStart]history.Time
 }
 
 type question struct {
@@ -54,7 +55,7 @@ func New(h *history.History) *Model {
 	return &Model{
 		h: h, services: store[corev1.Service]{}, slices: store[discoveryv1.EndpointSlice]{}, pods: store[corev1.Pod]{},
 		policies: policies{store[networkPolicy]{}, store[corev1.Namespace]{}},
-		hosts:    map[string]history.Host{}, known: map[question]*Expectation{},
+		hosts:    map[string]history.Host{}, known: map[question]*Expectation{}, settled: map[flowStart]history.Time{},
 	}
 }
 

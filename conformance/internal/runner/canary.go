@@ -74,7 +74,7 @@ func (r *run) canaries() (restarted []string, err error) {
 	var birds []*bird
 	for _, name := range r.job.Timeline.Nodes {
 		n := r.nodes[name]
-		inUse := slices.ContainsFunc(r.flows, func(t *tracker) bool { return t.handledBy([]string{name}) })
+		inUse := r.flowsStartNext() || slices.ContainsFunc(r.flows, func(t *tracker) bool { return t.handledBy([]string{name}) })
 		if !n.attentive() || !n.unproven && (!n.behind || !inUse) {
 			continue
 		}
@@ -100,6 +100,12 @@ func (r *run) canaries() (restarted []string, err error) {
 		}
 	}
 	return restarted, nil
+}
+
+// flowsStartNext reports whether the next step starts flows. Their first probes are held to the state that a canary has shown by then.
+func (r *run) flowsStartNext() bool {
+	rest := r.job.Timeline.Steps[len(r.h.Steps)-1:]
+	return len(rest) > 0 && slices.ContainsFunc(rest[0].Do, func(a timeline.Action) bool { return a.StartFlows != nil })
 }
 
 // bird is one node's canary flow in one family.

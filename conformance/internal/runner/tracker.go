@@ -89,12 +89,9 @@ func (t *tracker) wantsDamage(w timeline.Waiver) bool {
 	return w.Must && slices.Contains(w.Flows, t.name)
 }
 
-// sinceMark returns the span from the flow's last mark before one moment, to another.
-func sinceMark(f *history.Flow, before, to history.Time) expect.Span {
-	if i := f.MarkBefore(before); i >= 0 {
-		return expect.Span{From: f.Marks[i].At, To: to}
-	}
-	return expect.Span{To: to}
+// sinceSettled returns the span from the state that had settled for the flow at one moment, to another.
+func (t *tracker) sinceSettled(f *history.Flow, at, to history.Time) expect.Span {
+	return expect.Span{From: t.model.Settled(f, at), To: to}
 }
 
 // beginStep forgets the last step's demands, so that nothing is waited for until aim.
@@ -113,7 +110,7 @@ func (t *tracker) aim(applied history.Time, paused bool, waivers []timeline.Waiv
 		}
 	}
 	t.traffic.View(func(f *history.Flow) {
-		before, after := t.model.Expect(f, sinceMark(f, applied, applied)), t.model.Expect(f, expect.At(applied))
+		before, after := t.model.Expect(f, t.sinceSettled(f, applied, applied)), t.model.Expect(f, expect.At(applied))
 		t.proof = max(glance, len(f.Sizes))
 		if f.Fresh() && len(after.New) > 0 {
 			t.proof = max(t.proof, expect.Proof(before.Choices()))
@@ -156,7 +153,7 @@ func (t *tracker) follow() {
 		}
 		for ; t.fairNext < len(f.Probes) && f.Probes[t.fairNext].Outcome != history.Pending; t.fairNext++ {
 			p := &f.Probes[t.fairNext]
-			findings := t.fair.Next(p, sinceMark(f, p.Sent, p.Done))
+			findings := t.fair.Next(p, t.sinceSettled(f, p.Sent, p.Done))
 			if t.failed == 0 && p.Sent >= t.began && !t.paused && slices.ContainsFunc(findings, t.unwaived) {
 				t.failed = p.Done
 			}
@@ -236,7 +233,7 @@ func (t *tracker) inFlight() (waiting bool) {
 		judge := t.fair.Fork()
 		for seq := t.fairNext; seq < len(f.Probes) && !waiting; seq++ {
 			p := &f.Probes[seq]
-			findings := judge.Next(asLost(p), sinceMark(f, p.Sent, max(p.Sent, p.Done)))
+			findings := judge.Next(asLost(p), t.sinceSettled(f, p.Sent, max(p.Sent, p.Done)))
 			waiting = p.Outcome == history.Pending && (!p.Overdue || len(findings) > 0 || t.mustBreak)
 		}
 	})
