@@ -7,7 +7,6 @@ NODES ?= 3
 # What runs without FOCUS and LABEL. FOCUS=. runs all that the tier can express.
 KIND_SCENARIOS := protocol/tcp-and-udp-on-one-port protocol/host-ports service/affinity slices/terminating restart/crash restart/graceful \
 	upgrade/rolling subset/node-replaced gateway/grant-revoked policy/no-gap-at-restart
-KIND_PACKAGES := podman runc netavark aardvark-dns iptables mmdebstrap debian-archive-keyring
 KIND_ENVIRONMENT = THROUGHLINE_KIND_NODES=$(call quote,NODES) MICROMAMBA=$(call quote,MICROMAMBA) \
 	$(foreach name,THROUGHLINE_CACHE KIND_EXPERIMENTAL_PROVIDER,$(if $($(name)),$(name)=$(call quote,$(name)))) \
 	THROUGHLINE_GATEWAY_CRDS="$$($(GO) list -m -f '{{.Dir}}' sigs.k8s.io/gateway-api)/config/crd/standard"
@@ -28,8 +27,7 @@ test-kind: build kind-tools $(KIND_PROXIES) ## run the tests that need a cluster
 	$(ROOT) $(KIND_ENVIRONMENT) THROUGHLINE=$(abspath bin/throughline) KUBE_PROXIES='$(abspath $(KIND_PROXIES))' \
 		.tools/kind.test -test.v -test.timeout=2h -test.run=$(if $(value FOCUS),$(call quote,FOCUS),OnACluster)
 
-kind-tools: ## install the Debian packages that assemble and run the node image, where they are missing
-	@command -v dpkg-query >/dev/null || exit 0; \
-	missing=$$(for package in $(KIND_PACKAGES); do dpkg-query -Wf '$${Status}' $$package 2>/dev/null | grep -q ' installed' || echo $$package; done); \
-	test -z "$$missing" || { echo "Installing" $$missing; $(SUDO) apt-get update -qq; \
-		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends $$missing; }
+kind-tools: ## install what is missing to assemble the node image, and Podman unless Docker is running
+	@mk/install mmdebstrap=mmdebstrap /usr/share/keyrings/debian-archive-keyring.gpg=debian-archive-keyring
+	@case $(call quote,KIND_EXPERIMENTAL_PROVIDER) in docker) exit;; podman) ;; *) $(ROOT) docker info >/dev/null 2>&1 && exit;; esac; \
+	mk/install podman=podman runc=runc netavark=netavark aardvark-dns=aardvark-dns iptables=iptables

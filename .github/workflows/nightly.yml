@@ -20,6 +20,7 @@ jobs:
           - {name: kind, make: conformance-kind}
           - {name: kind-catalog-1, make: conformance-kind FOCUS=. SHARD=1/2}
           - {name: kind-catalog-2, make: conformance-kind FOCUS=. SHARD=2/2}
+          - {name: kind-docker, make: conformance-kind KIND_EXPERIMENTAL_PROVIDER=docker}
           - {name: kind-published-image, make: "conformance-kind IMAGE=kindest/node:v1.34.3"}
           - {name: kind-tests, make: test-kind}
           - {name: real-api, make: conformance API=real}
