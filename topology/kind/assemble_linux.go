@@ -84,24 +84,34 @@ func findCache() (cache, error) {
 
 func (c cache) image() string { return assembledName + ":" + c.tag }
 
-// store is the engine's. It is whole once the file that stored names is there.
+// store is the enclosed Podman's. It is whole once the file that stored names is there.
 func (c cache) store() string  { return filepath.Join(c.dir, "store") }
 func (c cache) stored() string { return filepath.Join(c.dir, "stored") }
 
-// work has the root file system until it is in the store.
-func (c cache) work() string { return filepath.Join(c.dir, "work") }
-func (c cache) root() string { return filepath.Join(c.work(), "root") }
+// work has the root file system while it is assembled, and archive has it until an engine does.
+func (c cache) work() string    { return filepath.Join(c.dir, "work") }
+func (c cache) root() string    { return filepath.Join(c.work(), "root") }
+func (c cache) archive() string { return filepath.Join(c.dir, "root.tar") }
 
-func (c cache) has() bool {
-	_, err := os.Stat(c.stored())
+// imported reports whether the engine has the image.
+func (c cache) imported(e Engine) bool {
+	if e == podman {
+		return exists(c.stored())
+	}
+	_, err := e.run("image", "inspect", c.image())
+	return err == nil
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
 	return err == nil
 }
 
 func conda() string { return cmp.Or(os.Getenv("MICROMAMBA"), "micromamba") }
 
-// assemble makes the node's root file system.
+// assemble makes the archive of the node's root file system.
 func (c cache) assemble(ctx context.Context) error {
-	if err := errors.Join(os.RemoveAll(c.work()), os.RemoveAll(c.store()), os.MkdirAll(c.work(), 0o755)); err != nil {
+	if err := errors.Join(os.RemoveAll(c.work()), os.MkdirAll(c.work(), 0o755)); err != nil {
 		return err
 	}
 	programs := filepath.Join(c.work(), "kubernetes")
@@ -131,8 +141,14 @@ func (c cache) assemble(ctx context.Context) error {
 	if err := errors.Join(addKubernetes(root, filepath.Join(programs, "bin")), configureContainerd(root)); err != nil {
 		return err
 	}
-	_, err = c.run(ctx, "chroot", c.root(), "/bin/sh", "-ec", "export PATH=/usr/sbin:/usr/bin"+nodeSetup)
-	return err
+	if _, err := c.run(ctx, "chroot", c.root(), "/bin/sh", "-ec", "export PATH=/usr/sbin:/usr/bin"+nodeSetup); err != nil {
+		return err
+	}
+	draft := filepath.Join(c.work(), "root.tar")
+	if _, err := c.run(ctx, "tar", "--create", "--numeric-owner", "--file", draft, "--directory", c.root(), "."); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(draft, c.archive()), os.RemoveAll(c.work()))
 }
 
 // run runs a program in namespaces that end with the caller, so that no mount and no child is left.
@@ -198,24 +214,27 @@ func configureContainerd(root *os.Root) error {
 	return root.WriteFile(file, config, 0o644)
 }
 
-// keep moves the root file system into the engine's store. It runs in the enclosure.
-func (c cache) keep() error {
-	archive := filepath.Join(c.work(), "root.tar")
-	if _, err := output(exec.Command("tar", "--create", "--numeric-owner", "--file", archive, "--directory", c.root(), "."), "tar"); err != nil {
+// importInto moves the archive into the engine's store. For Podman, it runs in the enclosure.
+func (c cache) importInto(e Engine) error {
+	cmd := exec.Command(string(e), "import",
+		"--change", `ENTRYPOINT ["/kind/bin/guard-sysctls", "/usr/local/bin/entrypoint", "/sbin/init"]`,
+		"--change", "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "--change", "ENV container="+string(e), c.archive(), c.image())
+	if e == podman {
+		const settings = enclosed + "/import.conf"
+		if err := errors.Join(os.RemoveAll(c.store()), os.WriteFile(settings, fmt.Appendf(nil, storageConf, c.store(), "/run/import", ""), 0o644)); err != nil {
+			return err
+		}
+		cmd.Env = append(os.Environ(), "TMPDIR="+c.dir, "CONTAINERS_STORAGE_CONF="+settings)
+	}
+	if _, err := output(cmd, string(e)+" import"); err != nil {
 		return err
 	}
-	const settings = enclosed + "/import.conf"
-	if err := os.WriteFile(settings, fmt.Appendf(nil, storageConf, c.store(), "/run/import", ""), 0o644); err != nil {
-		return err
+	if e == podman {
+		if err := os.WriteFile(c.stored(), nil, 0o644); err != nil {
+			return err
+		}
 	}
-	cmd := exec.Command("podman", "import", "--quiet",
-		"--change", `ENTRYPOINT ["/kind/bin/guard-sysctls", "/usr/local/bin/entrypoint", "/sbin/init"]`, "--change", "STOPSIGNAL 37",
-		"--change", "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", archive, c.image())
-	cmd.Env = append(os.Environ(), "TMPDIR="+c.work(), "CONTAINERS_STORAGE_CONF="+settings)
-	if _, err := output(cmd, "podman import"); err != nil {
-		return err
-	}
-	return errors.Join(os.WriteFile(c.stored(), nil, 0o644), os.RemoveAll(c.work()))
+	return os.Remove(c.archive())
 }
 
 // output runs a command. An error ends with the last of what it complained of.

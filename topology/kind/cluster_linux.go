@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 )
 
 // Cluster is a running cluster.
@@ -27,65 +26,39 @@ func Check(options Options) error {
 	if options.Nodes < 2 || options.Nodes > maxNodes {
 		return fmt.Errorf("a cluster has from 2 to %d nodes, not %d", maxNodes, options.Nodes)
 	}
-	if options.Image != "" {
-		_, err := usersEngine()
+	engine, err := options.engine()
+	if err != nil || options.Image != "" {
 		return err
 	}
 	c, err := findCache()
-	if err != nil {
+	if err != nil || c.imported(engine) || exists(c.archive()) {
 		return err
 	}
-	needed := []string{"podman", "runc", "iptables"}
-	if !c.has() {
-		needed = append(needed, "mmdebstrap", conda(), "go", "unshare", "tar")
-	}
-	var missing []string
-	for _, program := range needed {
-		if _, err := exec.LookPath(program); err != nil {
-			missing = append(missing, program)
-		}
-	}
-	if len(missing) > 0 {
-		return fmt.Errorf("not on PATH: %s; make kind-tools installs what is needed to assemble and run the node image, and --image takes a published one",
-			strings.Join(missing, ", "))
+	if err := installed(nil, "mmdebstrap", conda(), "go", "unshare", "tar"); err != nil {
+		return fmt.Errorf("%w; make kind-tools installs what is needed to assemble the node image, and --image takes a published one", err)
 	}
 	return nil
 }
 
-// usersEngine picks an engine as kind's command does.
-func usersEngine() (string, error) {
-	engines := []string{"docker", "podman"}
-	if chosen := os.Getenv("KIND_EXPERIMENTAL_PROVIDER"); chosen == "docker" || chosen == "podman" {
-		engines = []string{chosen}
-	} else if chosen != "" {
-		return "", fmt.Errorf("KIND_EXPERIMENTAL_PROVIDER is %q, not docker or podman", chosen)
-	}
-	var errs []error
-	for _, engine := range engines {
-		_, err := output(exec.Command(engine, "info"), engine+" info")
-		if errs = append(errs, err); err == nil {
-			return engine, nil
-		}
-	}
-	return "", fmt.Errorf("neither Docker nor Podman is at work: %w", errors.Join(errs...))
-}
-
 // Create starts a cluster. It lasts until it is closed or the caller ends; ctx bounds only the start.
 func Create(ctx context.Context, options Options) (*Cluster, error) {
-	o := order{Site: Site{Engine: "podman", Image: options.Image, Dir: "/run/" + name, Nodes: nodeNames(options.Nodes)}}
-	var err error
+	engine, err := options.engine()
+	if err != nil {
+		return nil, err
+	}
+	o := order{Site: Site{Engine: engine, Image: options.Image, Dir: "/run/" + name, Nodes: nodeNames(options.Nodes)}}
 	if options.Image != "" {
-		if o.Engine, err = usersEngine(); err != nil {
-			return nil, err
-		}
 		return o.start(ctx)
 	}
 	c, err := findCache()
 	if err != nil {
 		return nil, err
 	}
-	o.Image, o.Dir, o.Cache, o.Tag = c.image(), enclosed, c.dir, c.tag
-	if c.has() {
+	o.Image, o.Cache, o.Tag = c.image(), c.dir, c.tag
+	if o.enclosed() {
+		o.Dir = enclosed
+	}
+	if c.imported(engine) {
 		return o.start(ctx)
 	}
 	if err := os.MkdirAll(c.dir, 0o755); err != nil {
@@ -96,7 +69,7 @@ func Create(ctx context.Context, options Options) (*Cluster, error) {
 		return nil, err
 	}
 	defer func() { _ = lock.Close() }()
-	if !c.has() {
+	if !c.imported(engine) && !exists(c.archive()) {
 		if err := c.assemble(ctx); err != nil {
 			return nil, fmt.Errorf("cannot assemble the node image: %w", cmp.Or(ctx.Err(), err))
 		}
@@ -108,7 +81,7 @@ func (o order) start(ctx context.Context) (*Cluster, error) {
 	c := &Cluster{Site: o.Site}
 	var err error
 	c.warden, err = startRole(context.WithoutCancel(ctx), wardenRole, func(cmd *exec.Cmd) error {
-		if o.Cache != "" {
+		if o.enclosed() {
 			cmd.SysProcAttr.Cloneflags = enclosureFlags
 		}
 		return cmd.Start()
@@ -116,7 +89,7 @@ func (o order) start(ctx context.Context) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make namespaces: %w; in a container, run with --privileged", err)
 	}
-	if o.Cache != "" {
+	if o.enclosed() {
 		c.enclosure = Process(c.warden.cmd.Process.Pid)
 	}
 	talk := func(r *Role) error {

@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -56,16 +55,10 @@ etcd: {local: {imageTag: "` + etcdTag + `"}}
 func gateway(family int) netip.Addr { return network.Segment.Addr(family, 1) }
 
 func (s *Site) provider() *cluster.Provider {
-	if s.Engine == "docker" {
+	if s.Engine == docker {
 		return cluster.NewProvider(cluster.ProviderWithDocker())
 	}
 	return cluster.NewProvider(cluster.ProviderWithPodman())
-}
-
-// engine runs one of the engine's commands.
-func (s *Site) engine(args ...string) (string, error) {
-	out, err := output(exec.Command(s.Engine, args...), s.Engine+" "+args[0])
-	return strings.TrimSpace(string(out)), err
 }
 
 func (s *Site) config() *v1alpha4.Cluster {
@@ -93,15 +86,15 @@ func create(caller *Caller) error {
 	if err := caller.Receive(&o); err != nil {
 		return err
 	}
-	if o.Cache != "" && !o.cache().has() {
-		if err := o.cache().keep(); err != nil {
+	if o.Cache != "" && !o.cache().imported(o.Engine) {
+		if err := o.cache().importInto(o.Engine); err != nil {
 			return err
 		}
 	}
-	if _, err := o.engine("network", "create", "--ipv6", "--subnet", network.Segment[0].String(), "--subnet", network.Segment[1].String(), name); err != nil {
+	if _, err := o.Engine.run("network", "create", "--ipv6", "--subnet", network.Segment[0].String(), "--subnet", network.Segment[1].String(), name); err != nil {
 		return err
 	}
-	if err := os.Setenv("KIND_EXPERIMENTAL_"+strings.ToUpper(o.Engine)+"_NETWORK", name); err != nil {
+	if err := os.Setenv("KIND_EXPERIMENTAL_"+strings.ToUpper(string(o.Engine))+"_NETWORK", name); err != nil {
 		return err
 	}
 	err := o.provider().Create(name, cluster.CreateWithV1Alpha4Config(o.config()), cluster.CreateWithKubeconfigPath(o.Kubeconfig()), cluster.CreateWithRetain(true))
@@ -133,8 +126,8 @@ func (s *Site) pointAtNode() error {
 // remove takes the cluster, its network and its files from the user's engine.
 func (s *Site) remove() error {
 	err := s.provider().Delete(name, s.Kubeconfig())
-	if _, absent := s.engine("network", "inspect", name); absent == nil {
-		_, removeErr := s.engine("network", "rm", name)
+	if _, absent := s.Engine.run("network", "inspect", name); absent == nil {
+		_, removeErr := s.Engine.run("network", "rm", name)
 		err = errors.Join(err, removeErr)
 	}
 	return errors.Join(err, os.RemoveAll(s.Dir))

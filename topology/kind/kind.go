@@ -1,8 +1,8 @@
 // Package kind runs a kind cluster that ends with its caller.
 //
 // A warden process outlives the caller for just long enough to remove the cluster.
-// For the node image that is assembled here, the warden is the first process of new
-// namespaces, in which Podman runs. For any other, the user's own engine runs the nodes.
+// When Podman runs the node image that is assembled here, it does so in new namespaces, whose
+// first process is the warden. Otherwise the user's own engine runs the nodes.
 //
 // It is part of the testbed's machinery and is not a promised API.
 package kind
@@ -11,6 +11,14 @@ import "fmt"
 
 // name is that of the cluster and of the engine's network.
 const name = "throughline-testbed"
+
+// Engine is the program that runs the nodes' containers.
+type Engine string
+
+const (
+	docker Engine = "docker"
+	podman Engine = "podman"
+)
 
 // maxNodes bounds a cluster's size.
 const maxNodes = 64
@@ -25,8 +33,7 @@ type Options struct {
 
 // Site is what a process needs to work on a running cluster.
 type Site struct {
-	// Engine is docker or podman.
-	Engine string
+	Engine Engine
 	Image  string
 	// Dir is for files that end with the cluster, among them its kubeconfig.
 	Dir string

@@ -19,7 +19,7 @@ func (s *Site) Node(node string) (Process, error) {
 	if err != nil || pid != 0 {
 		return pid, err
 	}
-	if _, err := s.engine("start", node); err != nil {
+	if _, err := s.Engine.run("start", node); err != nil {
 		return 0, err
 	}
 	if pid, err = s.pid(node); err == nil && pid == 0 {
@@ -29,7 +29,7 @@ func (s *Site) Node(node string) (Process, error) {
 }
 
 func (s *Site) pid(node string) (Process, error) {
-	text, err := s.engine("inspect", "--format", "{{.State.Pid}}", node)
+	text, err := s.Engine.run("inspect", "--format", "{{.State.Pid}}", node)
 	if err != nil {
 		return 0, err
 	}
@@ -39,7 +39,7 @@ func (s *Site) pid(node string) (Process, error) {
 
 // Stop cuts a node's power.
 func (s *Site) Stop(node string) error {
-	_, err := s.engine("stop", "-t", "0", node)
+	_, err := s.Engine.run("stop", "-t", "0", node)
 	return err
 }
 
@@ -72,7 +72,7 @@ func (c *Cluster) Archive(ctx context.Context, image string) (string, error) {
 		return "", err
 	}
 	var complaints strings.Builder
-	save := exec.CommandContext(ctx, engine, "save", image)
+	save := exec.CommandContext(ctx, string(engine), "save", image)
 	save.Stdout, save.Stderr = archive, &complaints
 	if err := errors.Join(save.Run(), archive.Close()); err != nil {
 		return "", errors.Join(fmt.Errorf("%s is no file, and %s cannot save it: %w: %s", image, engine, err, lastLines(complaints.String())), os.Remove(here))

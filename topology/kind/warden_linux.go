@@ -29,9 +29,12 @@ func init() {
 // order is what the warden and the creator are told.
 type order struct {
 	Site
-	// Cache is set if the engine is to be enclosed.
+	// Cache and Tag are set for the assembled image.
 	Cache, Tag string
 }
+
+// enclosed reports whether the engine runs in the warden's namespaces.
+func (o order) enclosed() bool { return o.Cache != "" && o.Engine == podman }
 
 func (o order) cache() cache { return cache{o.Cache, o.Tag} }
 
@@ -58,7 +61,7 @@ func ward(caller *Caller) error {
 }
 
 func (o order) claim() (end func() error, err error) {
-	if o.Cache != "" {
+	if o.enclosed() {
 		return enclose(o.cache().store())
 	}
 	// The user's engine has one network with the testbed's addresses, so runs take turns.
@@ -67,7 +70,7 @@ func (o order) claim() (end func() error, err error) {
 	}
 	lock, err := lockFile(o.Dir+".lock", syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return nil, fmt.Errorf("another run has the cluster %s on this machine's %s: runs with a node image of their own take turns", name, o.Engine)
+		return nil, fmt.Errorf("another run has the cluster %s on this machine's %s, where runs take turns", name, o.Engine)
 	} else if err != nil {
 		return nil, err
 	}
