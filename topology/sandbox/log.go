@@ -11,9 +11,15 @@ const logHalf = 1 << 20
 
 // Log keeps the beginning and the end of what is written to it. It is safe for concurrent use.
 type Log struct {
+	// Copy, if set, is given what is written, in order. It runs on a goroutine of its own, so that
+	// it holds up no writer, and misses what is written while it is more than a MiB behind.
+	Copy func([]byte)
+
 	mu         sync.Mutex
 	head, tail []byte
 	omitted    int
+	uncopied   []byte
+	copying    bool
 }
 
 // Write never fails.
@@ -26,7 +32,27 @@ func (l *Log) Write(p []byte) (int, error) {
 		l.omitted += len(l.tail) - logHalf
 		l.tail = append(l.tail[:0], l.tail[len(l.tail)-logHalf:]...)
 	}
+	if l.Copy != nil && len(l.uncopied) < logHalf {
+		l.uncopied = append(l.uncopied, p...)
+		if !l.copying {
+			l.copying = true
+			go l.copy()
+		}
+	}
 	return len(p), nil
+}
+
+func (l *Log) copy() {
+	for {
+		l.mu.Lock()
+		text := l.uncopied
+		l.uncopied, l.copying = nil, len(text) > 0
+		l.mu.Unlock()
+		if len(text) == 0 {
+			return
+		}
+		l.Copy(text)
+	}
 }
 
 // String returns all that was kept.

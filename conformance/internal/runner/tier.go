@@ -21,6 +21,8 @@ type Tier interface {
 // Observer follows a run from the caller's side.
 type Observer struct {
 	Step func(index int, text string)
+	// Log is given each log's output as it comes, by the name of its file. It is all that is left of a run that does not end.
+	Log func(file string, output []byte)
 	// Judge is given the history while the world still exists.
 	Judge func(*history.History) Wanted
 }
