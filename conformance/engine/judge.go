@@ -26,6 +26,9 @@ func judge(result reports.Result, h *history.History, custom []scenarios.Check) 
 		}
 	}
 	slices.SortStableFunc(j.Violations, func(a, b history.Violation) int { return cmp.Compare(a.At, b.At) })
+	if doubt := frozen(h, j.Violations); doubt != "" {
+		j.Violations, j.Doubts = nil, append([]string{doubt}, j.Doubts...)
+	}
 	result.Violations, result.Probes, result.Unserved = group(h, j.Violations), reports.Probes{Sent: j.Sent, Answered: j.Answered}, h.Unserved
 	for _, w := range j.Waivers {
 		result.Waivers = append(result.Waivers, reports.Waiver{Step: *stepOf(h, w.Step), Promise: w.Promise, Unless: w.Unless, Count: w.Count})

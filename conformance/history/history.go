@@ -51,6 +51,8 @@ type History struct {
 	Unserved []string `json:"unserved,omitempty"`
 	// Drops lists packets that the testbed itself dropped. With any, a loss proves nothing.
 	Drops []string `json:"drops,omitempty"`
+	// Pauses are in order of time. No deadline runs during one.
+	Pauses []Pause `json:"pauses,omitempty"`
 	// Error says why the testbed could not finish the run.
 	Error string `json:"error,omitempty"`
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/throughline/throughline/internal/awake"
 )
 
 // catchUpLimit bounds the wait for an upstream that has stalled.
@@ -21,7 +23,7 @@ func (g *Gate) catchUp(resource string) {
 	g.mu.Lock()
 	streams := g.resource(resource).streams.UnsortedList()
 	g.mu.Unlock()
-	ctx, cancel := context.WithTimeout(context.Background(), catchUpLimit)
+	ctx, cancel := awake.WithTimeout(context.Background(), catchUpLimit)
 	defer cancel()
 	for _, s := range streams {
 		g.catchUpStream(ctx, s)

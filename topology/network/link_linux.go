@@ -1,6 +1,7 @@
 package network
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/throughline/throughline/internal/awake"
 )
 
 // connect gives h its Device, whose other end is in upper. It runs on the network's thread.
@@ -78,10 +81,8 @@ func (h *Host) awaitCarrier(link netlink.Link) error {
 }
 
 func await(what string, ready func() bool) error {
-	for deadline := time.Now().Add(30 * time.Second); !ready(); time.Sleep(200 * time.Microsecond) {
-		if time.Now().After(deadline) {
-			return fmt.Errorf("%s did not come up", what)
-		}
+	if !awake.Poll(context.Background(), 200*time.Microsecond, 30*time.Second, ready) {
+		return fmt.Errorf("%s did not come up", what)
 	}
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/throughline/throughline/internal/awake"
 )
 
 // patience bounds each wait for the server.
@@ -61,7 +63,7 @@ func (e etcd) open(ctx context.Context, method string, arguments any) (io.ReadCl
 }
 
 func (e etcd) call(method string, arguments any) (a answer, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := awake.WithTimeout(context.Background(), patience)
 	defer cancel()
 	body, err := e.open(ctx, method, arguments)
 	if err != nil {

@@ -2,7 +2,6 @@ package realapi
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/throughline/throughline/internal/awake"
 	"github.com/throughline/throughline/topology/kubeclient"
 )
 
@@ -155,9 +155,9 @@ func awaitGone(kube *kubeclient.Client, path string) error {
 
 // poll returns the last problem if it lasts too long, or until stop is closed.
 func poll(problem func() error, stop <-chan struct{}) (err error) {
-	_ = wait.PollUntilContextTimeout(wait.ContextForChannel(stop), 20*time.Millisecond, patience, true, func(context.Context) (bool, error) {
+	awake.Poll(wait.ContextForChannel(stop), 20*time.Millisecond, patience, func() bool {
 		err = problem()
-		return err == nil, nil
+		return err == nil
 	})
 	return err
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/throughline/throughline/internal/awake"
 )
 
 const (
@@ -109,15 +112,17 @@ func (c *cgroups) leave() error {
 
 // destroy kills every process in the cgroup and below it, and removes them all.
 func destroy(dir string) (err error) {
-	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		if err = removeTree(dir); err == nil {
-			return nil
+	removed := awake.Poll(context.Background(), time.Millisecond, 10*time.Second, func() bool {
+		err = removeTree(dir)
+		if err != nil {
+			err = errors.Join(err, control(dir, "cgroup.kill", "1"))
 		}
-		if killErr := control(dir, "cgroup.kill", "1"); killErr != nil {
-			err = errors.Join(err, killErr)
-		}
+		return err == nil
+	})
+	if !removed {
+		return fmt.Errorf("processes outlast SIGKILL: %w", err)
 	}
-	return fmt.Errorf("processes outlast SIGKILL: %w", err)
+	return nil
 }
 
 func removeTree(dir string) error {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,12 +9,13 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/throughline/throughline/internal/awake"
 )
 
 // Command says how to start a process.
@@ -58,9 +60,11 @@ func (m *Machine) Start(c Command) (*Process, error) {
 	}()
 	go func() {
 		p.err = errors.Join(describe(<-exited), destroy(cgroup))
+		ctx, cancel := awake.WithTimeout(context.Background(), time.Second)
+		defer cancel()
 		select {
 		case <-copied:
-		case <-time.After(time.Second): // a child that left the cgroup still has the pipe
+		case <-ctx.Done(): // a child that left the cgroup still has the pipe
 		}
 		close(p.done)
 	}()
@@ -111,22 +115,22 @@ func (p *Process) Wait() error {
 
 // Starved is the time for which some part of the tree has waited for a processor.
 // It is zero once the tree has ended, and on kernels that do not count it.
-func (p *Process) Starved() time.Duration {
-	text, _ := os.ReadFile(filepath.Join(p.cgroup, "cpu.pressure"))
-	_, total, _ := strings.Cut(string(text), "total=")
-	var microseconds int64
-	_, _ = fmt.Sscan(total, &microseconds)
-	return time.Duration(microseconds) * time.Microsecond
+func (p *Process) Starved() time.Duration { return p.pressure().Total() }
+
+func (p *Process) pressure() awake.Pressure {
+	return awake.Pressure(filepath.Join(p.cgroup, "cpu.pressure"))
 }
 
 // Stop signals the first process, kills the tree if it outlasts grace, and waits.
 func (p *Process) Stop(sig syscall.Signal, grace time.Duration) {
 	if sig != syscall.SIGKILL {
+		ctx, cancel := p.pressure().WithTimeout(context.Background(), grace)
+		defer cancel()
 		p.signal(sig)
 		select {
 		case <-p.done:
 			return
-		case <-time.After(grace):
+		case <-ctx.Done():
 		}
 	}
 	_ = control(p.cgroup, "cgroup.kill", "1") // it is gone if the process has ended

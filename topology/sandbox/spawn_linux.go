@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"syscall"
 	"time"
+
+	"github.com/throughline/throughline/internal/awake"
 )
 
 // Self is the running executable, even if its file has been replaced or removed.
@@ -77,8 +79,9 @@ func (c *Child) Receive(v any) error { return c.decoder.Decode(v) }
 func (c *Child) Close() error {
 	c.unwatch()
 	_, _ = c.requests.Close(), c.answers.Close()
-	kill := time.AfterFunc(closeGrace, func() { _ = c.cmd.Process.Kill() })
-	defer kill.Stop()
+	ctx, cancel := awake.WithTimeout(context.Background(), closeGrace)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = c.cmd.Process.Kill() })()
 	err := c.cmd.Wait()
 	switch text := c.output.Head(2000); {
 	case err == nil:

@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/throughline/throughline/internal/awake"
 	"github.com/throughline/throughline/topology/sandbox"
 )
 
@@ -216,17 +217,19 @@ func drain(w io.Writer, port io.Reader) {
 
 func (g *guest) converse(ctx context.Context, control *os.File, accelerator Accelerator, patience time.Duration) (last news, err error) {
 	began, decoder := time.Now(), json.NewDecoder(control)
-	_ = control.SetReadDeadline(began.Add(patience)) // a socket has deadlines
-	stop := context.AfterFunc(ctx, func() { _ = control.SetReadDeadline(began) })
-	if err := decoder.Decode(&last); !stop() {
+	booting, cancel := awake.WithTimeout(ctx, patience)
+	defer cancel()
+	stop := context.AfterFunc(booting, func() { _ = control.SetReadDeadline(began) }) // a socket has deadlines
+	err = decoder.Decode(&last)
+	switch inTime := stop(); {
+	case ctx.Err() != nil:
 		return last, ctx.Err()
-	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+	case !inTime:
 		return last, fmt.Errorf("%w within %s", errNoBoot, patience)
-	} else if err != nil {
+	case err != nil:
 		return last, errNoBoot
 	}
 	_, _ = fmt.Fprintf(g.Notes, "Linux %s booted in %.0f s, with %s\n", g.kernel.version, time.Since(began).Seconds(), accelerator)
-	_ = control.SetReadDeadline(time.Time{})
 	defer context.AfterFunc(ctx, func() {
 		_, _ = control.Write([]byte{0})
 		_ = control.SetReadDeadline(time.Now().Add(interruptGrace))

@@ -12,17 +12,17 @@ const (
 // deadline reports whether the time is up.
 type deadline func() bool
 
-// after is a deadline by the clock alone.
+// after is a deadline by the clock alone, which stands still while the testbed is paused.
 func (r *run) after(d time.Duration) deadline {
-	end := r.world.Now() + d
-	return func() bool { return r.world.Now() > end }
+	start := r.world.Now()
+	return func() bool { return r.h.Elapsed(start, r.world.Now()) > d }
 }
 
 // deadline is the job's, from now. The time for which the target is kept off the processor does not count.
 func (r *run) deadline() deadline {
 	start, starved := r.world.Now(), r.world.Starved()
 	return func() bool {
-		over := r.world.Now() - start - r.job.Deadline
+		over := r.h.Elapsed(start, r.world.Now()) - r.job.Deadline
 		return over > 0 && over > min(r.world.Starved()-starved, maxStretch*r.job.Deadline)
 	}
 }
@@ -34,6 +34,7 @@ func (r *run) await(passed deadline, done func() bool) (bool, error) {
 		if err := r.refresh(); err != nil {
 			return false, err
 		}
+		late = late && passed() // only now is a pause that has just ended in the history
 		for _, t := range r.flows {
 			t.follow()
 		}

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -106,8 +107,11 @@ func (r *run) awaitStarts() error {
 				return false
 			}
 			unready, next = r.world.Ready(name), r.world.Now()+readyEvery
-			return unready == nil
+			return unready == nil || errors.Is(unready, ErrHook)
 		})
+		if errors.Is(unready, ErrHook) {
+			return unready
+		}
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@
 package runner
 
 import (
+	"errors"
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
@@ -30,13 +31,16 @@ type Job struct {
 	RealAPI bool
 }
 
+// ErrHook marks a hook that could not do its work. That ends a run with an error, and is no failure of the target.
+var ErrHook = errors.New("a hook failed")
+
 // World is a place where a timeline runs. It starts with the timeline's nodes and outside hosts.
 type World interface {
 	Now() history.Time
 	Sleep(time.Duration)
 	// Starved is the time so far for which the target has waited for a processor.
 	Starved() time.Duration
-	// Record brings the history's hosts, objects and processes up to date. It fails if the world has.
+	// Record brings the history's hosts, objects, processes and pauses up to date. It fails if the world has.
 	Record(*history.History) error
 
 	// Do performs an action on pods, API objects or a node's connections.
@@ -52,7 +56,7 @@ type World interface {
 	// Contacted reports whether the node's present process has turned to the API
 	// or, for history.CloudHost, whether the controller has looked at every balancer.
 	Contacted(node string) bool
-	// Ready runs the readiness probe of the node's build, if it has one.
+	// Ready runs the readiness probe of the node's build, if it has one. Any error but an [ErrHook] means "not yet".
 	Ready(node string) error
 	Inspect(node, query string) (string, error)
 }

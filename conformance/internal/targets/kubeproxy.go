@@ -13,6 +13,7 @@ import (
 
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/tier/netns"
+	"github.com/throughline/throughline/internal/awake"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -82,7 +83,14 @@ func parseKubeProxy(spec string) (*Target, error) {
 	t.Needs, t.Programs = append([]netns.Need{netns.Conntrack}, mode.needs...), append([]Program{{"conntrack", "conntrack"}}, mode.programs...)
 	t.Features, t.Dump, t.KubeProxy = without(t.Features, mode.lacks...), mode.dump, true
 	t.Command = []string{t.executable, "--hostname-override=$(NODE_NAME)", "--v=2"}
-	gated := name == "nftables" && strings.Contains(ask(t.executable, "--help"), nftablesGate+"=true|false (ALPHA")
+	gated := false
+	if name == "nftables" {
+		help, err := ask(t.executable, "--help")
+		if err != nil {
+			return nil, err
+		}
+		gated = strings.Contains(help, nftablesGate+"=true|false (ALPHA")
+	}
 	if config != nil {
 		return t, config.applyTo(t, name, gated)
 	}
@@ -116,7 +124,10 @@ func findKubeProxy(path string) (executable, version string, err error) {
 	if executable, err = filepath.Abs(path); err != nil {
 		return "", "", err
 	}
-	answer := ask(executable, "--version")
+	answer, err := ask(executable, "--version")
+	if err != nil {
+		return "", "", err
+	}
 	for line := range strings.Lines(answer) {
 		if version, found := strings.CutPrefix(line, "Kubernetes "); found {
 			return executable, strings.TrimSpace(version), nil
@@ -125,15 +136,18 @@ func findKubeProxy(path string) (executable, version string, err error) {
 	return "", "", fmt.Errorf("%s is not kube-proxy: to --version it says %.200q", path, strings.TrimSpace(answer))
 }
 
-// ask returns what the program prints for one flag, or why it could not run.
-func ask(executable, flag string) string {
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+// ask returns what the program prints for one flag, or why it could not run. It fails if the program does not end.
+func ask(executable, flag string) (string, error) {
+	ctx, cancel := awake.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	command := exec.CommandContext(ctx, executable, flag)
 	command.WaitDelay = time.Second
 	output, err := command.CombinedOutput()
-	if len(output) == 0 && err != nil {
-		return err.Error()
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return "", fmt.Errorf("%s %s %w", executable, flag, context.Cause(ctx))
+	case err != nil && len(output) == 0:
+		return err.Error(), nil
 	}
-	return string(output)
+	return string(output), nil
 }

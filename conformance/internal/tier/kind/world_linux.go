@@ -16,6 +16,7 @@ import (
 	"github.com/throughline/throughline/conformance/internal/objects"
 	"github.com/throughline/throughline/conformance/internal/probe"
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/internal/awake"
 	"github.com/throughline/throughline/scenarios/timeline"
 	cluster "github.com/throughline/throughline/topology/kind"
 	"github.com/throughline/throughline/topology/kubeclient"
@@ -81,7 +82,7 @@ type host struct {
 func newWorld(site *cluster.Site, job *runner.Job) (w *world, err error) {
 	t := &job.Timeline
 	w = &world{
-		job: job, site: site, began: time.Now(), book: objects.NewBook(), listeners: objects.NewListeners(t), selection: newSelection(t),
+		job: job, site: site, began: awake.Now(), book: objects.NewBook(), listeners: objects.NewListeners(t), selection: newSelection(t),
 		hosts: map[string]*host{}, nodes: map[string]*node{}, pods: map[string]*pod{}, sliceOwners: map[string]string{},
 		deferred: map[string][]timeline.Action{}, dumps: runner.Files{}, applied: map[timeline.ObjectRef]bool{}, defined: map[string]bool{},
 	}
@@ -252,7 +253,7 @@ func (w *world) Record(h *history.History) error {
 	}
 	err := w.advanceCloud(h)
 	objects, failed := w.recorder.history()
-	h.Began, h.Hosts, h.Objects = w.began, w.recordedHosts, objects
+	h.Began, h.Hosts, h.Objects, h.Pauses = w.began, w.recordedHosts, objects, live.Pauses(w.began)
 	return cmp.Or(err, failed, w.probes.Err())
 }
 

@@ -2,6 +2,7 @@ package netns
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/throughline/throughline/conformance/internal/objects"
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/internal/awake"
 	"github.com/throughline/throughline/topology/sandbox"
 )
 
@@ -22,13 +24,15 @@ func (n *node) beginHook(command []string, extra map[string]string) func() (stri
 	var output sandbox.Log
 	p, err := n.launch(command, extra, &output)
 	if err != nil {
-		return func() (string, error) { return "", err }
+		return func() (string, error) { return "", fmt.Errorf("%w: %w", runner.ErrHook, err) }
 	}
-	timeout := time.AfterFunc(hookTimeout, func() { p.Stop(syscall.SIGKILL, 0) })
+	ctx, cancel := awake.WithTimeout(context.Background(), hookTimeout)
+	unwatch := context.AfterFunc(ctx, func() { p.Stop(syscall.SIGKILL, 0) })
 	return func() (string, error) {
+		defer cancel()
 		err := p.Wait()
-		if !timeout.Stop() && err != nil {
-			err = fmt.Errorf("no end after %s", hookTimeout)
+		if !unwatch() && err != nil {
+			err = context.Cause(ctx)
 		}
 		if err != nil {
 			err = fmt.Errorf("%s: %w: %s", strings.Join(command, " "), err, output.Tail(lastWords))
@@ -46,16 +50,24 @@ func (w *world) loggedHook(n *node, what string, command []string, extra map[str
 	output, err := n.beginHook(command, extra)()
 	_, _ = n.log.Write([]byte(output))
 	if err != nil {
-		return fmt.Errorf("on node %s, the hook to %s failed: %w", n.Name, what, err)
+		return fmt.Errorf("on node %s, cannot %s: %w", n.Name, what, asHookError(err))
 	}
 	return nil
+}
+
+func asHookError(err error) error {
+	if errors.Is(err, runner.ErrHook) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", runner.ErrHook, err)
 }
 
 // attachPods tells a ready target of the pods that it has not been told of, as a container runtime would.
 func (w *world) attachPods(n *node) error {
 	for n.ready && len(n.unattached) > 0 {
 		pod := n.unattached[0]
-		if n.unattached = n.unattached[1:]; pod.gone || pod.spec.HostNetwork {
+		n.unattached = n.unattached[1:]
+		if pod.gone || pod.spec.HostNetwork {
 			continue
 		}
 		err := w.loggedHook(n, "attach pod "+pod.Name, n.build.PodAttached, map[string]string{
@@ -89,7 +101,8 @@ func (w *world) Ready(name string) (err error) {
 	if err == nil && len(n.build.ReadyCommand) > 0 {
 		_, err = n.beginHook(n.build.ReadyCommand, nil)()
 	}
-	if n.ready = err == nil; err != nil {
+	n.ready = err == nil
+	if err != nil {
 		return err
 	}
 	return w.attachPods(n)
@@ -97,20 +110,27 @@ func (w *world) Ready(name string) (err error) {
 
 // get requests a URL from inside the node.
 func (w *world) get(n *node, url string) error {
-	dial := func(ctx context.Context, network, address string) (conn net.Conn, err error) {
+	ctx, cancel := awake.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	dial := func(_ context.Context, network, address string) (conn net.Conn, err error) {
 		err = w.network.In(n.net, func() error {
 			// Without a fallback, the dialer stays on this thread.
-			conn, err = (&net.Dialer{FallbackDelay: -1, Timeout: time.Second}).DialContext(ctx, network, address)
+			conn, err = (&net.Dialer{FallbackDelay: -1}).DialContext(ctx, network, address)
 			return err
 		})
 		return conn, err
 	}
-	client := http.Client{Timeout: time.Second, Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
-	response, err := client.Get(url)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return err
 	}
-	if _ = response.Body.Close(); response.StatusCode != http.StatusOK {
+	client := http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	_ = response.Body.Close()
+	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s answered %s", url, response.Status)
 	}
 	return nil

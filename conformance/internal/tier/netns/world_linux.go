@@ -13,6 +13,7 @@ import (
 	"github.com/throughline/throughline/conformance/internal/objects"
 	"github.com/throughline/throughline/conformance/internal/probe"
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/internal/awake"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/topology/network"
 	"github.com/throughline/throughline/topology/sandbox"
@@ -59,7 +60,7 @@ type host struct {
 func newWorld(box *sandbox.Box, job *runner.Job) (*world, error) {
 	t := &job.Timeline
 	w := &world{
-		job: job, box: box, began: time.Now(), book: objects.NewBook(), listeners: objects.NewListeners(t),
+		job: job, box: box, began: awake.Now(), book: objects.NewBook(), listeners: objects.NewListeners(t),
 		hosts: map[string]*host{}, nodes: map[string]*node{}, dumps: runner.Files{},
 	}
 	var err error
@@ -104,6 +105,7 @@ func (w *world) Record(h *history.History) error {
 	if err := w.advanceCloud(h); err != nil {
 		return err
 	}
+	h.Pauses = live.Pauses(w.began)
 	w.mu.Lock()
 	h.Began, h.Hosts, h.Objects = w.began, w.recorded.Hosts, w.recorded.Objects
 	for i, p := range w.recorded.Processes {
