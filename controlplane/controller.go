@@ -5,64 +5,38 @@
 package controlplane
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/throughline/throughline/controlplane/cloudapi"
-	"github.com/throughline/throughline/controlplane/internal/driver"
 	"github.com/throughline/throughline/controlplane/neg"
+	"github.com/throughline/throughline/controlplane/reconcile"
 	"github.com/throughline/throughline/controlplane/subset"
 )
 
 // Command returns "throughline controller". Its flag --strategy also takes the names of own.
 func Command(own ...subset.Strategy) *cobra.Command {
-	d := driver.Subsets{Options: neg.Defaults(), Schedule: neg.DefaultSchedule()}
-	var kubeconfig, cloud, strategy string
-	cmd := &cobra.Command{
+	d := subsets{Options: neg.Defaults(), Schedule: neg.DefaultSchedule(), strategies: own}
+	cmd := controllerCommand(&cobra.Command{
 		Use:   "controller",
 		Short: "Keep a subset of the nodes behind each LoadBalancer Service",
 		Long: `Watch Nodes, Services and EndpointSlices, and keep a cloud's network endpoint
 groups filled with a subset of the nodes for each LoadBalancer Service.`,
 		Example: "  throughline controller --kubeconfig cluster.yaml --cloud http://127.0.0.1:8080",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if d.Options.Strategy, err = subset.Named(strategy, own...); err != nil {
-				return err
-			}
-			if err := checkFlags(d); err != nil {
-				return err
-			}
-			if cloud == "" {
-				return errors.New("--cloud is required: the URL of the cloud's API")
-			}
-			if d.Cloud, err = cloudapi.Dial(cloud); err != nil {
-				return fmt.Errorf("--cloud: %w", err)
-			}
-			if d.Cluster, err = clusterConfig(kubeconfig); err != nil {
-				return err
-			}
-			d.Options.Seed = rand.Uint64()
-			d.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-			defer stop()
-			return d.Run(ctx)
-		},
-	}
+	}, d.build)
 	f, o := cmd.Flags(), &d.Options
-	f.StringVar(&kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `file` (default: the pod's service account)")
-	f.StringVar(&cloud, "cloud", "", "`URL` of the cloud's API")
-	f.StringVar(&strategy, "strategy", "steady", "how to choose nodes: gke or steady")
+	f.StringVar(&d.cloud, "cloud", "", "`URL` of the cloud's API")
+	f.StringVar(&d.strategy, "strategy", "steady", "how to choose nodes: gke or steady")
 	f.StringVar(&o.ClusterID, "cluster-id", "", "tells this cluster's balancers from others (default: the UID of kube-system)")
 	f.StringVar(&o.DefaultSubnet, "default-subnet", "", "give nodes of any other subnet groups of their own")
 	f.Uint16Var(&o.NodeHealth.Port, "node-health-port", o.NodeHealth.Port, "port of the health check under the Cluster policy; 0 for none")
@@ -81,9 +55,40 @@ groups filled with a subset of the nodes for each LoadBalancer Service.`,
 	return cmd
 }
 
-func checkFlags(d driver.Subsets) error {
+// subsets has the flags of the subset controller.
+type subsets struct {
+	Options neg.Options
+	neg.Schedule
+	cloud, strategy string
+	// strategies are those of the program, beside the built-in ones.
+	strategies []subset.Strategy
+}
+
+func (d *subsets) build(ctx context.Context, config *rest.Config, log *slog.Logger) (c reconcile.Controller, err error) {
+	if d.Options.Strategy, err = subset.Named(d.strategy, d.strategies...); err != nil {
+		return c, err
+	}
+	if err := d.checkFlags(); err != nil {
+		return c, err
+	}
+	cloud, err := cloudapi.Dial(d.cloud)
+	if err != nil {
+		return c, fmt.Errorf("--cloud: %w", err)
+	}
+	if d.Options.ClusterID == "" {
+		if d.Options.ClusterID, err = clusterID(ctx, config); err != nil {
+			return c, fmt.Errorf("read the cluster's ID from namespace kube-system: %w", err)
+		}
+	}
+	d.Options.Seed = rand.Uint64()
+	return neg.NewWorker(neg.New(loggedCloud{cloud, log}, d.Options), d.Schedule).Controller(), nil
+}
+
+func (d *subsets) checkFlags() error {
 	o := d.Options
 	switch {
+	case d.cloud == "":
+		return errors.New("--cloud is required: the URL of the cloud's API")
 	case o.TCPDrain < 0 || o.UDPDrain < 0 || d.RebalanceBudget < 0:
 		return errors.New("--tcp-drain, --udp-drain and --rebalance-budget cannot be negative")
 	case d.RebalanceEvery <= 0 || d.Resync <= 0 || o.Poll <= 0 || o.RetryMin <= 0:
@@ -96,18 +101,30 @@ func checkFlags(d driver.Subsets) error {
 	return nil
 }
 
-// clusterConfig never falls back on the user's own kubeconfig.
-func clusterConfig(path string) (*rest.Config, error) {
-	if path == "" {
-		config, err := rest.InClusterConfig()
-		if err != nil {
-			return nil, fmt.Errorf("--kubeconfig is required outside a pod: %w", err)
-		}
-		return config, nil
-	}
-	config, err := clientcmd.BuildConfigFromFlags("", path)
+func clusterID(ctx context.Context, config *rest.Config) (string, error) {
+	client, err := coreclient.NewForConfig(config)
 	if err != nil {
-		return nil, fmt.Errorf("--kubeconfig: %w", err)
+		return "", err
 	}
-	return config, nil
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	namespace, err := client.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return "", err
+	}
+	return string(namespace.UID), nil
+}
+
+// loggedCloud logs each operation that it starts.
+type loggedCloud struct {
+	cloudapi.API
+	log *slog.Logger
+}
+
+func (l loggedCloud) Submit(ctx context.Context, w cloudapi.Write) (cloudapi.Operation, error) {
+	op, err := l.API.Submit(ctx, w)
+	if err == nil {
+		l.log.Info(string(w.Verb), "operation", op.ID, "balancer", w.Balancer, "zone", w.Group.Zone, "endpoints", len(w.Endpoints), "rebalance", w.Rebalance)
+	}
+	return op, err
 }

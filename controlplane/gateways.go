@@ -1,7 +1,6 @@
 package controlplane
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -25,7 +24,7 @@ func gatewayCommand() *cobra.Command {
 Each becomes a Service, which the node agents serve. This process is the proxy
 for HTTP listeners, on the TCP ports 20000 to 20999 of --proxy-address.`,
 		Example: "  throughline controller gateway --kubeconfig cluster.yaml --proxy-address 198.18.2.1 --address-range 198.18.32.0/20",
-	}, func(_ context.Context, log *slog.Logger) (reconcile.Planner, error) {
+	}, func(log *slog.Logger) (reconcile.Planner, error) {
 		options, err := gatewayOptions(addresses, ranges)
 		if err != nil {
 			return nil, err
@@ -65,5 +64,5 @@ func membersCommand() *cobra.Command {
 		Use:     "members",
 		Short:   "Keep the members of each NetworkService in EndpointSlices of 100",
 		Example: "  throughline controller members --kubeconfig cluster.yaml",
-	}, func(context.Context, *slog.Logger) (reconcile.Planner, error) { return members.New(), nil })
+	}, func(*slog.Logger) (reconcile.Planner, error) { return members.New(), nil })
 }

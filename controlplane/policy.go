@@ -1,7 +1,6 @@
 package controlplane
 
 import (
-	"context"
 	"log/slog"
 
 	"github.com/spf13/cobra"
@@ -18,5 +17,5 @@ func policyCommand() *cobra.Command {
 AddressSets that "throughline agent --policy" enforces. Their definitions,
 in deploy/crds, must be installed. Run one instance.`,
 		Example: "  throughline controller policy --kubeconfig cluster.yaml",
-	}, func(_ context.Context, log *slog.Logger) (reconcile.Planner, error) { return policy.New(log), nil })
+	}, func(log *slog.Logger) (reconcile.Planner, error) { return policy.New(log), nil })
 }

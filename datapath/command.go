@@ -4,7 +4,6 @@ package datapath
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -56,8 +55,8 @@ func Command() *cobra.Command {
 				if policyDir == "" {
 					return errors.New("--policy-dir is empty, and must name a folder")
 				}
-				options.Beside = func(ctx context.Context) (agent.Companion, error) {
-					return policy.Open(ctx, policy.Options{Node: options.NodeName, BPFFS: config.BPFFS, Dir: policyDir, MaxFlows: config.MaxFlows}, log)
+				options.Beside = func() (agent.Companion, error) {
+					return policy.Open(policy.Options{Node: options.NodeName, BPFFS: config.BPFFS, Dir: policyDir, MaxFlows: config.MaxFlows}, log)
 				}
 			} else if policy.Enforced(config.BPFFS) {
 				log.Warn("without --policy, the pods keep the network policies that they had; `agent cleanup --policy` lifts them")

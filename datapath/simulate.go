@@ -9,11 +9,8 @@ import (
 	"net/http"
 	"net/netip"
 
-	"k8s.io/client-go/tools/cache"
-
 	"github.com/throughline/throughline/datapath/internal/agent"
 	"github.com/throughline/throughline/datapath/internal/kernel"
-	"github.com/throughline/throughline/datapath/internal/watch"
 )
 
 // What follows lets a simulation run the agent and its programs with no device,
@@ -35,9 +32,6 @@ const (
 	Redirected = kernel.Redirected
 	FromNode   = kernel.FromNode
 )
-
-// UpkeepInterval is the time between an agent's calls of Sweep and Retry.
-const UpkeepInterval = agent.UpkeepInterval
 
 // Settings are an agent's flags, as far as they matter in simulation.
 type Settings struct{ config kernel.Config }
@@ -103,36 +97,35 @@ type Host interface {
 // Agent is one start of the agent on a machine.
 type Agent struct {
 	*agent.Core
-	cache *watch.Cache
+	around Surroundings
 }
-
-// NewAgent returns an agent that has not opened its datapath. It calls changed when its Stores have news for Apply.
-func NewAgent(node string, changed func()) *Agent { return &Agent{cache: watch.New(node, changed)} }
-
-// Stores returns, by resource, where the API's events go. Only the node's own pods belong there.
-func (a *Agent) Stores() map[string]cache.ReflectorStore { return a.cache.Stores() }
 
 // Surroundings are what an agent is started with, beside its flags.
 type Surroundings struct {
 	Host         Host
+	NodeName     string
 	ClusterCIDRs []netip.Prefix
 	// Seed keys the programs' hashes.
 	Seed uint64
 	Log  *slog.Logger
 }
 
+// NewAgent returns an agent that has not opened its datapath.
+func NewAgent(around Surroundings) *Agent {
+	return &Agent{agent.NewCore(around.Host, around.NodeName, around.Log), around}
+}
+
 // Open adopts the machine's state. After an error the agent has ended, as the command would have.
-func (a *Agent) Open(m Machine, s Settings, around Surroundings) error {
+func (a *Agent) Open(m Machine, s Settings) error {
 	config := s.config
-	config.ClusterCIDRs, config.Seed = around.ClusterCIDRs, around.Seed
+	config.ClusterCIDRs, config.Seed = a.around.ClusterCIDRs, a.around.Seed
 	opened, err := m.Open(config)
 	if err != nil {
 		return err
 	}
-	native, err := agent.Native(opened, config.Keying(), around.Log)
+	native, err := agent.Native(opened, config.Keying(), a.around.Log)
 	if err != nil {
 		return err
 	}
-	a.Core = agent.NewCore(around.Host, a.cache, native, around.Log)
-	return a.Begin()
+	return a.Begin(native)
 }

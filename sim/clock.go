@@ -26,6 +26,11 @@ func (e *event) before(o *event) bool { return e.at < o.at || e.at == o.at && e.
 // Now returns the time.
 func (c *Clock) Now() time.Duration { return c.now }
 
+// Time returns the time as a date. Every clock starts at the same one.
+func (c *Clock) Time() time.Time {
+	return time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC).Add(c.now)
+}
+
 // Stamp returns a time that it has not returned before, so that what is recorded has an order. That takes a nanosecond.
 func (c *Clock) Stamp() time.Duration {
 	c.now++

@@ -31,6 +31,9 @@ func (c *Clock) Go(delay time.Duration, body func(*Process)) *Process {
 	return p
 }
 
+// Now returns the date on the process's clock.
+func (p *Process) Now() time.Time { return p.timer.clock.Time() }
+
 // Sleep lets time pass. It returns false, and at once, for a process that has been killed.
 func (p *Process) Sleep(d time.Duration) bool {
 	if p.killed {

@@ -46,20 +46,3 @@ func TestAProcessSleepsThroughAWakeUpAndThenTakesIt(t *testing.T) {
 		t.Errorf("woke at %v", woke)
 	}
 }
-
-func TestAQueueHoldsAKeyOnceAndKeepsTheShorterDelay(t *testing.T) {
-	var clock sim.Clock
-	var due []time.Duration
-	queue := clock.Queue(func() { due = append(due, clock.Now()) })
-	queue.AddAfter("a", 20)
-	queue.AddAfter("a", 10)
-	queue.AddAfter("a", 30)
-	clock.Advance(10)
-	queue.Add("a")
-	if key, _ := queue.Take(); key != "a" {
-		t.Errorf("took %q", key)
-	}
-	if clock.Advance(100); !slices.Equal(due, []time.Duration{10}) {
-		t.Errorf("due at %v", due)
-	}
-}

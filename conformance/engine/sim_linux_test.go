@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios"
+	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 func simulator(t testing.TB, options Options) *Engine {
@@ -67,6 +69,33 @@ func TestEveryGapOfAChangeAndAnUpgrade(t *testing.T) {
 	result, err := simulator(t, Options{EveryGap: true}).Run(t.Context(), Case{Name: sc.Name(), Scenario: sc}, quietly)
 	if err != nil || result.Verdict != reports.Pass || !regexp.MustCompile(`each of \d\d+ interruptions`).MatchString(strings.Join(result.Notes, "")) {
 		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestEveryGapInterruptsTheSubsetController(t *testing.T) {
+	e := simulator(t, Options{})
+	c := firstOf(t, "^subset/node-drains$")
+	plain, _ := c.Scenario.Timeline()
+	job, err := e.job(e.plan, plain, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	gaps, err := e.tier.(interrupter).Gaps(t.Context(), job)
+	if err != nil {
+		t.Fatal(err)
+	}
+	step := len(gaps) - 1
+	for step > 0 && !slices.Contains(gaps[step], timeline.Interrupt{Node: timeline.CloudHost, Write: 2}) {
+		step--
+	}
+	for want, fail := range map[string]bool{"killed before write 2": false, "write 2 fails": true} {
+		changed := *plain
+		changed.Steps = slices.Clone(plain.Steps)
+		changed.Steps[step] = plain.Steps[step].Interrupted(timeline.Interrupt{Node: timeline.CloudHost, Write: 2, Fail: fail})
+		a := e.try(t.Context(), e.plan, Case{Scenario: scenarios.FromTimeline(&changed)}, 1, reports.Result{}, quietly)
+		if log := string(a.evidence["target-"+timeline.CloudHost+".log"]); a.result.Verdict != reports.Pass || !strings.Contains(log, want) {
+			t.Errorf("wanted a pass and %q, got %+v and\n%s", want, a.result, log)
+		}
 	}
 }
 

@@ -12,7 +12,7 @@ const (
 const (
 	// CloudHost is where the controller runs. Its faults are Stopped while the
 	// controller is down, and Deaf while the cloud lets no change through.
-	CloudHost = timeline.ReservedPrefix + "cloud"
+	CloudHost = timeline.CloudHost
 	// NodeHealthPort takes connections on every node. It is the health check of Services with the Cluster policy.
 	NodeHealthPort = 10250
 )

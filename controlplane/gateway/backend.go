@@ -65,7 +65,7 @@ func (p *Planner) resolve(rt *route, refs []gatewayv1.HTTPBackendRef) []backend 
 			b.protocol = corev1.ProtocolUDP
 		}
 		switch {
-		case !b.is(services) && (!b.is(networkServices) || rt.resource != httpRoutes):
+		case !b.is(reconcile.Services) && (!b.is(networkServices) || rt.resource != httpRoutes):
 			b.refuse(gatewayv1.RouteReasonInvalidKind, "this kind cannot be a backend of a "+rt.resource.Kind)
 		case ref.Port == nil:
 			b.refuse(gatewayv1.RouteReasonUnsupportedValue, "the reference needs a port")
@@ -115,7 +115,7 @@ func (p *Planner) portOf(b *backend) (name, appProtocol string, found bool) {
 			return service.Spec.Ports[i].Name, service.Spec.Ports[i].AppProtocol, true
 		}
 	}
-	if service := p.services[b.name]; service != nil && b.is(services) && service.Spec.Type != corev1.ServiceTypeExternalName {
+	if service := p.services[b.name]; service != nil && b.is(reconcile.Services) && service.Spec.Type != corev1.ServiceTypeExternalName {
 		for _, port := range service.Spec.Ports {
 			if port.Port == b.port && cmp.Or(port.Protocol, corev1.ProtocolTCP) == b.protocol {
 				return port.Name, ptr.Deref(port.AppProtocol, ""), true

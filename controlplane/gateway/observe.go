@@ -22,11 +22,11 @@ func (p *Planner) Observe(r reconcile.Resource, before, after reconcile.Object) 
 		return p.observeGrant(before, after)
 	case tlsPolicies:
 		return p.observeTLSPolicy(before, after)
-	case services:
+	case reconcile.Services:
 		return p.observeService(before, after)
-	case typed.Slices:
+	case reconcile.EndpointSlices:
 		return p.observeSlice(before, after)
-	case namespaces:
+	case reconcile.Namespaces:
 		name, _, _ := p.namespaces.Observe(before, after)
 		return p.withParents(p.residents[name.Name])
 	case networkServices:
@@ -140,7 +140,7 @@ func policyTarget(policy *gatewayv1.BackendTLSPolicy, ref gatewayv1.LocalPolicyT
 
 func (p *Planner) observeService(before, after reconcile.Object) []reconcile.Key {
 	name, old, now := p.services.Observe(before, after)
-	keys := p.withParents(p.users[targetOf(services, name)])
+	keys := p.withParents(p.users[targetOf(reconcile.Services, name)])
 	for _, service := range existing(old, now) {
 		if owner, ours := typed.OwnerOf(service, gateways); ours {
 			keys = append(keys, owner.Key(gateways))
@@ -161,7 +161,7 @@ func (p *Planner) observeSlice(before, after reconcile.Object) (keys []reconcile
 			keys = append(keys, owner.Key(gateways))
 			continue
 		}
-		backend := targetOf(services, typed.Name{Namespace: name.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]})
+		backend := targetOf(reconcile.Services, typed.Name{Namespace: name.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]})
 		if owner, sharded := typed.OwnerOf(slice, networkServices); sharded {
 			backend = targetOf(networkServices, owner)
 		}

@@ -41,8 +41,6 @@ var (
 	grants      = gatewayResource("ReferenceGrant", "referencegrants", true)
 	tlsPolicies = gatewayResource("BackendTLSPolicy", "backendtlspolicies", true)
 
-	namespaces      = reconcile.Resource{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("namespaces"), Kind: "Namespace"}
-	services        = reconcile.Resource{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("services"), Kind: "Service"}
 	networkServices = reconcile.Resource{GroupVersionResource: members.Services.GroupVersionResource, Kind: members.Services.Kind, Optional: true}
 )
 
@@ -106,7 +104,7 @@ func New(options Options) *Planner {
 
 // Resources implements reconcile.Planner.
 func (*Planner) Resources() []reconcile.Resource {
-	return []reconcile.Resource{classes, gateways, httpRoutes, tcpRoutes, udpRoutes, grants, tlsPolicies, namespaces, services, networkServices, typed.Slices}
+	return []reconcile.Resource{classes, gateways, httpRoutes, tcpRoutes, udpRoutes, grants, tlsPolicies, reconcile.Namespaces, reconcile.Services, networkServices, reconcile.EndpointSlices}
 }
 
 // Plan implements reconcile.Planner. Gateways sort before routes, so traffic changes before a route's status says so.

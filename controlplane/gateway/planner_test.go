@@ -189,7 +189,7 @@ func TestARefusedServiceDoesNotHoldUpARevocation(t *testing.T) {
 	}
 	granted := listed()
 	c.Refuse = func(w reconcile.Write) error {
-		if w.Resource == services {
+		if w.Resource == reconcile.Services {
 			return errors.New("denied by a quota")
 		}
 		return nil

@@ -74,7 +74,7 @@ func (f frontend) String() string {
 
 func (p *Planner) withdraw(gateway typed.Name) (writes []reconcile.Write) {
 	if service := p.serviceOf(gateway); service != nil {
-		writes = append(writes, typed.Write(reconcile.Delete, services, service))
+		writes = append(writes, typed.Write(reconcile.Delete, reconcile.Services, service))
 	}
 	return append(writes, p.prune(gateway, nil)...)
 }
@@ -82,7 +82,7 @@ func (p *Planner) withdraw(gateway typed.Name) (writes []reconcile.Write) {
 func (p *Planner) prune(gateway typed.Name, wanted map[typed.Name]*discoveryv1.EndpointSlice) (writes []reconcile.Write) {
 	for _, name := range byUse(typed.Sorted(p.published[gateway]), p.slices) {
 		if wanted[name] == nil {
-			writes = append(writes, typed.Write(reconcile.Delete, typed.Slices, p.slices[name]))
+			writes = append(writes, typed.Write(reconcile.Delete, reconcile.EndpointSlices, p.slices[name]))
 		}
 	}
 	return writes
@@ -124,7 +124,7 @@ func (p *Planner) publish(d *draft) (writes []reconcile.Write) {
 func writeService(d *draft, have *corev1.Service, frontends []frontend) (writes []reconcile.Write) {
 	// A Service cannot give up its first family.
 	if have != nil && len(have.Spec.IPFamilies) > 0 && !slices.Contains(d.families, have.Spec.IPFamilies[0]) {
-		have, writes = nil, append(writes, typed.Write(reconcile.Delete, services, have))
+		have, writes = nil, append(writes, typed.Write(reconcile.Delete, reconcile.Services, have))
 	}
 	want, verb := have.DeepCopy(), reconcile.Update
 	if have == nil {
@@ -152,7 +152,7 @@ func writeService(d *draft, have *corev1.Service, frontends []frontend) (writes 
 	if equality.Semantic.DeepEqual(want, have) {
 		return nil
 	}
-	return append(writes, typed.Write(verb, services, want))
+	return append(writes, typed.Write(verb, reconcile.Services, want))
 }
 
 // slicesFor returns a listener's slices. Each of a backend's own is copied into one, so that it changes as atomically.

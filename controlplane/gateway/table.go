@@ -10,6 +10,8 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/throughline/throughline/controlplane/reconcile"
 )
 
 // table routes the requests to one port of one Gateway. It never changes once it is in use.
@@ -95,7 +97,7 @@ func (p *Planner) entries(g *gatewayv1.Gateway, rt *route) (entries []entry) {
 // serve. Of a NetworkService's, only the nearest count.
 func (p *Planner) endpoints(g *gatewayv1.Gateway, b backend) []netip.AddrPort {
 	var family corev1.IPFamily
-	if service := p.services[b.name]; b.is(services) && service != nil && len(service.Spec.IPFamilies) > 0 {
+	if service := p.services[b.name]; b.is(reconcile.Services) && service != nil && len(service.Spec.IPFamilies) > 0 {
 		family = p.reachableFamily(service.Spec.IPFamilies)
 	}
 	var chosen []netip.AddrPort

@@ -38,7 +38,9 @@ func New() *Planner {
 }
 
 // Resources implements reconcile.Planner.
-func (*Planner) Resources() []reconcile.Resource { return []reconcile.Resource{Services, typed.Slices} }
+func (*Planner) Resources() []reconcile.Resource {
+	return []reconcile.Resource{Services, reconcile.EndpointSlices}
+}
 
 // Observe implements reconcile.Planner.
 func (p *Planner) Observe(r reconcile.Resource, before, after reconcile.Object) (keys []reconcile.Key) {
@@ -78,13 +80,13 @@ func (p *Planner) Plan(key reconcile.Key, now time.Time) (writes []reconcile.Wri
 	for _, shard := range l.shards {
 		have := p.slices[typed.NameOf(shard)]
 		if have != nil && have.AddressType != shard.AddressType { // and so it is empty
-			have, writes = nil, append(writes, typed.Write(reconcile.Delete, typed.Slices, have))
+			have, writes = nil, append(writes, typed.Write(reconcile.Delete, reconcile.EndpointSlices, have))
 		}
 		writes = append(writes, typed.WriteSlice(have, shard)...)
 	}
 	for _, owned := range typed.Sorted(p.owned[name]) {
 		if !slices.ContainsFunc(l.shards, func(s *discoveryv1.EndpointSlice) bool { return s.Name == owned.Name }) {
-			writes = append(writes, typed.Write(reconcile.Delete, typed.Slices, p.slices[owned]))
+			writes = append(writes, typed.Write(reconcile.Delete, reconcile.EndpointSlices, p.slices[owned]))
 		}
 	}
 	if len(l.shards) == 0 || l.provisional {

@@ -62,7 +62,7 @@ func New(log *slog.Logger) *Planner {
 
 // Resources implements reconcile.Planner.
 func (*Planner) Resources() []reconcile.Resource {
-	return []reconcile.Resource{policyapi.Namespaces, policyapi.Pods, policyapi.NetworkPolicies, policyapi.AddressSets, policyapi.SharedPolicies}
+	return []reconcile.Resource{reconcile.Namespaces, reconcile.Pods, policyapi.NetworkPolicies, policyapi.AddressSets, policyapi.SharedPolicies}
 }
 
 // Start implements reconcile.Starter: a cluster with no policy needs the marker too.
@@ -74,9 +74,9 @@ func (p *Planner) Observe(r reconcile.Resource, before, after reconcile.Object) 
 	either := cmp.Or(after, before)
 	name := types.NamespacedName{Namespace: either.GetNamespace(), Name: either.GetName()}
 	switch {
-	case r == policyapi.Namespaces:
+	case r == reconcile.Namespaces:
 		p.observeNamespace(name.Name, after)
-	case r == policyapi.Pods:
+	case r == reconcile.Pods:
 		p.observePod(name, policyapi.ReadPod(after))
 	case r == policyapi.NetworkPolicies:
 		p.observePolicy(name, after)

@@ -1,182 +1,173 @@
+// Package reconcile has the one loop that drives the agent and every controller, live and in simulation.
+//
+// A [Controller] has no goroutine, clock or watch of its own. A [Loop] hands it the API's events and tells it
+// the time. [Start] gives the loop the real clock and client-go's reflectors, and a simulation gives it its own.
+// A controller whose work is to write Kubernetes objects is a [Planner], which a [Reconciler] completes.
+//
+// It is not a promised API.
 package reconcile
 
 import (
 	"context"
-	"fmt"
-	"maps"
-	"slices"
-	"strconv"
+	"log/slog"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/cache"
 )
 
-// A key that fails waits for twice as long each time, between these bounds.
-const minRetry, maxRetry = 10 * time.Millisecond, 2 * time.Second
+const (
+	// A slow upkeep gets at most one part in upkeepDutyCycle of the time, but its pause grows no more than maxUpkeepStretch times.
+	upkeepDutyCycle, maxUpkeepStretch = 100, 10
+	// idleWait is how long a loop sleeps that has nothing to wait for.
+	idleWait = time.Hour
+)
 
-// Loop feeds a planner and performs its writes. It plans nothing until the first full sync, never lets
-// an old event undo a newer write in the planner's view, and retries. It is not safe for concurrent use.
+// Controller is what a Loop drives. Its functions and its stores are never called at the same time.
+type Controller struct {
+	Watches []Watch
+	// Sync does the work that is due. It returns when it must be called again, or zero if only after an event.
+	// It is not called until every watch has been listed in full, since what is missing would look deleted.
+	Sync func(ctx context.Context, now time.Time) (next time.Time, failed []error)
+	// Upkeep, if set, is called every UpkeepInterval from the start, whatever the API does.
+	Upkeep         func()
+	UpkeepInterval time.Duration
+}
+
+// Watch is a resource, and the store that takes its objects.
+type Watch struct {
+	Resource
+	// Typed means that the store takes the Go types of k8s.io/api. Otherwise it takes an [Object].
+	Typed bool
+	// Store may also be a cache.TransformingStore, whose transformer must be safe for concurrent use.
+	Store cache.ReflectorStore
+}
+
+// Clock is a loop's time, real or virtual.
+type Clock interface {
+	Now() time.Time
+	// Wait ends early if Wake is called, or has been since the last Wait. It returns false when the loop is to end.
+	Wait(atMost time.Duration) bool
+	Wake()
+}
+
+// Loop drives one controller. Run and Step belong to one goroutine, and its other methods are safe in any.
 type Loop struct {
-	planner Planner
-	views   map[Resource]*view
-	// due has the keys to plan, each with its earliest time. Failures counts those of each in a row.
-	due      map[Key]time.Time
-	failures map[Key]int
+	controller Controller
+	clock      Clock
+	// unlisted has the resources whose first full list has not come.
+	unlisted map[Resource]bool
+	synced   atomic.Bool
+
+	mu     sync.Mutex
+	events []func() error
 }
 
-// view is what the planner has been told of one resource, by namespace and name.
-type view struct {
-	listed  bool
-	objects map[Key]Object
-	// deleted has the last version of each object that the loop has deleted, until the event comes.
-	deleted map[Key]uint64
-}
-
-// NewLoop returns a loop that knows no object.
-func NewLoop(planner Planner) *Loop {
-	l := &Loop{planner: planner, views: map[Resource]*view{}, due: map[Key]time.Time{}, failures: map[Key]int{}}
-	for _, r := range planner.Resources() {
-		l.views[r] = &view{objects: map[Key]Object{}, deleted: map[Key]uint64{}}
-	}
-	if starter, ok := planner.(Starter); ok {
-		l.Wake(starter.Start())
+// NewLoop returns a loop that nothing feeds yet: see [Loop.Watches].
+func NewLoop(c Controller, clock Clock) *Loop {
+	l := &Loop{controller: c, clock: clock, unlisted: map[Resource]bool{}}
+	for _, w := range c.Watches {
+		l.unlisted[w.Resource] = true
 	}
 	return l
 }
 
-// Wake has the keys planned in the next round.
-func (l *Loop) Wake(keys []Key) {
-	for _, key := range keys {
-		l.due[key] = time.Time{}
+// Watches returns the controller's, with stores that pass everything on through the loop.
+func (l *Loop) Watches() (watches []Watch) {
+	for _, w := range l.controller.Watches {
+		watches = append(watches, Watch{w.Resource, w.Typed, queuedStore{l, w}})
 	}
+	return watches
 }
 
-func nameOf(o Object) Key { return Key{Namespace: o.GetNamespace(), Name: o.GetName()} }
-
-// number orders the versions of one resource. It is zero for what is no number.
-func number(version string) uint64 {
-	n, _ := strconv.ParseUint(version, 10, 64)
-	return n
-}
-
-func versionOf(o Object) uint64 {
-	if o == nil {
-		return 0
-	}
-	return number(o.GetResourceVersion())
-}
-
-// Put takes in a new or changed object.
-func (l *Loop) Put(r Resource, o Object) {
-	v, name := l.views[r], nameOf(o)
-	if version := versionOf(o); version == 0 || version > max(versionOf(v.objects[name]), v.deleted[name]) {
-		delete(v.deleted, name)
-		l.tell(r, name, o)
-	}
-}
-
-// Remove takes in the event of a deletion.
-func (l *Loop) Remove(r Resource, o Object) {
-	v, name := l.views[r], nameOf(o)
-	if versionOf(o) >= v.deleted[name] {
-		delete(v.deleted, name)
-	}
-	if known := v.objects[name]; known != nil && (known.GetUID() == o.GetUID() || versionOf(known) < versionOf(o)) {
-		l.tell(r, name, nil)
-	}
-}
-
-// Replace takes in a full list, as of a resource version. Without one, the list is taken for the newest.
-func (l *Loop) Replace(r Resource, objects []Object, version string) {
-	v, listed := l.views[r], map[Key]bool{}
-	for _, o := range objects {
-		listed[nameOf(o)] = true
-		l.Put(r, o)
-	}
-	asOf := number(version)
-	for _, name := range slices.SortedFunc(maps.Keys(v.objects), Key.compare) {
-		if !listed[name] && (asOf == 0 || versionOf(v.objects[name]) <= asOf) {
-			l.tell(r, name, nil)
-		}
-	}
-	maps.DeleteFunc(v.deleted, func(name Key, last uint64) bool { return !listed[name] && (asOf == 0 || last <= asOf) })
-	v.listed = true
-}
-
-func (l *Loop) tell(r Resource, name Key, after Object) {
-	v := l.views[r]
-	before := v.objects[name]
-	if v.objects[name] = after; after == nil {
-		delete(v.objects, name)
-	}
-	l.Wake(l.planner.Observe(r, before, after))
-}
-
-// Listed reports whether every resource has been listed in full.
-func (l *Loop) Listed() bool {
-	for _, v := range l.views {
-		if !v.listed {
-			return false
-		}
-	}
-	return true
-}
-
-// Round plans the keys that are due, and performs their writes. It returns what failed.
-func (l *Loop) Round(ctx context.Context, client Client, now time.Time) (failed []error) {
-	if !l.Listed() {
+// Post has the loop call a function before the next Sync, after the events that came earlier.
+func (l *Loop) Post(event func()) {
+	l.post(func() error {
+		event()
 		return nil
-	}
-	for _, key := range slices.SortedFunc(maps.Keys(l.due), Key.compare) {
-		if l.due[key].After(now) || ctx.Err() != nil {
-			continue
-		}
-		delete(l.due, key)
-		err := l.perform(ctx, client, l.planner.Plan(key, now))
-		if err == nil {
-			delete(l.failures, key)
-			continue
-		}
-		l.due[key] = now.Add(min(minRetry<<min(l.failures[key], 16), maxRetry))
-		l.failures[key]++
-		failed = append(failed, fmt.Errorf("%s: %w", key, err))
-	}
-	return failed
+	})
 }
 
-func (l *Loop) perform(ctx context.Context, client Client, writes []Write) error {
-	for _, w := range writes {
-		if w.Do != nil {
-			if err := w.Do(); err != nil {
-				return err
-			}
-			continue
-		}
-		stored, err := client.Write(ctx, w)
-		switch v, name := l.views[w.Resource], nameOf(w.Object); {
-		case w.Verb == Delete && (err == nil || apierrors.IsNotFound(err)):
-			if known := v.objects[name]; known != nil {
-				v.deleted[name] = versionOf(known)
-				l.tell(w.Resource, name, nil)
-			}
-		case err != nil:
-			return fmt.Errorf("%s %s %s: %w", w.Verb, w.Resource.Kind, w.Object.GetName(), err)
-		default:
-			l.Put(w.Resource, stored)
-		}
-	}
-	return nil
+func (l *Loop) post(event func() error) {
+	l.mu.Lock()
+	l.events = append(l.events, event)
+	l.mu.Unlock()
+	l.clock.Wake()
 }
 
-// Next returns when a round is next needed, if one is. A time that has passed means now.
-func (l *Loop) Next() (at time.Time, needed bool) {
-	if !l.Listed() {
-		return at, false
-	}
-	for _, due := range l.due {
-		if !needed || due.Before(at) {
-			at, needed = due, true
+// Trigger returns a function that posts the event, unless it is waiting already.
+func (l *Loop) Trigger(event func()) func() {
+	var waiting atomic.Bool
+	return func() {
+		if !waiting.Swap(true) {
+			l.Post(func() {
+				waiting.Store(false)
+				event()
+			})
 		}
 	}
-	return at, needed
+}
+
+// Synced reports whether the controller has once done all that was due after the first full lists.
+func (l *Loop) Synced() bool { return l.synced.Load() }
+
+// Step takes in the events that have come, and then syncs once. It returns what [Controller.Sync] does.
+func (l *Loop) Step(ctx context.Context) (next time.Time, failed []error) {
+	l.mu.Lock()
+	events := l.events
+	l.events = nil
+	l.mu.Unlock()
+	for _, event := range events {
+		if err := event(); err != nil {
+			failed = append(failed, err)
+		}
+	}
+	if len(l.unlisted) > 0 {
+		return next, failed
+	}
+	now := l.clock.Now()
+	next, errs := l.controller.Sync(ctx, now)
+	if next.IsZero() || next.After(now) {
+		l.synced.Store(true)
+	}
+	return next, append(failed, errs...)
+}
+
+// Run steps whenever there is work, until the clock ends it. It logs what fails.
+func (l *Loop) Run(ctx context.Context, log *slog.Logger) {
+	var upkeep time.Time
+	interval := l.controller.UpkeepInterval
+	if l.controller.Upkeep != nil {
+		upkeep = l.clock.Now().Add(interval)
+	}
+	for wait := time.Duration(0); l.clock.Wait(wait); {
+		if start := l.clock.Now(); !upkeep.IsZero() && !upkeep.After(start) {
+			l.controller.Upkeep()
+			end := l.clock.Now()
+			upkeep = end.Add(min(max(upkeepDutyCycle*end.Sub(start), interval), maxUpkeepStretch*interval))
+		}
+		synced := l.Synced()
+		next, failed := l.Step(ctx)
+		if !synced && l.Synced() {
+			log.Info("synced")
+		}
+		for _, err := range failed {
+			if ctx.Err() == nil {
+				log.Warn("sync failed", "error", err)
+			}
+		}
+		now := l.clock.Now()
+		wait = Earliest(now.Add(idleWait), next, upkeep).Sub(now)
+	}
+}
+
+// Earliest returns the earliest of the times, among which zero means never.
+func Earliest(times ...time.Time) (first time.Time) {
+	for _, t := range times {
+		if first.IsZero() || !t.IsZero() && t.Before(first) {
+			first = t
+		}
+	}
+	return first
 }

@@ -1,7 +1,3 @@
-// Package reconcile runs controllers whose work is to write Kubernetes objects. A [Planner] decides, a
-// [Loop] keeps the three habits that all share, and either [Drive] or a simulation moves the loop.
-//
-// It is not a promised API.
 package reconcile
 
 import (
@@ -9,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -16,7 +14,7 @@ import (
 // Object is an API object. Nobody changes one that has been handed on.
 type Object = *unstructured.Unstructured
 
-// Resource is a kind of object that a planner watches.
+// Resource is a kind of object that a controller watches.
 type Resource struct {
 	schema.GroupVersionResource
 	Kind string
@@ -24,6 +22,21 @@ type Resource struct {
 	Fields string
 	// Optional means that an API which does not serve the resource has none of its objects.
 	Optional bool
+}
+
+// The resources that several controllers watch.
+var (
+	Namespaces     = Resource{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("namespaces"), Kind: "Namespace"}
+	Nodes          = Resource{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("nodes"), Kind: "Node"}
+	Pods           = Resource{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("pods"), Kind: "Pod"}
+	Services       = Resource{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("services"), Kind: "Service"}
+	EndpointSlices = Resource{GroupVersionResource: discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), Kind: "EndpointSlice"}
+)
+
+// Where returns the resource with a field selector.
+func (r Resource) Where(field, value string) Resource {
+	r.Fields = field + "=" + value
+	return r
 }
 
 // APIVersion is that of the resource's objects.
@@ -73,12 +86,6 @@ type Planner interface {
 
 // Starter is a planner that has work even if there is no object to observe.
 type Starter interface{ Start() []Key }
-
-// Watcher is a planner that also depends on its own machine. [Drive] runs Watch in a goroutine, and each
-// function that it tells in the planner's. That returns the keys to plan again. A simulation uses [Loop.Wake].
-type Watcher interface {
-	Watch(ctx context.Context, tell func(func() []Key))
-}
 
 // Client performs writes, and returns the object as stored. For a deletion it returns nil.
 type Client interface {

@@ -58,8 +58,7 @@ type Agent struct {
 }
 
 func newAgent(node string, f *filter.Filter, disk disk, log *slog.Logger) (*Agent, error) {
-	a := &Agent{node: node, log: log, nodes: policyapi.Nodes, view: newView(), owed: map[reconcile.Key]bool{}, tried: map[netip.Addr]bool{}}
-	a.nodes.Fields = "metadata.name=" + node
+	a := &Agent{node: node, log: log, nodes: reconcile.Nodes.Where("metadata.name", node), view: newView(), owed: map[reconcile.Key]bool{}, tried: map[netip.Addr]bool{}}
 	var err error
 	if a.maps, err = newMirror(f); err != nil {
 		return nil, err
@@ -76,9 +75,7 @@ func (a *Agent) Examined() int { return a.selectors.Examined }
 
 // Resources implements reconcile.Planner.
 func (a *Agent) Resources() []reconcile.Resource {
-	pods := policyapi.Pods
-	pods.Fields = "spec.nodeName=" + a.node
-	return []reconcile.Resource{pods, a.nodes, policyapi.AddressSets, policyapi.SharedPolicies}
+	return []reconcile.Resource{reconcile.Pods.Where("spec.nodeName", a.node), a.nodes, policyapi.AddressSets, policyapi.SharedPolicies}
 }
 
 // collect returns the keys that a change has touched.

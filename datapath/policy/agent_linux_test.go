@@ -30,7 +30,7 @@ func TestUnchangedRestartWritesNothing(t *testing.T) {
 		r.writes = 0
 		r.restart()
 		for range 10 {
-			r.heard.Stumble(t)
+			r.process.Stumble(t)
 		}
 		// Each side of each pod's device gets the new agent's program.
 		if r.settle(); r.writes != policytest.Pods || r.snapshot() != before || !r.agent.Synced() {
@@ -40,7 +40,7 @@ func TestUnchangedRestartWritesNothing(t *testing.T) {
 }
 
 func TestNothingIsPrunedBeforeTheFirstSync(t *testing.T) {
-	for _, late := range []reconcile.Resource{policyapi.Pods, policyapi.Nodes, policyapi.AddressSets, policyapi.SharedPolicies} {
+	for _, late := range []reconcile.Resource{reconcile.Pods, reconcile.Nodes, policyapi.AddressSets, policyapi.SharedPolicies} {
 		r := newRig(t).with(shutIn, `{podSelector: {matchLabels: {"n": "2"}}, ingress: [{from: [{podSelector: {}}]}]}`)
 		r.files[leftoverPrefix+"1"], r.files["notes.txt"] = nil, nil
 		before := r.snapshot()
@@ -70,12 +70,12 @@ func TestTheTaintStaysUntilPolicyIsInForce(t *testing.T) {
 	})
 	r.api.Put(policytest.Pod(0, "x", nil))
 	r.api.Put(policytest.Policy("x", "p", `{}`))
-	if r.check(r.heard.Settle()); len(taints()) != 2 || r.agent.Synced() {
+	if r.check(r.process.Settle()); len(taints()) != 2 || r.agent.Synced() {
 		t.Fatal("the node is ready before the controller has ever run")
 	}
 	r.check(r.controller.Settle())
 	r.Gate = func() error { return errors.New("refused") }
-	if err := r.heard.Settle(); err == nil || len(taints()) != 2 || r.agent.Synced() {
+	if err := r.process.Settle(); err == nil || len(taints()) != 2 || r.agent.Synced() {
 		t.Fatalf("the node is ready though no write succeeds: %v", err)
 	}
 	r.Gate = nil
@@ -117,9 +117,9 @@ func TestAnyHistoryEndsAsANewNode(t *testing.T) {
 				r.api.Change(t)
 				r.check(r.controller.Settle())
 			case "work":
-				_ = r.heard.Settle() // writes may go on failing
+				_ = r.process.Settle() // writes may go on failing
 			case "stumble":
-				r.heard.Stumble(t)
+				r.process.Stumble(t)
 			default:
 				r.restart()
 			}
@@ -130,7 +130,7 @@ func TestAnyHistoryEndsAsANewNode(t *testing.T) {
 				maps.DeleteFunc(r.routes, func(_ netip.Addr, device int) bool { return device == firstDevice+i })
 			}
 		}
-		r.heard.Wake(r.agent.SetRoutes(r.routes))
+		r.process.Enqueue(r.agent.SetRoutes(r.routes))
 		r.settle()
 		var users []string
 		for name, data := range r.files {
@@ -188,12 +188,12 @@ func TestNoWriteOpensOrBreaksWhatAChangeLeavesAlone(t *testing.T) {
 				seen = append(seen, r.answers(calls))
 				return nil
 			}
-			late := policytest.One(t, policyapi.AddressSets, policyapi.SharedPolicies, policyapi.Pods, policyapi.Nodes)
-			r.api.Written = func() { _ = r.heard.Settle(late) } // it may wait for what is late
+			late := policytest.One(t, policyapi.AddressSets, policyapi.SharedPolicies, reconcile.Pods, reconcile.Nodes)
+			r.api.Written = func() { _ = r.process.Settle(late) } // it may wait for what is late
 			r.api.Change(t)
 			r.check(r.controller.Settle())
 			for range 4 {
-				r.heard.Stumble(t)
+				r.process.Stumble(t)
 			}
 			if fatal = -1; crash {
 				crash = false
@@ -221,11 +221,11 @@ func TestAMissingSetKeepsTheOldFileAndRules(t *testing.T) {
 	before := r.snapshot()
 	r.api.Put(policytest.Policy("x", "p0", `{podSelector: {matchLabels: {"n": "0"}}, ingress: [{from: [{podSelector: {}}]}]}`))
 	r.check(r.controller.Settle())
-	if err := r.heard.Settle(policyapi.AddressSets); err == nil || !strings.Contains(err.Error(), "has not arrived") || r.snapshot() != before {
+	if err := r.process.Settle(policyapi.AddressSets); err == nil || !strings.Contains(err.Error(), "has not arrived") || r.snapshot() != before {
 		t.Fatalf("got %v, and:\n%s", err, r.snapshot())
 	}
-	if at, needed := r.heard.Next(); !needed || at.IsZero() {
-		t.Errorf("the retry is due at %v: %t", at, needed)
+	if !r.process.BacksOff() {
+		t.Error("no retry is due, or it is due at once")
 	}
 	r.settle()
 	r.expect(true, "once the set has come", r.call(0, 3, 0, tcp, 80))
@@ -240,7 +240,7 @@ func TestANewPodWhoseRulesDoNotFitIsCutOff(t *testing.T) {
 	r.api.Put(policytest.Policy("x", "p0", fmt.Sprintf(`{podSelector: {matchLabels: {"n": "0"}}, ingress: [{ports: [%s]}]}`, strings.Join(ports, ","))))
 	r.api.Put(policytest.Pod(0, "x", map[string]string{"n": "0"}))
 	r.check(r.controller.Settle())
-	if err := r.heard.Settle(); err == nil || !strings.Contains(err.Error(), "policy's permits map is full, with 256 entries") {
+	if err := r.process.Settle(); err == nil || !strings.Contains(err.Error(), "policy's permits map is full, with 256 entries") {
 		t.Errorf("got %v", err)
 	}
 	r.expect(false, "while its rules do not fit", r.call(0, 1, 0, tcp, 1000))
@@ -266,7 +266,7 @@ func TestAPodKeepsItsRulesForAsLongAsItsDevice(t *testing.T) {
 	r.settle()
 	r.expect(false, "with no object", r.call(0, 1, 0, tcp, 81))
 	r.expect(true, "with no object", r.call(0, 1, 0, tcp, 80))
-	r.heard.Wake(r.agent.SetRoutes(nil))
+	r.process.Enqueue(r.agent.SetRoutes(nil))
 	r.settle()
 	state, err := r.Read()
 	if err != nil || len(state.Tables) > 0 || state.Guarded[firstDevice] || len(r.files) > 0 {
@@ -286,7 +286,7 @@ func TestAMalformedObjectChangesNothing(t *testing.T) {
 		`{"egress": {"rules": [{"protocol": "TCP", "portName": "http"}]}}`,
 	} {
 		r.api.Put(map[string]any{"apiVersion": object.GetAPIVersion(), "kind": object.GetKind(), "metadata": object.Object["metadata"], "spec": json.RawMessage(spec)})
-		if r.check(r.heard.Settle()); r.snapshot() != before {
+		if r.check(r.process.Settle()); r.snapshot() != before {
 			t.Errorf("%s left:\n%s", spec, r.snapshot())
 		}
 	}
@@ -303,7 +303,7 @@ func TestAStartingPodIsShutUntilItsObjectHasItsAddress(t *testing.T) {
 	for _, i := range []int{newcomer, other} {
 		r.routes[policytest.Addrs(i)[0]] = firstDevice + i
 	}
-	r.heard.Wake(r.agent.SetRoutes(r.routes))
+	r.process.Enqueue(r.agent.SetRoutes(r.routes))
 	for range 2 {
 		r.settle()
 		r.expect(false, "while the route may be the pod's", r.call(0, 1, newcomer, tcp, 81), r.call(0, 1, other, tcp, 81))

@@ -37,7 +37,7 @@ func NewMachine(proxy *kernel.State, limits Limits) (*Machine, error) {
 	return &Machine{detached, map[string][]byte{}}, nil
 }
 
-// Start starts an agent. Give it the routes of the node's pods, and run it in a reconcile.Loop.
+// Start starts an agent. Give it the routes of the node's pods, and run it with a reconcile.Reconciler.
 func (m *Machine) Start(node string, log *slog.Logger) (*Agent, error) {
 	return newAgent(node, m.Filter, m, log)
 }

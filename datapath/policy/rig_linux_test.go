@@ -56,13 +56,13 @@ var sharedKernels = sync.OnceValues(func() (kernels, error) { return loadKernels
 // rig is a node with its agent, a controller, and an API between them.
 type rig struct {
 	kernels
-	t                 rapid.TB
-	api               *policytest.API
-	controller, heard *policytest.Process
-	agent             *Agent
-	datapath          *kernel.Datapath
-	routes            map[netip.Addr]int
-	now               time.Duration
+	t                   rapid.TB
+	api                 *policytest.API
+	controller, process *policytest.Process
+	agent               *Agent
+	datapath            *kernel.Datapath
+	routes              map[netip.Addr]int
+	now                 time.Duration
 	// writes counts those to maps and files.
 	writes int
 	ports  uint16
@@ -110,19 +110,19 @@ func (r *rig) check(err error) {
 // restart starts another agent over the same maps and files.
 func (r *rig) restart() {
 	if r.heard != nil {
-		r.heard.Stop()
+		r.process.Stop()
 	}
 	var err error
 	r.agent, err = r.Start("a", quiet)
 	r.check(err)
-	r.heard = r.api.Start(r.agent)
-	r.heard.Wake(r.agent.SetRoutes(r.routes))
+	r.process = r.api.Start(r.agent)
+	r.process.Enqueue(r.agent.SetRoutes(r.routes))
 }
 
 func (r *rig) settle(late ...reconcile.Resource) {
 	r.t.Helper()
 	r.check(r.controller.Settle())
-	r.check(r.heard.Settle(late...))
+	r.check(r.process.Settle(late...))
 }
 
 // with makes the cluster one in which every pod is in namespace x and has its number as the label n, under the policies.

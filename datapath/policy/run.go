@@ -30,79 +30,68 @@ type Options struct {
 type Live struct {
 	*Agent
 	filter *filter.Filter
-	news   chan struct{}
 }
 
 // Open adopts the state that the last agent left, whose programs go on serving. The caller must have opened the proxy's.
-func Open(ctx context.Context, o Options, log *slog.Logger) (*Live, error) {
+func Open(o Options, log *slog.Logger) (*Live, error) {
 	f, err := filter.Open(o.BPFFS, filter.DefaultLimits(o.MaxFlows))
 	if err != nil {
 		return nil, err
 	}
-	l := &Live{filter: f, news: make(chan struct{}, 1)}
-	if l.Agent, err = newAgent(o.Node, f, realDisk(o.Dir), log); err == nil {
-		err = host.WatchRoutes(ctx, l.routesChanged)
-	}
-	if err == nil {
-		// Without its routes, every pod would seem to have no device.
-		l.routes, err = host.PodRoutes()
-	}
+	agent, err := newAgent(o.Node, f, realDisk(o.Dir), log)
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	return l, nil
-}
-
-func (l *Live) routesChanged() {
-	select {
-	case l.news <- struct{}{}:
-	default:
-	}
+	return &Live{agent, f}, nil
 }
 
 // Run enforces until ctx ends, and then releases the state. The programs go on without it.
-func (l *Live) Run(ctx context.Context, api *rest.Config) error {
-	swept := make(chan struct{})
-	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		defer close(swept)
-		l.sweep(ctx)
-	}()
-	err := reconcile.Drive(ctx, api, l, l.log, func() {})
-	cancel()
-	<-swept
-	return errors.Join(err, l.filter.Close())
+func (l *Live) Run(ctx context.Context, api *rest.Config) (err error) {
+	defer func() { err = errors.Join(err, l.filter.Close()) }()
+	client, err := reconcile.NewClient(api)
+	if err != nil {
+		return err
+	}
+	reconciler := reconcile.NewReconciler(l, client)
+	controller := reconciler.Controller()
+	controller.Upkeep, controller.UpkeepInterval = l.sweep, SweepInterval
+	loop, err := reconcile.Start(ctx, api, controller)
+	if err != nil {
+		return err
+	}
+	if err := l.followRoutes(ctx, loop, reconciler); err != nil {
+		return err
+	}
+	loop.Run(ctx, l.log)
+	return nil
 }
 
-func (l *Live) sweep(ctx context.Context) {
-	for tick := time.Tick(SweepInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-			if err := l.filter.Sweep(); err != nil {
-				l.log.Error("cannot free expired connections", "error", err)
-			}
-		}
+func (l *Live) sweep() {
+	if err := l.filter.Sweep(); err != nil {
+		l.log.Error("cannot free expired connections", "error", err)
 	}
 }
 
-// Watch implements reconcile.Watcher.
-func (l *Live) Watch(ctx context.Context, tell func(func() []reconcile.Key)) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-l.news:
-		}
+// followRoutes reads the routes to pods now, and in the loop whenever they change. Without them, every pod would seem to have no device.
+func (l *Live) followRoutes(ctx context.Context, loop *reconcile.Loop, reconciler *reconcile.Reconciler) error {
+	read := func() error {
 		routes, err := host.PodRoutes()
-		if err != nil {
-			l.log.Warn("cannot read the routes to pods, and will try again", "error", err)
-			time.AfterFunc(time.Second, l.routesChanged)
-			continue
+		if err == nil {
+			reconciler.Enqueue(l.SetRoutes(routes))
 		}
-		tell(func() []reconcile.Key { return l.SetRoutes(routes) })
+		return err
 	}
+	var changed func()
+	changed = loop.Trigger(func() {
+		if err := read(); err != nil {
+			l.log.Warn("cannot read the routes to pods, and will try again", "error", err)
+			time.AfterFunc(time.Second, changed)
+		}
+	})
+	if err := host.WatchRoutes(ctx, changed); err != nil {
+		return err
+	}
+	return read()
 }
 
 // Trouble says why the node is not ready, or is empty.

@@ -40,6 +40,9 @@ type CloudFaults struct {
 // Halts reports whether no change can get through.
 func (f CloudFaults) Halts() bool { return f.Stalled || f.Refuse == 1 || f.Fail == 1 }
 
+// CloudHost is the name by which an Interrupt takes the subset controller in place of a node.
+const CloudHost = ReservedPrefix + "cloud"
+
 // OfCloud reports whether the action needs the timeline to have a Cloud.
 func (a Action) OfCloud() bool {
 	return a.PutNode != nil || a.CloudFaults != nil || a.StopController || a.StartController || a.Failover

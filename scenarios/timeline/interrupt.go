@@ -6,9 +6,10 @@ import (
 	"time"
 )
 
-// Interrupt makes one of the coming writes of the target on a node go wrong. A write changes a map
-// or swaps a program. Only the tier sim can do it.
+// Interrupt makes one of the coming writes of the target on a node, or of a controller, go wrong. A write changes
+// a map, swaps a program, or is a request to the Kubernetes API or the cloud. Only the tier sim can do it.
 type Interrupt struct {
+	// Node names a node, a [Controller.Host] or [CloudHost].
 	Node string `json:"node"`
 	// Write counts from 1, from this action on, and across restarts.
 	Write int `json:"write"`
@@ -18,7 +19,8 @@ type Interrupt struct {
 }
 
 // interruptWait is time enough for a target to get to its first write, and writeWait to its next.
-const interruptWait, writeWait = 150 * time.Millisecond, 300 * time.Microsecond
+// The subset controller's next may have to wait for one of the cloud's operations.
+const interruptWait, writeWait, cloudWriteWait = 150 * time.Millisecond, 300 * time.Microsecond, 50 * time.Millisecond
 
 // Interrupted returns the step with the interruption before it, and a crash of
 // the node's target after. That target must be running at the end of the step.
@@ -28,9 +30,12 @@ func (s Step) Interrupted(in Interrupt) Step {
 		how = "fail"
 	}
 	s.Text = fmt.Sprintf("%s, as the target on %s is made to %s write %d", s.Text, in.Node, how, in.Write)
-	s.Do = slices.Concat([]Action{{Interrupt: &in}}, s.Do, []Action{
-		{Wait: Duration(interruptWait + time.Duration(in.Write)*writeWait)}, {Stop: &Stop{Node: in.Node, Kill: true}}, {Start: &Start{Node: in.Node}},
-	})
+	perWrite, restart := writeWait, []Action{{Stop: &Stop{Node: in.Node, Kill: true}}, {Start: &Start{Node: in.Node}}}
+	if in.Node == CloudHost {
+		perWrite, restart = cloudWriteWait, []Action{{StopController: true}, {StartController: true}}
+	}
+	wait := Action{Wait: Duration(interruptWait + time.Duration(in.Write)*perWrite)}
+	s.Do = slices.Concat([]Action{{Interrupt: &in}}, s.Do, []Action{wait}, restart)
 	return s
 }
 
@@ -44,12 +49,16 @@ func (t *Timeline) Interrupts() bool {
 	return false
 }
 
+// Stops reports whether the action stops the process that is interrupted.
+func (in *Interrupt) Stops(a Action) bool {
+	return a.Stop != nil && a.Stop.Node == in.Node || a.StopController && in.Node == CloudHost
+}
+
 func (in *Interrupt) check(later []Action) error {
-	stop := slices.IndexFunc(later, func(a Action) bool { return a.Stop != nil && a.Stop.Node == in.Node })
 	switch {
 	case in.Write < 1:
 		return fmt.Errorf("an interruption counts writes from 1, not from %d", in.Write)
-	case !in.Fail && stop < 0:
+	case !in.Fail && !slices.ContainsFunc(later, in.Stops):
 		return fmt.Errorf("the target on node %s may die of the interruption, so the same step must restart it", in.Node)
 	}
 	return nil

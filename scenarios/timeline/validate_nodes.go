@@ -29,8 +29,12 @@ func (a Action) node() string {
 
 func (v *validator) nodeAction(a Action) error {
 	name := a.node()
+	if a.Interrupt != nil && name == CloudHost && v.cloud.t.Cloud != nil {
+		return nil
+	}
 	n, err := v.process(a)
-	switch err := first(err, v.cloud.registered(name)); {
+	err = first(err, v.cloud.registered(name))
+	switch {
 	case err != nil:
 		return err
 	case a.Interrupt != nil:

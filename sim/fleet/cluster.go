@@ -143,11 +143,11 @@ func (c *cluster) turnOver(now time.Duration) (finish func()) {
 	night := (1 - math.Cos(2*math.Pi*float64(now%day)/float64(day))) / 2
 	for len(c.serving) < int(float64(r.Nodes)*(1-nightShare*night)) {
 		r.Result.Joined++
-		r.worker.Observe(c.add().object(), false)
+		r.observe(c.add().object(), false)
 	}
 	for _, n := range c.draining {
 		n.draining = true
-		r.worker.Observe(n.object(), false)
+		r.observe(n.object(), false)
 	}
 	r.Result.Drained += count
 	c.reschedule()
@@ -160,7 +160,7 @@ func (c *cluster) turnOver(now time.Duration) (finish func()) {
 		}
 		for _, n := range c.draining {
 			delete(c.nodes, n.name)
-			r.worker.Observe(n.object(), true)
+			r.observe(n.object(), true)
 		}
 		c.draining = nil
 		c.reschedule()
@@ -177,7 +177,7 @@ func (c *cluster) reschedule() {
 			}
 		}
 		if moved {
-			c.r.worker.Observe(s.slice(), false)
+			c.r.observe(s.slice(), false)
 		}
 	}
 }

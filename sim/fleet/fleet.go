@@ -8,10 +8,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"time"
 
 	"github.com/throughline/throughline/controlplane/neg"
+	"github.com/throughline/throughline/controlplane/reconcile"
 	"github.com/throughline/throughline/controlplane/subset"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/sim"
@@ -87,8 +89,9 @@ type run struct {
 	cloud   *cloud.Cloud
 	cluster *cluster
 	judge   *judge
-	// worker is the present controller.
-	worker *neg.Worker
+	// worker is the present controller, which runs in the process.
+	worker  *neg.Worker
+	process *sim.Process
 }
 
 // Run plays the churn. If ctx ends first, it fails.
@@ -106,6 +109,7 @@ func Run(ctx context.Context, o Options) (_ Result, err error) {
 	}
 	defer func() { err = errors.Join(err, sample.close()) }()
 	r.startController()
+	defer func() { r.process.Kill() }()
 	r.every(time.Second/2, func() {
 		sample.setClock()
 		r.cloud.Advance(r.clock.Now())
@@ -148,17 +152,22 @@ func (r *run) wave() {
 func (r *run) startController() {
 	options := neg.Defaults()
 	options.Strategy, options.ClusterID, options.Seed, options.NodeHealth.Port = r.Strategy, "fleet", r.random.Uint64(), 0
-	worker := &neg.Worker{Syncer: neg.New(r.cloud, options), Schedule: neg.DefaultSchedule()}
-	var queue *sim.Queue
-	work := r.clock.Timer(func() {
-		for key, due := queue.Take(); due && r.worker == worker; key, due = queue.Take() {
-			_ = worker.Work(r.ctx, key) // it queues its own retry, and the judge sees what stays undone
-		}
+	if r.process != nil {
+		r.process.Kill()
+	}
+	r.worker = neg.NewWorker(neg.New(r.cloud, options), neg.DefaultSchedule())
+	controller := reconcile.Controller{Sync: r.worker.Sync}
+	r.process = r.clock.Go(0, func(p *sim.Process) {
+		// A failed sync queues its own retry, and the judge sees what stays undone.
+		reconcile.NewLoop(controller, p).Run(r.ctx, slog.New(slog.DiscardHandler))
 	})
-	queue = r.clock.Queue(func() { work.Set(0) })
-	worker.Queue, r.worker = queue, worker
-	r.cluster.list(worker.Observe)
-	worker.Begin()
+	r.cluster.list(r.observe)
+}
+
+// observe stands in for the controller's watches.
+func (r *run) observe(object any, deleted bool) {
+	r.worker.Observe(object, deleted)
+	r.process.Wake()
 }
 
 func (r *run) violate(promise timeline.Promise, format string, args ...any) {

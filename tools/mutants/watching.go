@@ -4,15 +4,15 @@ import "github.com/throughline/throughline/scenarios/timeline"
 
 // Faults in how the agent follows the API, and in how it starts.
 func init() {
-	const watch, store = "datapath/internal/watch/watch.go", "datapath/internal/watch/store.go"
+	const store = "datapath/internal/watch/store.go"
 	register(mutant{
 		name: "prune-before-sync", imitates: "cilium#26944: a starting agent acts before it has every slice",
 		scenario: "restart/late-slices", promise: timeline.Availability,
-		edits: []edit{{watch, " || !c.slices.listed", ""}},
+		edits: []edit{{"controlplane/reconcile/loop.go", "l.unlisted[w.Resource] = true", "if w.Resource != EndpointSlices {\nl.unlisted[w.Resource] = true\n}"}},
 	}, mutant{
 		name: "relist-ignored", imitates: "cilium#48050: what changed while a watch was broken is never applied",
 		scenario: "slices/relist", promise: timeline.Convergence,
-		edits: []edit{{store, "for name := range s.objects {", "if s.listed {\nreturn\n}\nfor name := range s.objects {"}},
+		edits: []edit{{store, "for name := range s.objects {", "if len(s.objects) > 0 {\nreturn\n}\nfor name := range s.objects {"}},
 	}, mutant{
 		name: "slice-deletion-ignored", imitates: "kubernetes#105987: a slice that should be gone keeps getting traffic",
 		scenario: "slices/slice-deleted", promise: timeline.Convergence,

@@ -32,7 +32,7 @@ type Cluster struct {
 	objects map[reconcile.Key]reconcile.Object
 	version int
 	planner reconcile.Planner
-	loop    *reconcile.Loop
+	loop    *Stepper
 	writes  []string
 
 	// AfterWrite, if set, is called after each write of the planner. Refuse makes writes fail.
@@ -49,9 +49,9 @@ func New(t Fataler, planner reconcile.Planner) *Cluster {
 
 // Restart replaces the planner with one that lists every object afresh.
 func (c *Cluster) Restart(planner reconcile.Planner) {
-	c.planner, c.loop = planner, reconcile.NewLoop(planner)
+	c.planner, c.loop = planner, NewStepper(reconcile.NewReconciler(planner, c).Controller())
 	for _, r := range planner.Resources() {
-		c.loop.Replace(r, c.all(r.Kind), "")
+		c.loop.List(r, c.all(r.Kind), "")
 	}
 }
 
@@ -68,10 +68,10 @@ func keyOf(o reconcile.Object) reconcile.Key {
 	return reconcile.Key{Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()}
 }
 
-func (c *Cluster) tell(o reconcile.Object, event func(reconcile.Resource, reconcile.Object)) {
+func (c *Cluster) notify(o reconcile.Object, deleted bool) {
 	for _, r := range c.planner.Resources() {
 		if r.Kind == o.GetKind() {
-			event(r, o)
+			c.loop.Event(r, o, deleted)
 		}
 	}
 }
@@ -114,14 +114,14 @@ func (c *Cluster) Apply(objects ...any) {
 		if err != nil {
 			c.t.Fatalf("%v: %v", object, err)
 		}
-		c.tell(c.store(o), c.loop.Put)
+		c.notify(c.store(o), false)
 	}
 }
 
 // Delete deletes an object.
 func (c *Cluster) Delete(kind, namespace, name string) {
 	key := reconcile.Key{Kind: kind, Namespace: namespace, Name: name}
-	c.tell(c.objects[key], c.loop.Remove)
+	c.notify(c.objects[key], true)
 	delete(c.objects, key)
 }
 
@@ -155,8 +155,8 @@ func (c *Cluster) Write(_ context.Context, w reconcile.Write) (stored reconcile.
 func (c *Cluster) Settle() []string {
 	c.t.Helper()
 	c.writes = nil
-	for round := range 20 {
-		if _, needed := c.loop.Next(); !needed || len(c.loop.Round(context.Background(), c, time.Unix(int64(c.version+round)*60, 0))) > 0 {
+	for range 20 {
+		if len(c.loop.Step(time.Minute)) > 0 || c.loop.Next.IsZero() {
 			return c.writes
 		}
 	}

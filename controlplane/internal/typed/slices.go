@@ -9,13 +9,10 @@ import (
 	"github.com/throughline/throughline/controlplane/reconcile"
 )
 
-// Slices is the resource of EndpointSlices.
-var Slices = reconcile.Resource{GroupVersionResource: discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), Kind: "EndpointSlice"}
-
 // WriteSlice returns the write, if any, that turns a slice into the wanted one of its family. Have is nil if there is none.
 func WriteSlice(have, want *discoveryv1.EndpointSlice) []reconcile.Write {
 	if have == nil {
-		return []reconcile.Write{Write(reconcile.Create, Slices, want)}
+		return []reconcile.Write{Write(reconcile.Create, reconcile.EndpointSlices, want)}
 	}
 	updated := *have
 	updated.Labels, updated.Annotations = Overlay(have.Labels, want.Labels), Overlay(have.Annotations, want.Annotations)
@@ -23,7 +20,7 @@ func WriteSlice(have, want *discoveryv1.EndpointSlice) []reconcile.Write {
 	if equality.Semantic.DeepEqual(&updated, have) {
 		return nil
 	}
-	return []reconcile.Write{Write(reconcile.Update, Slices, &updated)}
+	return []reconcile.Write{Write(reconcile.Update, reconcile.EndpointSlices, &updated)}
 }
 
 // Overlay returns a planner's own labels or annotations, with those that others have added.

@@ -28,9 +28,6 @@ var (
 	SharedPolicies  = resource(Group, "sharedpolicies", "SharedPolicy")
 	AddressSets     = resource(Group, "addresssets", "AddressSet")
 	NetworkPolicies = resource("networking.k8s.io", "networkpolicies", "NetworkPolicy")
-	Pods            = resource("", "pods", "Pod")
-	Namespaces      = resource("", "namespaces", "Namespace")
-	Nodes           = resource("", "nodes", "Node")
 )
 
 // Marker names the SharedPolicy that the controller creates once every NetworkPolicy has its own.

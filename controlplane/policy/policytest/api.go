@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/throughline/throughline/controlplane/internal/plannertest"
 	"github.com/throughline/throughline/controlplane/reconcile"
 )
 
@@ -129,19 +130,20 @@ func (a *API) announce(e event) {
 	}
 }
 
-// Process is one start of a planner. It hears nothing, and does nothing, until it is told to.
+// Process is one start of a planner. It gets no event, and does nothing, until it is told to.
 type Process struct {
-	*reconcile.Loop
+	*reconcile.Reconciler
 	Resources []reconcile.Resource
 	api       *API
+	stepper   *plannertest.Stepper
 	// queues has an entry for each resource that has been listed.
 	queues map[reconcile.Resource][]event
-	now    time.Time
 }
 
 // Start starts a planner.
 func (a *API) Start(planner reconcile.Planner) *Process {
-	p := &Process{Loop: reconcile.NewLoop(planner), Resources: planner.Resources(), api: a, queues: map[reconcile.Resource][]event{}}
+	p := &Process{Reconciler: reconcile.NewReconciler(planner, a), Resources: planner.Resources(), api: a, queues: map[reconcile.Resource][]event{}}
+	p.stepper = plannertest.NewStepper(p.Controller())
 	a.processes = append(a.processes, p)
 	return p
 }
@@ -151,45 +153,42 @@ func (p *Process) Stop() {
 	p.api.processes = slices.DeleteFunc(p.api.processes, func(other *Process) bool { return other == p })
 }
 
-// Hear lists the resource the first time, and from then on delivers up to n of its events.
-func (p *Process) Hear(r reconcile.Resource, n int) {
+// Deliver lists the resource the first time, and from then on delivers up to n of its events.
+func (p *Process) Deliver(r reconcile.Resource, n int) {
 	queue, listed := p.queues[r]
 	if !listed {
-		p.Replace(r, slices.DeleteFunc(p.api.List(r.Kind), func(o reconcile.Object) bool { return !selects(r, o) }), strconv.Itoa(p.api.version))
+		p.stepper.List(r, slices.DeleteFunc(p.api.List(r.Kind), func(o reconcile.Object) bool { return !selects(r, o) }), strconv.Itoa(p.api.version))
 	}
 	n = min(n, len(queue))
 	p.queues[r] = queue[n:]
 	for _, e := range queue[:n] {
-		if e.deleted {
-			p.Remove(r, e.object)
-		} else {
-			p.Put(r, e.object)
-		}
+		p.stepper.Event(r, e.object, e.deleted)
 	}
 }
 
 // Work runs one round, in which every retry is due.
-func (p *Process) Work() []error {
-	p.now = p.now.Add(time.Hour)
-	return p.Round(context.Background(), p.api, p.now)
-}
+func (p *Process) Work() []error { return p.stepper.Step(time.Hour) }
+
+// BacksOff reports whether the last round left a retry for later.
+func (p *Process) BacksOff() bool { return p.stepper.Next.After(p.stepper.Now()) }
 
 // maxRounds is more than any planner needs whose writes succeed.
 const maxRounds = 20
 
-// Settle hears everything but the late resources, and works until nothing is left to do.
+// Settle delivers everything but the late resources, and works until nothing is left to do.
 func (p *Process) Settle(late ...reconcile.Resource) error {
+	prompt := slices.DeleteFunc(slices.Clone(p.Resources), func(r reconcile.Resource) bool {
+		return slices.ContainsFunc(late, func(l reconcile.Resource) bool { return l.Kind == r.Kind })
+	})
 	var failed []error
 	for range maxRounds {
-		for _, r := range p.Resources {
-			if !slices.ContainsFunc(late, func(l reconcile.Resource) bool { return l.Kind == r.Kind }) {
-				p.Hear(r, len(p.queues[r]))
-			}
-		}
-		if _, needed := p.Next(); !needed {
-			return nil
+		for _, r := range prompt {
+			p.Deliver(r, len(p.queues[r]))
 		}
 		failed = p.Work()
+		if p.stepper.Next.IsZero() && !slices.ContainsFunc(prompt, func(r reconcile.Resource) bool { return len(p.queues[r]) > 0 }) {
+			return nil
+		}
 	}
 	return fmt.Errorf("still at work after %d rounds: %v", maxRounds, failed)
 }

@@ -14,19 +14,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
 
+	"github.com/throughline/throughline/controlplane/reconcile"
 	"github.com/throughline/throughline/datapath/internal/host"
 	"github.com/throughline/throughline/datapath/internal/kernel"
 	"github.com/throughline/throughline/datapath/internal/plan"
-	"github.com/throughline/throughline/datapath/internal/watch"
 )
 
-const (
-	// UpkeepInterval paces sweeps and retries. A sweep that takes long earns a longer pause.
-	UpkeepInterval    = time.Second
-	maxUpkeepInterval = 10 * time.Second
-	sweepDutyCycle    = 100
-	surveyAttempts    = 10
-)
+const surveyAttempts = 10
 
 // Options configure an agent.
 type Options struct {
@@ -37,7 +31,7 @@ type Options struct {
 	HealthAddress string
 	Datapath      kernel.Config
 	// Beside, if set, opens a further part of the agent, once the datapath is open.
-	Beside func(context.Context) (Companion, error)
+	Beside func() (Companion, error)
 }
 
 // Companion is a part of the agent that runs beside the proxy, and shares its health and metrics.
@@ -62,51 +56,49 @@ type Datapath interface {
 	Close() error
 }
 
-// signal wakes the loop. Signals that it has not yet seen count as one.
-type signal chan struct{}
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // Drive serves the node with the datapath that open returns, until ctx ends. It ignores options.Datapath.
 func Drive(ctx context.Context, options Options, open func() (Datapath, error), log *slog.Logger) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	putOffFirstCollection()
-	objects, devices := make(signal, 1), make(signal, 1)
-	api, err := watch.Connect(options.Kubeconfig)
+	api, err := reconcile.Connect(options.Kubeconfig)
 	if err != nil {
 		return err
 	}
-	if err := host.Watch(ctx, devices.raise); err != nil {
-		return err
-	}
+	api.UserAgent = "throughline-agent"
 	node := liveNode(options.Uplinks)
 	if _, err := node.Survey(); err != nil {
 		return err
 	}
-	cache, err := watch.Start(ctx, api, options.NodeName, objects.raise)
+	log = log.With("node", options.NodeName)
+	core := NewCore(node, options.NodeName, log)
+	controller := core.Controller()
+	sweep := controller.Upkeep
+	controller.Upkeep = func() {
+		sweep()
+		core.shedGarbage()
+	}
+	// The lists are read while the programs load.
+	loop, err := reconcile.Start(ctx, api, controller)
 	if err != nil {
+		return err
+	}
+	if err := host.Watch(ctx, loop.Trigger(core.FollowNode)); err != nil {
 		return err
 	}
 	datapath, err := open()
 	if err != nil {
 		return err
 	}
-	core := NewCore(node, cache, datapath, log.With("node", options.NodeName))
 	defer func() { _ = core.Close() }()
-	if err := core.Begin(); err != nil {
+	if err := core.Begin(datapath); err != nil {
 		return err
 	}
 	registry := datapath.Metrics()
 	handler := statusHandler(&core.status, registry)
 	wait := func() error { return nil }
 	if options.Beside != nil {
-		companion, err := options.Beside(ctx)
+		companion, err := options.Beside()
 		if err != nil {
 			return err
 		}
@@ -126,7 +118,7 @@ func Drive(ctx context.Context, options Options, open func() (Datapath, error), 
 		}
 		defer func() { _ = server.Close() }()
 	}
-	loop(ctx, core, objects, devices)
+	loop.Run(ctx, log)
 	return wait()
 }
 
@@ -138,36 +130,6 @@ func withCompanion(handler http.Handler, c Companion) http.Handler {
 			handler.ServeHTTP(w, r)
 		}
 	})
-}
-
-func loop(ctx context.Context, core *Core, objects, devices signal) {
-	upkeep := time.NewTimer(UpkeepInterval)
-	defer upkeep.Stop()
-	var coalesced <-chan time.Time
-	apply := func() {
-		next := core.Apply(time.Now())
-		if coalesced = nil; !next.IsZero() {
-			coalesced = time.After(time.Until(next))
-		}
-	}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-devices:
-			core.FollowNode()
-		case <-objects:
-			apply()
-		case <-coalesced:
-			apply()
-		case <-upkeep.C:
-			start := time.Now()
-			core.Sweep()
-			upkeep.Reset(min(max(sweepDutyCycle*time.Since(start), UpkeepInterval), maxUpkeepInterval))
-			core.Retry()
-			core.shedGarbage(time.Now())
-		}
-	}
 }
 
 // liveNode is the machine that the process runs on, by the names of its uplinks.

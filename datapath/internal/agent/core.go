@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,13 +11,18 @@ import (
 	"slices"
 	"time"
 
+	"github.com/throughline/throughline/controlplane/reconcile"
 	"github.com/throughline/throughline/datapath/internal/kernel"
 	"github.com/throughline/throughline/datapath/internal/plan"
 	"github.com/throughline/throughline/datapath/internal/watch"
 )
 
-// coalesceWindow is how long a Service's further events wait after one was applied.
-const coalesceWindow = 50 * time.Millisecond
+const (
+	// coalesceWindow is how long a Service's further events wait after one was applied.
+	coalesceWindow = 50 * time.Millisecond
+	// sweepInterval paces the datapath's periodic work, and retryInterval what has failed.
+	sweepInterval, retryInterval = time.Second, time.Second
+)
 
 // Host is the machine that an agent serves.
 type Host interface {
@@ -26,7 +32,7 @@ type Host interface {
 }
 
 // Core is all that an agent decides. It has no goroutine and no clock, so that
-// [Drive] and a simulation run the same code. It is not safe for concurrent use.
+// a node and a simulation run the same code. It is not safe for concurrent use.
 type Core struct {
 	host       Host
 	log        *slog.Logger
@@ -41,20 +47,30 @@ type Core struct {
 	// node is the last survey that took full effect.
 	node   kernel.Node
 	synced bool
+	// failed means that the next sync has something to try again, which is due at retry.
+	failed bool
+	retry  time.Time
 	// littered means that many sources were applied at once.
 	littered bool
 }
 
-// NewCore takes over the datapath.
-func NewCore(host Host, cache *watch.Cache, datapath Datapath, log *slog.Logger) *Core {
+// NewCore returns the agent of a node. Its watches may start at once, but its loop only after Begin.
+func NewCore(host Host, node string, log *slog.Logger) *Core {
 	return &Core{
-		host: host, cache: cache, datapath: datapath, log: log, complaints: complaints{log, map[string]string{}},
+		host: host, cache: watch.New(node), log: log, complaints: complaints{log, map[string]string{}},
 		throttle: newThrottle[watch.Source](coalesceWindow), checks: newHealthChecks(host),
 	}
 }
 
-// Begin comes before all else. It lets the last agent's programs serve the devices that appeared since.
-func (a *Core) Begin() error {
+// Controller returns the agent as a loop takes it.
+func (a *Core) Controller() reconcile.Controller {
+	sweep := func() { a.datapath.Upkeep(a.complaints.about) }
+	return reconcile.Controller{Watches: a.cache.Watches(), Sync: a.apply, Upkeep: sweep, UpkeepInterval: sweepInterval}
+}
+
+// Begin takes over the datapath. It lets the last agent's programs serve the devices that appeared since.
+func (a *Core) Begin(datapath Datapath) error {
+	a.datapath = datapath
 	a.status.set("waiting for the first full list from the Kubernetes API")
 	return a.followNode()
 }
@@ -65,17 +81,13 @@ func (a *Core) Close() error {
 	return a.datapath.Close()
 }
 
-// FollowNode takes in a change of devices or addresses.
-func (a *Core) FollowNode() { a.complaints.about("cannot follow the node's devices", a.followNode()) }
+// FollowNode takes in a change of devices or addresses. It logs what fails, and tries that again.
+func (a *Core) FollowNode() { a.report("cannot follow the node's devices", a.followNode()) }
 
-// Sweep does the datapath's periodic work.
-func (a *Core) Sweep() { a.datapath.Upkeep(a.complaints.about) }
-
-// Retry tries again whatever has failed.
-func (a *Core) Retry() {
-	if a.synced && len(a.complaints.last) > 0 {
-		a.sync()
-	}
+// report is for the failures that a later sync may mend.
+func (a *Core) report(subject string, err error) {
+	a.complaints.about(subject, err)
+	a.failed = a.failed || err != nil
 }
 
 func (a *Core) followNode() error {
@@ -90,14 +102,10 @@ func (a *Core) followNode() error {
 	return err
 }
 
-// Apply programs what has changed in the cache. It returns when the changes that it put off are due, or zero.
-func (a *Core) Apply(now time.Time) time.Time {
-	events, complete := a.cache.Changes()
-	if !complete {
-		return time.Time{}
-	}
-	due, next := a.throttle.admit(now, events)
-	if len(due) > 0 || !a.synced {
+// apply programs what has changed in the cache. It returns when a retry, or a change that it put off, is due.
+func (a *Core) apply(_ context.Context, now time.Time) (time.Time, []error) {
+	due, next := a.throttle.admit(now, a.cache.Changes())
+	if len(due) > 0 || !a.synced || !a.retry.IsZero() && !a.retry.After(now) {
 		slices.SortFunc(due, watch.Source.Compare)
 		for _, source := range due {
 			in, name := a.cache.Intent(source), source.String()
@@ -110,16 +118,20 @@ func (a *Core) Apply(now time.Time) time.Time {
 		a.synced, a.littered = true, a.littered || len(due) >= bulk
 		a.sync()
 	}
-	return next
+	if a.failed && a.retry.IsZero() {
+		a.retry = now.Add(retryInterval)
+	}
+	return reconcile.Earliest(next, a.retry), nil
 }
 
 func (a *Core) sync() {
+	a.failed, a.retry = false, time.Time{}
 	// A new pod's device must be hooked before flows are sent to it, and its event may still be on the way.
 	a.FollowNode()
 	failures, err := a.datapath.Sync()
-	a.complaints.about("cannot program every Service", summarize(failures))
-	a.complaints.about("cannot bring the datapath up to date", err)
-	a.complaints.about("cannot serve every health check", a.checks.listen())
+	a.report("cannot program every Service", summarize(failures))
+	a.report("cannot bring the datapath up to date", err)
+	a.report("cannot serve every health check", a.checks.listen())
 	if err != nil {
 		a.status.set(err.Error())
 	} else if *a.status.trouble.Load() != "" {

@@ -4,7 +4,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"time"
 )
 
 const (
@@ -23,10 +22,9 @@ func putOffFirstCollection() {
 }
 
 // shedGarbage returns memory to the system after a large list. An idle agent would keep it for minutes.
-func (a *Core) shedGarbage(now time.Time) {
+func (a *Core) shedGarbage() {
 	if a.littered {
 		a.littered = false
-		a.throttle.expire(now)
 		go debug.FreeOSMemory()
 	}
 }

@@ -17,14 +17,13 @@ type kept[V any] struct {
 	value  V
 }
 
-// store holds one resource for a reflector. A relist replaces its content in
+// store holds one resource for a watch. A relist replaces its content in
 // one step, so the agent never acts on half of one.
 type store[T metav1.Object, V any] struct {
 	cache *Cache
 	pods  bool
 	read  func(T) (source string, value V)
 
-	listed  bool
 	objects map[cache.ObjectName]*kept[V]
 	// bySource is sorted by name. It is nil where each object is its own source.
 	bySource map[Source][]*kept[V]
@@ -66,7 +65,7 @@ func (s *store[T, V]) Transformer() cache.TransformFunc {
 	return func(item any) (any, error) { return s.keep(item) }
 }
 
-// change reads the items, and then calls apply under the lock.
+// change reads the items, and then calls apply.
 func (s *store[T, V]) change(items []any, apply func([]*kept[V])) (err error) {
 	objects := make([]*kept[V], len(items))
 	for i, item := range items {
@@ -74,9 +73,6 @@ func (s *store[T, V]) change(items []any, apply func([]*kept[V])) (err error) {
 			return err
 		}
 	}
-	defer s.cache.changed()
-	s.cache.mu.Lock()
-	defer s.cache.mu.Unlock()
 	apply(objects)
 	return nil
 }
@@ -134,7 +130,6 @@ func (s *store[T, V]) Replace(items []any, _ string) error {
 		for _, object := range objects {
 			s.put(object)
 		}
-		s.listed = true
 	})
 }
 

@@ -14,24 +14,23 @@ import (
 )
 
 func TestChangesNameEveryServiceThatAnEventTouches(t *testing.T) {
-	c := New("node", func() {})
+	c := New("node")
 	sliceOf := func(service string) *discoveryv1.EndpointSlice {
 		return &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: "slice", Labels: map[string]string{discoveryv1.LabelServiceName: service}}}
 	}
 	expect := func(err error, want string) {
 		t.Helper()
-		sources, complete := c.Changes()
 		var names []string
-		for _, s := range sources {
+		for _, s := range c.Changes() {
 			names = append(names, s.Name)
 		}
 		slices.Sort(names)
-		if got := strings.Join(names, " "); err != nil || got != want || complete != (want != "") {
-			t.Fatalf("got %q, %t and %v, want %q", got, complete, err, want)
+		if got := strings.Join(names, " "); err != nil || got != want {
+			t.Fatalf("got %q and %v, want %q", got, err, want)
 		}
 	}
-	expect(errors.Join(c.services.Replace([]any{&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "a"}}}, ""), c.pods.Replace(nil, "")), "")
-	expect(c.slices.Replace([]any{sliceOf("b")}, ""), "a b")
+	expect(errors.Join(c.services.Replace([]any{&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "a"}}}, ""), c.pods.Replace(nil, "")), "a")
+	expect(c.slices.Replace([]any{sliceOf("b")}, ""), "b")
 	expect(c.slices.Update(sliceOf("c")), "b c")
 	expect(c.slices.Replace(nil, ""), "c")
 	if len(c.slices.objects)+len(c.slices.bySource) != 0 {
@@ -40,7 +39,7 @@ func TestChangesNameEveryServiceThatAnEventTouches(t *testing.T) {
 }
 
 func TestAServiceHasTheSlicesThatNameItNow(t *testing.T) {
-	c := New("node", func() {})
+	c := New("node")
 	slice := func(n int, service string) any {
 		return &discoveryv1.EndpointSlice{
 			ObjectMeta:  metav1.ObjectMeta{Name: fmt.Sprint(n), Labels: map[string]string{discoveryv1.LabelServiceName: service}},

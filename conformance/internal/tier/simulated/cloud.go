@@ -3,14 +3,10 @@ package simulated
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"time"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/provider"
 	"github.com/throughline/throughline/conformance/internal/runner"
-	"github.com/throughline/throughline/controlplane/neg"
 	"github.com/throughline/throughline/datapath/balancer"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/sim/wire"
@@ -39,7 +35,7 @@ func (w *world) addCloud() error {
 	}
 	w.cloud, c.Provider = c, provider.New(w.job, w.Now, machines)
 	for range provider.Instances(t) {
-		b, err := w.stock.balancer()
+		b, err := w.pool.balancer()
 		if err != nil {
 			return err
 		}
@@ -49,7 +45,7 @@ func (w *world) addCloud() error {
 		}
 	}
 	w.job.Builds[runner.ControllerRole] = runner.Build{Name: provider.ControllerName(w.job)}
-	w.addSeat(history.CloudHost, false, c.runController)
+	w.addComponent(history.CloudHost, w.api.newClient(false), subsetProgram(w.job, c.Provider, w.random.Uint64), everyFlow)
 	return nil
 }
 
@@ -58,7 +54,7 @@ func (c *cloud) close() (err error) {
 		return nil
 	}
 	for _, in := range c.instances {
-		err = errors.Join(err, c.w.stock.putBalancer(in.Balancer))
+		err = errors.Join(err, c.w.pool.putBalancer(in.Balancer))
 	}
 	return err
 }
@@ -110,73 +106,4 @@ func (c *cloud) balance(frame []byte, tag any) *wire.Host {
 		}
 	}
 	return n.net
-}
-
-// runController is the subset controller's driver.
-func (c *cloud) runController(p *process) error {
-	w := c.w
-	options, schedule, err := provider.Tuning(w.job)
-	if err != nil {
-		return err
-	}
-	options.Seed = w.random.Uint64()
-	var main *thread
-	queue := w.clock.Queue(func() { main.Wake() })
-	worker := neg.Worker{Syncer: neg.New(c.Provider, options), Schedule: schedule, Queue: queue}
-	informers := []*informer{{resource: "nodes", kind: "Node"}, {resource: "services", kind: "Service"}, {resource: "endpointslices", kind: "EndpointSlice"}}
-	main = p.spawn(func(t *thread) error {
-		for slices.ContainsFunc(informers, func(in *informer) bool { return in.known == nil }) {
-			if !t.idle(time.Hour) {
-				return nil
-			}
-		}
-		worker.Begin()
-		for t.idle(time.Hour) {
-			for key, due := queue.Take(); due && t.Sleep(w.between(minGap, maxGap)); key, due = queue.Take() {
-				if err := worker.Work(w.ctx, key); err != nil {
-					p.log.Warn("sync failed", "error", err)
-				}
-			}
-		}
-		return nil
-	})
-	for _, in := range informers {
-		in.observe = worker.Observe
-		in.start(p, main.Wake)
-	}
-	return nil
-}
-
-// informer turns lists into the changes that they stand for.
-type informer struct {
-	resource, kind string
-	observe        func(object any, deleted bool)
-	// known is nil until the first list.
-	known map[string]*version
-}
-
-func (in *informer) start(p *process, listed func()) {
-	api := p.seat.w.api
-	event := func(v *version, deleted bool) {
-		if in.known[v.name] = v; deleted {
-			delete(in.known, v.name)
-		}
-		in.observe(api.typed(v), deleted)
-	}
-	p.contacted = true
-	p.seat.client.watch(&watch{
-		resource: in.resource, kind: in.kind, event: func(v *version) { event(v, v.Deleted) },
-		replace: func(versions []*version) {
-			before := in.known
-			in.known = map[string]*version{}
-			for _, v := range versions {
-				delete(before, v.name)
-				event(v, false)
-			}
-			for _, name := range slices.Sorted(maps.Keys(before)) {
-				event(before[name], true)
-			}
-			listed()
-		},
-	})
 }

@@ -41,8 +41,15 @@ func (c *crowd) gather(clients []string) error {
 		f.interval = time.Hour // it has a pace, but no timer
 		c.flows = append(c.flows, f)
 	}
-	seat, first := c.w.seats["a"], c.flows[0].number
-	seat.affects = func(f *flow) bool { return f.number < first || f.number%gapShare == seat.writes%gapShare }
+	agent, first := c.w.components["a"], c.flows[0].number
+	agent.onGap = func(pause time.Duration) {
+		c.w.starved += pause
+		for _, f := range c.w.flows {
+			if !f.record.Canary && (f.number < first || f.number%gapShare == agent.writes%gapShare) {
+				f.poke()
+			}
+		}
+	}
 	return nil
 }
 
@@ -96,7 +103,7 @@ func holdCrowd(t testing.TB, size int, steps func(*scenarios.Script, *scenarios.
 	job, err := plan.Job(line, 1)
 	check(err)
 	var tier Tier
-	c := &crowd{w: newWorld(t.Context(), job, &tier.stock, false), size: size}
+	c := &crowd{w: newWorld(t.Context(), job, &tier.pool, false), size: size}
 	check(c.w.play(func(step int, _ string) {
 		if step == 2 { // the first has started the scenario's own traffic
 			check(c.gather(clients))

@@ -38,7 +38,7 @@ func (h agentHost) Serve(address string, handler http.Handler) (io.Closer, error
 	if err != nil {
 		return nil, fmt.Errorf("listen on %s: %w", address, err)
 	}
-	if h.process.seat.process != h.process {
+	if h.process.ctx.Err() != nil {
 		return nil, errKilled
 	}
 	server := &healthServer{host: h.net, port: uint16(port), handler: handler}

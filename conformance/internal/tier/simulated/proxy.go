@@ -32,8 +32,8 @@ type proxy struct {
 	clients []*proxyClient
 }
 
-func newProxy(p *process, on *host) *proxy {
-	x := &proxy{w: p.seat.w, host: on, ports: map[uint16]bool{}}
+func newProxy(w *world, p *process, on *host) *proxy {
+	x := &proxy{w: w, host: on, ports: map[uint16]bool{}}
 	on.net.Serve(x)
 	p.cleanup = append(p.cleanup, func() {
 		on.net.Unserve(x)

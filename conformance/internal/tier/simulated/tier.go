@@ -1,5 +1,5 @@
 // Package simulated is the tier sim. Time is virtual and every choice is seeded, so one job has one history. The agent
-// and the controllers are the real ones without their drivers, and each packet passes through the real BPF programs.
+// and the controllers are the real ones, in the loop that drives them live, and each packet passes through the real BPF programs.
 package simulated
 
 import (
@@ -18,7 +18,7 @@ import (
 const Name = "sim"
 
 // Tier implements runner.Tier. It loads programs once, and clears their maps between jobs.
-type Tier struct{ stock stock }
+type Tier struct{ pool pool }
 
 // Open checks that the builds can run in simulation, and that this process may load their programs.
 func Open(builds ...runner.Build) (*Tier, error) {
@@ -26,7 +26,7 @@ func Open(builds ...runner.Build) (*Tier, error) {
 	for _, build := range builds {
 		settings, err := settingsOf(build)
 		if err == nil {
-			err = t.stock.try(model{sizes: settings.Sizes(), compact: true})
+			err = t.pool.try(model{sizes: settings.Sizes(), compact: true})
 		}
 		if err != nil {
 			return nil, errors.Join(err, t.Close())
@@ -59,7 +59,7 @@ func (*Tier) Unsupported(job *runner.Job) string {
 func (*Tier) Parallelism() int { return runtime.GOMAXPROCS(0) }
 
 // Close implements runner.Tier.
-func (t *Tier) Close() error { return t.stock.close() }
+func (t *Tier) Close() error { return t.pool.close() }
 
 // Run implements runner.Tier.
 func (t *Tier) Run(ctx context.Context, job *runner.Job, observer runner.Observer) (files runner.Files, err error) {
@@ -76,7 +76,7 @@ func (t *Tier) Gaps(ctx context.Context, job *runner.Job) (gaps [][]timeline.Int
 // play runs the job on small maps, which are quick to walk and to clear, and again on full ones if it outgrew those.
 func (t *Tier) play(ctx context.Context, job *runner.Job, begin func(int, string), use func(*world)) error {
 	for _, compact := range []bool{true, false} {
-		w := newWorld(ctx, job, &t.stock, compact)
+		w := newWorld(ctx, job, &t.pool, compact)
 		err := w.play(begin)
 		outgrown, failed := w.outgrown()
 		if err = errors.Join(err, failed, ctx.Err()); err == nil && !outgrown {

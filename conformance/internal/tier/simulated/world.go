@@ -25,7 +25,7 @@ const lookEvery = 250 * time.Millisecond
 var errOutgrown = errors.New("a compact map is full")
 
 // began is when every simulated run begins.
-func began() time.Time { return time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC) }
+func began() time.Time { return new(sim.Clock).Time() }
 
 // world is the tier's runner.World. Only one thing in it runs at a time.
 type world struct {
@@ -36,7 +36,7 @@ type world struct {
 	// failure is the first of the testbed's own.
 	failure error
 
-	stock *stock
+	pool  *pool
 	model model
 	// lookAtMaps is when to see next whether a compact map has been full.
 	lookAtMaps time.Duration
@@ -48,10 +48,10 @@ type world struct {
 	listeners objects.Listeners
 	hosts     map[string]*host
 	nodes     map[string]*node
-	// seats are where the agents and the controllers run.
-	seats map[string]*seat
-	cloud *cloud
-	flows []*flow
+	// components has the agents and the controllers, by host.
+	components map[string]*component
+	cloud      *cloud
+	flows      []*flow
 
 	api    *api
 	book   *objects.Book
@@ -66,11 +66,11 @@ type world struct {
 	starved time.Duration
 }
 
-func newWorld(ctx context.Context, job *runner.Job, stock *stock, compact bool) *world {
+func newWorld(ctx context.Context, job *runner.Job, pool *pool, compact bool) *world {
 	w := &world{
-		ctx: ctx, job: job, clock: &sim.Clock{}, random: rand.New(rand.NewPCG(job.Seed, 0)), stock: stock, model: model{compact: compact, policy: job.Timeline.Runs(timeline.PolicyController)},
+		ctx: ctx, job: job, clock: &sim.Clock{}, random: rand.New(rand.NewPCG(job.Seed, 0)), pool: pool, model: model{compact: compact, policy: job.Timeline.Runs(timeline.PolicyController)},
 		families: 1, listeners: objects.NewListeners(&job.Timeline), book: objects.NewBook(),
-		hosts: map[string]*host{}, nodes: map[string]*node{}, seats: map[string]*seat{}, step: -1,
+		hosts: map[string]*host{}, nodes: map[string]*node{}, components: map[string]*component{}, step: -1,
 	}
 	if slices.Contains(job.Timeline.Needs(), timeline.FeatureIPv6) {
 		w.families = 2
@@ -135,11 +135,11 @@ func (w *world) outgrown() (bool, error) {
 }
 
 func (w *world) close() (err error) {
-	for _, s := range w.seats {
-		s.end("")
+	for _, s := range w.components {
+		s.end(nil)
 	}
 	for _, n := range w.nodes {
-		err = errors.Join(err, w.stock.putMachine(n.machine, w.model))
+		err = errors.Join(err, w.pool.putMachine(n.machine, w.model))
 	}
 	return errors.Join(err, w.cloud.close())
 }
@@ -152,7 +152,7 @@ func (w *world) between(least, most time.Duration) time.Duration {
 }
 
 func (w *world) Now() history.Time      { return w.clock.Stamp() }
-func (w *world) wallClock() time.Time   { return began().Add(w.clock.Now()) }
+func (w *world) wallClock() time.Time   { return w.clock.Time() }
 func (w *world) Sleep(d time.Duration)  { w.clock.Advance(d) }
 func (w *world) Starved() time.Duration { return w.starved }
 
@@ -197,15 +197,15 @@ func (w *world) Do(a timeline.Action) error {
 	case a.Partition != nil:
 		w.nodes[a.Partition.Node].net.Cut = a.Partition.On
 	case a.Interrupt != nil:
-		w.seats[a.Interrupt.Node].arm(a.Interrupt)
+		w.components[a.Interrupt.Node].arm(a.Interrupt, w.job.Timeline.Steps[w.step].Do)
 	case a.Outage != nil:
-		w.seats[a.Outage.Node].client.setDown(a.Outage.On)
+		w.components[a.Outage.Node].client.setDown(a.Outage.On)
 	case a.HoldEvents != nil:
-		w.seats[a.HoldEvents.Node].client.hold(a.HoldEvents)
+		w.components[a.HoldEvents.Node].client.hold(a.HoldEvents)
 	case a.ReleaseEvents != nil:
-		w.seats[a.ReleaseEvents.Node].client.release(a.ReleaseEvents)
+		w.components[a.ReleaseEvents.Node].client.release(a.ReleaseEvents)
 	case a.Relist != nil:
-		w.seats[a.Relist.Node].client.relist(a.Relist.Resource)
+		w.components[a.Relist.Node].client.relist(a.Relist.Resource)
 	default:
 		return w.writer.Do(a)
 	}
@@ -222,7 +222,7 @@ func (w *world) Inspect(node, query string) (string, error) {
 
 func (w *world) evidence(wanted runner.Wanted) runner.Files {
 	files := runner.Files{}
-	for name, s := range w.seats {
+	for name, s := range w.components {
 		files["target-"+name+".log"] = s.log.Bytes()
 	}
 	for name := range w.nodes {

@@ -8,47 +8,65 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"github.com/throughline/throughline/controlplane/reconcile"
 )
 
-// plannerCommand completes a command that runs a planner against a Kubernetes API. Whatever build starts ends with its context.
-func plannerCommand(cmd *cobra.Command, build func(context.Context, *slog.Logger) (reconcile.Planner, error)) *cobra.Command {
+// builder makes a controller for a cluster. Whatever it starts ends with the context.
+type builder func(context.Context, *rest.Config, *slog.Logger) (reconcile.Controller, error)
+
+// controllerCommand completes a command that runs a controller against a Kubernetes API.
+func controllerCommand(cmd *cobra.Command, build builder) *cobra.Command {
 	var kubeconfig, health string
 	cmd.Args = cobra.NoArgs
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `file` (default: the pod's service account)")
 	cmd.Flags().StringVar(&health, "health-address", "", "`address` for /healthz, which answers 200 once the first full sync is done")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		config, err := clusterConfig(kubeconfig)
+		config, err := reconcile.Connect(kubeconfig)
 		if err != nil {
 			return err
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-		planner, err := build(ctx, log)
+		controller, err := build(ctx, config, log)
 		if err != nil {
 			return err
 		}
-		var synced atomic.Bool
-		if err := serveHealth(ctx, health, &synced); err != nil {
+		loop, err := reconcile.Start(ctx, config, controller)
+		if err != nil {
+			return err
+		}
+		if err := serveHealth(ctx, health, loop.Synced); err != nil {
 			return fmt.Errorf("serve --health-address: %w", err)
 		}
-		return reconcile.Drive(ctx, config, planner, log, func() {
-			if !synced.Swap(true) {
-				log.Info("synced")
-			}
-		})
+		loop.Run(ctx, log)
+		return nil
 	}
 	return cmd
 }
 
-func serveHealth(ctx context.Context, address string, synced *atomic.Bool) error {
+// plannerCommand is controllerCommand for a planner.
+func plannerCommand(cmd *cobra.Command, build func(*slog.Logger) (reconcile.Planner, error)) *cobra.Command {
+	return controllerCommand(cmd, func(_ context.Context, config *rest.Config, log *slog.Logger) (reconcile.Controller, error) {
+		client, err := reconcile.NewClient(config)
+		if err != nil {
+			return reconcile.Controller{}, err
+		}
+		planner, err := build(log)
+		if err != nil {
+			return reconcile.Controller{}, err
+		}
+		return reconcile.NewReconciler(planner, client).Controller(), nil
+	})
+}
+
+func serveHealth(ctx context.Context, address string, synced func() bool) error {
 	if address == "" {
 		return nil
 	}
@@ -58,7 +76,7 @@ func serveHealth(ctx context.Context, address string, synced *atomic.Bool) error
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if !synced.Load() {
+		if !synced() {
 			http.Error(w, "waiting for the first full sync with the Kubernetes API", http.StatusServiceUnavailable)
 		}
 	})

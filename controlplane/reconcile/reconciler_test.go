@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/throughline/throughline/controlplane/internal/plannertest"
 	"github.com/throughline/throughline/controlplane/reconcile"
 )
 
@@ -58,62 +59,62 @@ func object(created, version int) reconcile.Object {
 
 type rig struct {
 	*copier
-	*reconcile.Loop
-	t   *testing.T
-	now time.Time
+	*plannertest.Stepper
+	t *testing.T
 }
 
 func newRig(t *testing.T) *rig {
 	c := &copier{has: map[reconcile.Resource]reconcile.Object{}, version: 10}
-	return &rig{c, reconcile.NewLoop(c), t, time.Unix(1, 0)}
+	return &rig{c, plannertest.NewStepper(reconcile.NewReconciler(c, c).Controller()), t}
 }
 
 // expect runs a round, after which these must be all the writes so far.
 func (r *rig) expect(writes string) {
 	r.t.Helper()
-	if r.Round(r.t.Context(), r.copier, r.now); fmt.Sprint(r.writes) != writes {
+	r.Step(max(r.Next.Sub(r.Now()), 0))
+	if fmt.Sprint(r.writes) != writes {
 		r.t.Fatalf("wrote %v, want %s", r.writes, writes)
 	}
 }
 
 func TestNothingIsWrittenBeforeEveryResourceIsListed(t *testing.T) {
 	r := newRig(t)
-	r.Replace(copies, []reconcile.Object{object(1, 1)}, "1")
+	r.List(copies, []reconcile.Object{object(1, 1)}, "1")
 	r.expect("[]")
-	r.Replace(sources, nil, "1")
+	r.List(sources, nil, "1")
 	r.expect("[delete]")
 }
 
 func TestLateEventsAndListsUndoNoNewerWrite(t *testing.T) {
 	r := newRig(t)
-	r.Replace(copies, nil, "1")
-	r.Replace(sources, []reconcile.Object{object(1, 1)}, "1")
+	r.List(copies, nil, "1")
+	r.List(sources, []reconcile.Object{object(1, 1)}, "1")
 	r.expect("[create]")
-	r.Replace(copies, nil, "5")
-	r.Remove(copies, object(3, 4))
+	r.List(copies, nil, "5")
+	r.Event(copies, object(3, 4), true)
 	r.expect("[create]")
 
-	r.Remove(sources, object(1, 12))
+	r.Event(sources, object(1, 12), true)
 	r.expect("[create delete]")
-	r.Put(copies, object(11, 11))
+	r.Event(copies, object(11, 11), false)
 	r.expect("[create delete]")
-	r.Put(copies, object(20, 20))
+	r.Event(copies, object(20, 20), false)
 	r.expect("[create delete delete]")
 }
 
 func TestAFailedKeyIsTriedAgainLaterAndLater(t *testing.T) {
 	r := newRig(t)
 	r.broken = true
-	r.Replace(copies, nil, "1")
-	r.Replace(sources, []reconcile.Object{object(1, 1)}, "1")
+	r.List(copies, nil, "1")
+	r.List(sources, []reconcile.Object{object(1, 1)}, "1")
 	var last time.Duration
 	for range 3 {
 		r.expect("[]")
-		at, needed := r.Next()
-		if !needed || at.Sub(r.now) <= last {
-			t.Fatalf("the next round is in %s, after a wait of %s", at.Sub(r.now), last)
+		wait := r.Next.Sub(r.Now())
+		if wait <= last {
+			t.Fatalf("the next round is in %s, after a wait of %s", wait, last)
 		}
-		last, r.now = at.Sub(r.now), at
+		last = wait
 	}
 	r.broken = false
 	r.expect("[create]")

@@ -10,8 +10,8 @@ import (
 	"github.com/throughline/throughline/datapath/policy"
 )
 
-// stock keeps the machines and balancers that no world uses now, with their programs loaded and their maps empty.
-type stock struct {
+// pool keeps the machines and balancers that no world uses now, with their programs loaded and their maps empty.
+type pool struct {
 	mu        sync.Mutex
 	machines  map[model][]machine
 	balancers []*balancer.Balancer
@@ -67,12 +67,12 @@ func (m machine) close() error {
 	return errors.Join(m.policy.Close(), m.proxy.Close())
 }
 
-func (s *stock) try(kind model) error {
-	m, err := s.machine(kind)
+func (p *pool) try(kind model) error {
+	m, err := p.machine(kind)
 	if err != nil {
 		return fmt.Errorf("the tier sim runs BPF programs, and so needs root on Linux: %w", err)
 	}
-	return s.putMachine(m, kind)
+	return p.putMachine(m, kind)
 }
 
 func takeLast[T any](list *[]T) (last T, ok bool) {
@@ -82,65 +82,65 @@ func takeLast[T any](list *[]T) (last T, ok bool) {
 	return last, ok
 }
 
-func (s *stock) machine(key model) (machine, error) {
-	s.mu.Lock()
-	free := s.machines[key]
+func (p *pool) machine(key model) (machine, error) {
+	p.mu.Lock()
+	free := p.machines[key]
 	m, ok := takeLast(&free)
 	if ok {
-		s.machines[key] = free
+		p.machines[key] = free
 	}
-	s.mu.Unlock()
+	p.mu.Unlock()
 	if ok {
 		return m, nil
 	}
 	return newMachine(key)
 }
 
-func (s *stock) putMachine(m machine, key model) error {
+func (p *pool) putMachine(m machine, key model) error {
 	if err := m.reset(); err != nil {
 		return errors.Join(err, m.close())
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.machines == nil {
-		s.machines = map[model][]machine{}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.machines == nil {
+		p.machines = map[model][]machine{}
 	}
-	s.machines[key] = append(s.machines[key], m)
+	p.machines[key] = append(p.machines[key], m)
 	return nil
 }
 
 // balancer has the same hashes in every world, since their seed is part of the program. The clients' ports differ.
-func (s *stock) balancer() (*balancer.Balancer, error) {
-	s.mu.Lock()
-	b, ok := takeLast(&s.balancers)
-	s.mu.Unlock()
+func (p *pool) balancer() (*balancer.Balancer, error) {
+	p.mu.Lock()
+	b, ok := takeLast(&p.balancers)
+	p.mu.Unlock()
 	if ok {
 		return b, nil
 	}
 	return balancer.Load(balancer.Config{Seed: 1, MaxFlows: 1 << 17, ManualClock: true})
 }
 
-func (s *stock) putBalancer(b *balancer.Balancer) error {
+func (p *pool) putBalancer(b *balancer.Balancer) error {
 	if err := b.Reset(); err != nil {
 		return errors.Join(err, b.Close())
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.balancers = append(s.balancers, b)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.balancers = append(p.balancers, b)
 	return nil
 }
 
-func (s *stock) close() (err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, machines := range s.machines {
+func (p *pool) close() (err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, machines := range p.machines {
 		for _, m := range machines {
 			err = errors.Join(err, m.close())
 		}
 	}
-	for _, b := range s.balancers {
+	for _, b := range p.balancers {
 		err = errors.Join(err, b.Close())
 	}
-	s.machines, s.balancers = nil, nil
+	p.machines, p.balancers = nil, nil
 	return err
 }
