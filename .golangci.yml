@@ -145,7 +145,7 @@ linters:
             - github.com/throughline/throughline/conformance/internal/live
             - github.com/throughline/throughline/conformance/internal/tier/netns
             - github.com/throughline/throughline/conformance/internal/objects
-            - github.com/throughline/throughline/conformance/internal/probe
+            - github.com/throughline/throughline/conformance/internal/traffic
             - github.com/throughline/throughline/conformance/internal/provider
             - github.com/throughline/throughline/conformance/internal/httprequest
             - github.com/throughline/throughline/reports$

@@ -6,7 +6,7 @@ KERNEL_SERIES ?= 6.1
 # ACCEL is auto, kvm or tcg. VM_FLAGS may add -cpus N, -memory MIB and -module NAME.
 ACCEL ?= auto
 VM_FLAGS ?=
-VM_PACKAGES ?= ./datapath/internal/hook ./datapath/internal/kernel ./datapath/balancer ./datapath/policy/... ./conformance/internal/probe
+VM_PACKAGES ?= ./datapath/internal/hook ./datapath/internal/kernel ./datapath/balancer ./datapath/policy/... ./conformance/internal/traffic/sockets
 
 VM_KERNELS := .tools/kernels
 VM_UNPACKED := $(if $(KERNEL),$(if $(filter %.deb,$(KERNEL)),$(VM_KERNELS)/$(basename $(notdir $(KERNEL)))),$(VM_KERNELS)/$(KERNEL_SERIES))

@@ -126,14 +126,21 @@ func padding(frame []byte, next Protocol) []byte {
 	return append(frame, byte(next), 0, 1, 4, 0, 0, 0, 0)
 }
 
-func (d *datagram) frame() []byte {
-	// There is room for a program to make the frame into an ICMP error.
-	frame := make([]byte, 2*macLength, ethernetLength+2*ipv6Length+3*extensionLength+len(d.payload))
+// ethernet returns the start of a frame for so much payload, with room for a program to make it into an ICMP error.
+func (d *datagram) ethernet(payload int) []byte {
+	frame := make([]byte, 2*macLength, ethernetLength+2*ipv6Length+3*extensionLength+payload)
 	frame[macLength] = 2
 	if d.to.Is4() {
-		return d.appendIPv4(be.AppendUint16(frame, ipv4Type))
+		return be.AppendUint16(frame, ipv4Type)
 	}
-	return d.appendIPv6(be.AppendUint16(frame, ipv6Type))
+	return be.AppendUint16(frame, ipv6Type)
+}
+
+func (d *datagram) frame() []byte {
+	if d.to.Is4() {
+		return d.appendIPv4(d.ethernet(len(d.payload)))
+	}
+	return d.appendIPv6(d.ethernet(len(d.payload)))
 }
 
 func (d *datagram) appendIPv4(frame []byte) []byte {

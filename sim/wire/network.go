@@ -7,6 +7,7 @@
 package wire
 
 import (
+	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"time"
@@ -37,7 +38,8 @@ type Hooks interface {
 
 // Network is one link with nodes and outside hosts on it, and the nodes' pods.
 type Network struct {
-	clock *sim.Clock
+	clock  *sim.Clock
+	random *rand.Rand
 	// onLink has the nodes and outside hosts by address.
 	onLink map[netip.Addr]*Host
 	nodes  []*Host
@@ -45,8 +47,10 @@ type Network struct {
 	counter uint32
 }
 
-// New returns an empty network.
-func New(clock *sim.Clock) *Network { return &Network{clock: clock, onLink: map[netip.Addr]*Host{}} }
+// New returns an empty network. The seed decides the hosts' source ports.
+func New(clock *sim.Clock, seed uint64) *Network {
+	return &Network{clock: clock, random: rand.New(rand.NewPCG(seed, 2)), onLink: map[netip.Addr]*Host{}}
+}
 
 // Host is a node, a pod or an outside host.
 type Host struct {
@@ -71,11 +75,11 @@ type Host struct {
 	stack
 }
 
-// Router returns the node that takes a frame, or nil. The tag is that of the socket that sent it.
-type Router func(to netip.Addr, frame []byte, tag any) *Host
+// Router returns the node that takes a frame, or nil.
+type Router func(to netip.Addr, frame []byte) *Host
 
 func (n *Network) newHost(addrs []netip.Addr) *Host {
-	return &Host{Addrs: addrs, network: n, stack: newStack()}
+	return &Host{Addrs: addrs, network: n, stack: newStack(n.random.IntN(PortCount))}
 }
 
 // AddOutside adds a host that forwards nothing.
@@ -121,13 +125,12 @@ func (h *Host) owns(addr netip.Addr) bool { return addr.IsLoopback() || slices.C
 // packet is a frame on its way.
 type packet struct {
 	frame []byte
-	tag   any
 	hops  int
 }
 
 // transmit takes a frame of the host's own through every node on its way at once. It arrives after the Latency.
-func (h *Host) transmit(frame []byte, tag any) {
-	p := packet{frame: frame, tag: tag}
+func (h *Host) transmit(frame []byte) {
+	p := packet{frame: frame}
 	switch to := destinationOf(frame); {
 	case h.gone:
 	case h.node != nil:
@@ -137,7 +140,7 @@ func (h *Host) transmit(frame []byte, tag any) {
 	case h.network.onLink[to] != nil:
 		h.pass(h.network.onLink[to], p)
 	case h.Router != nil:
-		h.pass(h.Router(to, frame, tag), p)
+		h.pass(h.Router(to, frame), p)
 	}
 }
 

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"errors"
 	"net/netip"
 	"slices"
 )
@@ -13,8 +14,17 @@ type Server interface {
 	Datagram(at, from netip.AddrPort, payload []byte) (answer []byte, listens bool)
 }
 
+// Source ports leave out the node ports, and those that the programs pick for source NAT.
+const (
+	firstPort = 33000
+	// PortCount is how many source ports a host has.
+	PortCount = 28000
+)
+
 // stack is a host's sockets.
 type stack struct {
+	// port is the last that was handed out, counted from firstPort.
+	port    int
 	servers []Server
 	streams map[connection]*Stream
 	sockets map[netip.AddrPort]*Socket
@@ -32,8 +42,14 @@ type assembly struct {
 	id       uint32
 }
 
-func newStack() stack {
-	return stack{streams: map[connection]*Stream{}, sockets: map[netip.AddrPort]*Socket{}, partial: map[assembly]*datagram{}}
+func newStack(port int) stack {
+	return stack{port: port, streams: map[connection]*Stream{}, sockets: map[netip.AddrPort]*Socket{}, partial: map[assembly]*datagram{}}
+}
+
+// NextPort returns a source port that the host has not used lately.
+func (h *Host) NextPort() uint16 {
+	h.port = (h.port + 1) % PortCount
+	return uint16(firstPort + h.port)
 }
 
 // Serve adds a server.
@@ -44,10 +60,20 @@ func (h *Host) Unserve(s Server) {
 	h.servers = slices.DeleteFunc(h.servers, func(other Server) bool { return other == s })
 }
 
-func (h *Host) send(d datagram, tag any) {
+func (h *Host) send(d datagram) {
 	h.network.counter++
 	d.id = h.network.counter
-	d.frames(func(frame []byte) { h.transmit(frame, tag) })
+	d.frames(h.transmit)
+}
+
+// Inject sends an IP packet as it is.
+func (h *Host) Inject(packet []byte) error {
+	d, ok := parse(packet, false)
+	if !ok {
+		return errors.New("the simulated network carries only well-formed IP packets")
+	}
+	h.transmit(append(d.ethernet(len(packet)), packet...))
+	return nil
 }
 
 func (h *Host) receive(frame []byte) {
@@ -106,7 +132,7 @@ func (h *Host) refuse(d *datagram) {
 	}
 	e.payload = append(e.payload, quote.frame()[ethernetLength:]...)
 	be.PutUint16(e.payload[2:], e.icmpChecksum())
-	h.send(e, nil)
+	h.send(e)
 }
 
 func (d *datagram) icmpChecksum() uint16 {
@@ -127,7 +153,7 @@ func (h *Host) receiveError(d *datagram) {
 	}
 	local, remote := quote.ends()
 	if s := h.sockets[local]; quote.protocol == UDP && s != nil && s.Remote == remote {
-		s.Refused()
+		s.Handler.Refused()
 	} else if s := h.streams[connection{quote.protocol, local, remote}]; s != nil && s.state == dialing {
 		s.end()
 	}

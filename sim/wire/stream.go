@@ -25,9 +25,8 @@ const (
 type Stream struct {
 	Protocol      Protocol
 	Local, Remote netip.AddrPort
-	// Options adds IP options. Tag goes with what the stream sends, for the host's Router.
+	// Options adds IP options.
 	Options bool
-	Tag     any
 
 	host    *Host
 	handler Handler
@@ -60,7 +59,7 @@ func (s *Stream) send(f flags, data []byte) {
 		s.sent++
 	}
 	d.options = s.Options
-	s.host.send(d, s.Tag)
+	s.host.send(d)
 }
 
 // Write sends data on an open stream.
@@ -74,12 +73,15 @@ func (s *Stream) Write(data []byte) {
 
 // Close ends the stream in order, if it is open.
 func (s *Stream) Close() {
-	if s.handler = nil; s.state != open {
-		s.Reset()
-		return
+	s.handler = nil
+	switch s.state {
+	case dialing:
+		s.end()
+	case open:
+		s.state = closing
+		s.send(fin|ack, nil)
+	case closing, closed:
 	}
-	s.state = closing
-	s.send(fin|ack, nil)
 }
 
 // Reset ends the stream by force.
@@ -119,7 +121,7 @@ func (h *Host) receiveSegment(d *datagram) {
 		s.receive(in)
 	case in.flags&rst != 0:
 	case in.flags != syn || !h.accept(c, in):
-		h.send(segment{flags: rst | ack, seq: in.ack, ack: in.seq + 1}.encode(c), nil)
+		h.send(segment{flags: rst | ack, seq: in.ack, ack: in.seq + 1}.encode(c))
 	}
 }
 
@@ -145,7 +147,7 @@ func (s *Stream) receive(in segment) {
 		s.handler.Opened()
 	case s.state == dialing:
 		// The peer still has an older connection with these addresses.
-		s.host.send(segment{flags: rst, seq: in.ack}.encode(s.connection()), nil)
+		s.host.send(segment{flags: rst, seq: in.ack}.encode(s.connection()))
 	case in.flags&syn != 0:
 		s.send(ack, nil)
 	case in.seq != s.received:

@@ -4,6 +4,13 @@ import "net/netip"
 
 const udpLength = 8
 
+// SocketHandler is told what a Socket receives.
+type SocketHandler interface {
+	Received(payload []byte, from netip.AddrPort)
+	// Refused means an ICMP error.
+	Refused()
+}
+
 // Socket is a client's UDP socket.
 type Socket struct {
 	Local netip.AddrPort
@@ -11,8 +18,7 @@ type Socket struct {
 	Remote netip.AddrPort
 	// Options adds IP options, and NoChecksum leaves the checksum out.
 	Options, NoChecksum bool
-	Received            func(from netip.AddrPort, payload []byte)
-	Refused             func()
+	Handler             SocketHandler
 
 	host *Host
 }
@@ -33,13 +39,13 @@ func (s *Socket) Close() {
 	}
 }
 
-// Send sends one datagram, with a tag for the host's Router.
-func (s *Socket) Send(to netip.AddrPort, payload []byte, tag any) {
+// Send sends one datagram.
+func (s *Socket) Send(to netip.AddrPort, payload []byte) {
 	d := userDatagram(s.Local, to, payload)
 	if d.options = s.Options; s.NoChecksum {
 		clear(d.payload[6:udpLength])
 	}
-	s.host.send(d, tag)
+	s.host.send(d)
 }
 
 func userDatagram(from, to netip.AddrPort, payload []byte) datagram {
@@ -65,13 +71,13 @@ func (h *Host) receiveDatagram(d *datagram) {
 	}
 	from, at := d.ends()
 	if s := h.sockets[at]; s != nil && (!s.Remote.IsValid() || s.Remote == from) {
-		s.Received(from, d.payload[udpLength:])
+		s.Handler.Received(d.payload[udpLength:], from)
 		return
 	}
 	for _, server := range h.servers {
 		answer, listens := server.Datagram(at, from, d.payload[udpLength:])
 		if answer != nil {
-			h.send(userDatagram(at, from, answer), nil)
+			h.send(userDatagram(at, from, answer))
 		}
 		if listens {
 			return

@@ -56,19 +56,24 @@ func (c *client) Opened()              { c.stream.Write(c.request) }
 func (c *client) Received(data []byte) { c.heard = append(c.heard, data...) }
 func (c *client) Ended()               { c.refused = true }
 
+type datagramClient struct{ *client }
+
+func (c datagramClient) Received(data []byte, _ netip.AddrPort) { c.client.Received(data) }
+func (c datagramClient) Refused()                               { c.Ended() }
+
 // ask sends a request from one pod to another, and says what became of it.
 func ask(prefix string, protocol wire.Protocol, port uint16, size int, options bool, hooks tamper) string {
 	var clock sim.Clock
 	addrs := func(last string) []netip.Addr { return []netip.Addr{netip.MustParseAddr(prefix + last)} }
-	node := wire.New(&clock).AddNode(addrs("1"), nil, hooks)
+	node := wire.New(&clock, 1).AddNode(addrs("1"), nil, hooks)
 	from, to := node.AddPod(addrs("2")), node.AddPod(addrs("3"))
 	to.Serve(echo{})
 	local, remote := netip.AddrPortFrom(from.Addrs[0], 40000), netip.AddrPortFrom(to.Addrs[0], port)
 	c := &client{request: []byte(strings.Repeat("0123456", size)[:size]), stream: wire.Stream{Protocol: protocol, Local: local, Remote: remote, Options: options}}
 	if protocol == wire.UDP {
-		s := &wire.Socket{Local: local, Remote: remote, Options: options, Refused: c.Ended, Received: func(_ netip.AddrPort, data []byte) { c.Received(data) }}
+		s := &wire.Socket{Local: local, Remote: remote, Options: options, Handler: datagramClient{c}}
 		from.Bind(s)
-		s.Send(remote, c.request, nil)
+		s.Send(remote, c.request)
 	} else {
 		from.Dial(&c.stream, c)
 	}

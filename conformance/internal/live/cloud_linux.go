@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/conformance/internal/probe"
 	"github.com/throughline/throughline/conformance/internal/provider"
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/traffic/sockets"
 	"github.com/throughline/throughline/datapath/balancer"
 	"github.com/throughline/throughline/topology/network"
 )
@@ -40,7 +40,7 @@ type Cloud struct {
 }
 
 // NewCloud builds what a timeline's cloud needs, in front of the nodes of these names.
-func NewCloud(job *runner.Job, now func() history.Time, n *network.Network, probes *probe.Engine, nodes map[string]*network.Host) (*Cloud, error) {
+func NewCloud(job *runner.Job, now func() history.Time, n *network.Network, probes *sockets.Loop, nodes map[string]*network.Host) (*Cloud, error) {
 	machines, names := map[string]balancer.MAC{}, map[[6]byte]string{}
 	for name, node := range nodes {
 		machines[name], names[[6]byte(node.MAC)] = balancer.MAC(node.MAC), name

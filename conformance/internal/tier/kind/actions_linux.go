@@ -19,7 +19,7 @@ func (w *world) Open(f timeline.Flow) (runner.Traffic, error) {
 		return nil, err
 	}
 	from.counted = from.counted || from.Kind == history.Node
-	return w.probes.Open(from.sockets, record, w.nextHop(from, f.To)), nil
+	return w.probes.Engine.Open(from.sockets.Via(w.nextHop(from, f.To)), record), nil
 }
 
 func (w *world) nextHop(from *host, to timeline.Destination) net.HardwareAddr {

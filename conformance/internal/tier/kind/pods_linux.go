@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/conformance/internal/probe"
+	"github.com/throughline/throughline/conformance/internal/traffic"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/topology/network"
 )
@@ -35,7 +35,7 @@ type pod struct {
 	*host
 	spec    timeline.Pod
 	machine *machine
-	backend *probe.Backend
+	backend *traffic.Backend
 	// containers is empty until it runs.
 	containers []container
 	// selectors has the labels by which Services select it.
@@ -167,7 +167,7 @@ func (w *world) enter(p *pod) error {
 	if n := w.nodes[p.spec.Node]; p.spec.HostNetwork {
 		p.sockets, n.counted, p.counted = n.sockets, true, false
 	}
-	if p.backend, err = w.probes.Listen(p.sockets, p.Name, p.Addrs, w.listeners.Of(p.spec)); err != nil {
+	if p.backend, err = w.probes.Engine.Serve(p.sockets, p.Name, p.Addrs, w.listeners.Of(p.spec)); err != nil {
 		return err
 	}
 	return w.setReadiness(p, true)
@@ -255,7 +255,7 @@ func (w *world) killPod(p *pod) error {
 	p.backend.Close()
 	err := w.noteDrops(p.host)
 	if p.counted, p.gone = false, true; !p.spec.HostNetwork {
-		w.probes.Release(p.sockets)
+		p.sockets.Close()
 		err = errors.Join(err, w.network.Remove(p.net))
 	}
 	err = errors.Join(err, w.erase(p))

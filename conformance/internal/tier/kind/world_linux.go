@@ -14,8 +14,8 @@ import (
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/live"
 	"github.com/throughline/throughline/conformance/internal/objects"
-	"github.com/throughline/throughline/conformance/internal/probe"
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/traffic/sockets"
 	"github.com/throughline/throughline/internal/awake"
 	"github.com/throughline/throughline/scenarios/timeline"
 	cluster "github.com/throughline/throughline/topology/kind"
@@ -40,7 +40,7 @@ type world struct {
 
 	network   *network.Network
 	extension *network.Extension
-	probes    *probe.Engine
+	probes    *sockets.Loop
 	listeners objects.Listeners
 	cloud     *live.Cloud
 
@@ -74,7 +74,7 @@ type world struct {
 type host struct {
 	history.Host
 	net     *network.Host
-	sockets *probe.Host
+	sockets *sockets.Host
 	// counted means that only probes can overflow its sockets.
 	counted, gone bool
 }
@@ -95,7 +95,7 @@ func newWorld(site *cluster.Site, job *runner.Job) (w *world, err error) {
 		return nil, err
 	}
 	w.extension = w.network.Extend()
-	if w.probes, err = probe.New(w.Now, job.Seed); err != nil {
+	if w.probes, err = sockets.Start(w.Now, job.Seed); err != nil {
 		return nil, err
 	}
 	for _, stage := range []func() error{
@@ -218,7 +218,7 @@ func (w *world) startNetwork() error {
 
 func (w *world) addHost(record history.Host, ns *network.Host) *host {
 	record.Addrs = ns.Addrs
-	h := &host{Host: record, net: ns, counted: true, sockets: &probe.Host{Index: ns.Index, Do: func(f func() error) error { return w.network.In(ns, f) }}}
+	h := &host{Host: record, net: ns, counted: true, sockets: w.probes.Host(sockets.Namespace{Index: ns.Index, Do: func(f func() error) error { return w.network.In(ns, f) }})}
 	w.hosts[h.Name], w.recordedHosts = h, append(w.recordedHosts, record)
 	// The book writes objects, which need the node's real name.
 	if n := w.nodes[record.Node]; record.Kind == history.Pod {
@@ -254,7 +254,7 @@ func (w *world) Record(h *history.History) error {
 	err := w.advanceCloud(h)
 	objects, failed := w.recorder.history()
 	h.Began, h.Hosts, h.Objects, h.Pauses = w.began, w.recordedHosts, objects, live.Pauses(w.began)
-	return cmp.Or(err, failed, w.probes.Err())
+	return cmp.Or(err, failed, w.probes.Engine.Err())
 }
 
 // conclude adds what is only worth asking at the end.

@@ -34,7 +34,7 @@ func (w *world) addPod(spec timeline.Pod) (err error) {
 	if pod.spec = spec; spec.HostNetwork {
 		pod.sockets = n.sockets
 	}
-	if pod.backend, err = w.probes.Listen(pod.sockets, spec.Name, pod.Addrs, w.listeners.Of(spec)); err != nil {
+	if pod.backend, err = w.probes.Engine.Serve(pod.sockets, spec.Name, pod.Addrs, w.listeners.Of(spec)); err != nil {
 		return err
 	}
 	if err := w.apply(w.book.Pod(spec)); err != nil {
@@ -67,7 +67,7 @@ func (w *world) killPod(pod *host) error {
 	if pod.gone = true; pod.spec.HostNetwork {
 		return err
 	}
-	w.probes.Release(pod.sockets)
+	pod.sockets.Close()
 	return errors.Join(err, os.Remove(w.nodes[pod.Node].namespaceOf(pod.Name)), w.network.Remove(pod.net))
 }
 
@@ -80,5 +80,6 @@ func (w *world) removeNode(n *node) error {
 		}
 	}
 	n.gone = true
+	n.sockets.Close()
 	return errors.Join(err, w.network.Remove(n.net), w.api.Delete("v1", "Node", "", n.Name))
 }

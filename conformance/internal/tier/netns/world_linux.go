@@ -11,8 +11,9 @@ import (
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/live"
 	"github.com/throughline/throughline/conformance/internal/objects"
-	"github.com/throughline/throughline/conformance/internal/probe"
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/traffic"
+	"github.com/throughline/throughline/conformance/internal/traffic/sockets"
 	"github.com/throughline/throughline/internal/awake"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/topology/network"
@@ -27,7 +28,7 @@ type world struct {
 	network *network.Network
 	api     api
 	book    *objects.Book
-	probes  *probe.Engine
+	probes  *sockets.Loop
 	cloud   *cloud
 
 	writer    *objects.Writer
@@ -49,11 +50,11 @@ type world struct {
 type host struct {
 	history.Host
 	net     *network.Host
-	sockets *probe.Host
+	sockets *sockets.Host
 	gone    bool
 	// For pods.
 	spec    timeline.Pod
-	backend *probe.Backend
+	backend *traffic.Backend
 	deleted bool
 }
 
@@ -74,7 +75,7 @@ func newWorld(box *sandbox.Box, job *runner.Job) (*world, error) {
 	if err := w.writer.Define(t); err != nil {
 		return nil, err
 	}
-	if w.probes, err = probe.New(w.Now, job.Seed); err != nil {
+	if w.probes, err = sockets.Start(w.Now, job.Seed); err != nil {
 		return nil, err
 	}
 	for _, name := range t.Nodes {
@@ -116,7 +117,7 @@ func (w *world) Record(h *history.History) error {
 		}
 	}
 	w.mu.Unlock()
-	return w.probes.Err()
+	return w.probes.Engine.Err()
 }
 
 // conclude adds what is only worth asking at the end.
@@ -145,14 +146,14 @@ func (w *world) noteDrops(h *host) error {
 // addHost records a host whose sockets are opened on the given thread.
 func (w *world) addHost(record history.Host, ns *network.Host, thread *sandbox.Thread) *host {
 	record.Addrs = ns.Addrs
-	h := &host{Host: record, net: ns, sockets: &probe.Host{Index: ns.Index, Do: func(f func() error) error {
+	h := &host{Host: record, net: ns, sockets: w.probes.Host(sockets.Namespace{Index: ns.Index, Do: func(f func() error) error {
 		return thread.Do(func() error {
 			if err := ns.Enter(); err != nil {
 				return err
 			}
 			return f()
 		})
-	}}}
+	}})}
 	w.hosts[h.Name] = h
 	w.book.AddHost(record)
 	w.mu.Lock()
@@ -183,7 +184,7 @@ func (w *world) Open(f timeline.Flow) (runner.Traffic, error) {
 	if from.Kind == history.Node {
 		w.nodes[from.Name].probed = true
 	}
-	return w.probes.Open(from.sockets, record, w.nextHop(from, f.To)), nil
+	return w.probes.Engine.Open(from.sockets.Via(w.nextHop(from, f.To)), record), nil
 }
 
 func (w *world) nextHop(from *host, to timeline.Destination) net.HardwareAddr {

@@ -39,7 +39,7 @@ func (w *world) addCloud() error {
 		if err != nil {
 			return err
 		}
-		c.instances = append(c.instances, &instance{Balancer: b, w: w, host: host{net: w.newOutsider()}, monitors: map[balancer.Check]*monitor{}})
+		c.instances = append(c.instances, &instance{Balancer: b, w: w, host: w.newOutsider(), monitors: map[balancer.Check]*monitor{}})
 		if err := c.AddInstance(b); err != nil {
 			return err
 		}
@@ -91,7 +91,7 @@ func (c *cloud) do(a timeline.Action) error {
 }
 
 // balance puts a frame through the balancer's program, and returns the node that it chose.
-func (c *cloud) balance(frame []byte, tag any) *wire.Host {
+func (c *cloud) balance(frame []byte) *wire.Host {
 	verdict, out, err := c.instances[c.active].Run(frame)
 	if err != nil {
 		c.w.fail(fmt.Errorf("the cloud's balancer: %w", err))
@@ -100,10 +100,6 @@ func (c *cloud) balance(frame []byte, tag any) *wire.Host {
 		return nil
 	}
 	n := c.nodes[balancer.MAC(out)]
-	if t, ok := tag.(ticket); ok && !t.flow.closed {
-		if p := &t.flow.record.Probes[t.seq]; p.Entry == "" && p.Outcome == history.Pending {
-			p.Entry, p.Entered = n.Name, c.w.Now()
-		}
-	}
+	c.w.probes.Forwarded(out, n.Name)
 	return n.net
 }

@@ -24,11 +24,11 @@ func (w *world) addControllers() error {
 	for _, c := range w.job.Timeline.Controllers {
 		h := w.addOutside(c.Host(), w.job.Timeline.Nodes[0])
 		published := h.net.Router
-		h.net.Router = func(to netip.Addr, frame []byte, tag any) *wire.Host {
+		h.net.Router = func(to netip.Addr, frame []byte) *wire.Host {
 			if within(network.Pods, to) {
 				return w.network.NodeOf(to)
 			}
-			return published(to, frame, tag)
+			return published(to, frame)
 		}
 		w.addComponent(c.Host(), w.api.newClient(false), plannerProgram(func(p *process) (reconcile.Planner, error) { return w.plannerOf(c, p, h) }), everyFlow)
 	}

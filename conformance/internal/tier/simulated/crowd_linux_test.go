@@ -7,25 +7,28 @@ import (
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/checks"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/targets"
+	"github.com/throughline/throughline/conformance/internal/traffic/frames"
 	"github.com/throughline/throughline/scenarios"
 	"github.com/throughline/throughline/scenarios/timeline"
+	"github.com/throughline/throughline/sim/wire"
 )
 
 const (
 	// perClient fits a client's source ports.
-	perClient = portCount
+	perClient = wire.PortCount
 	// In each gap between two writes, one flow in so many sends, and in the next gap the next.
 	gapShare = 64
-	// wave is how many of the crowd send at once.
-	wave = 2000
+	// Each of the crowd sends once in a round. Between rounds it rests, and sends only in gaps.
+	round, respite = 500 * time.Millisecond, 1000 * time.Hour
 )
 
 // crowd is more held flows than the runner could follow one by one. Each sends before every step, and at the end.
 type crowd struct {
 	w     *world
 	size  int
-	flows []*flow
+	flows []runner.Traffic
 }
 
 func (c *crowd) gather(clients []string) error {
@@ -34,38 +37,42 @@ func (c *crowd) gather(clients []string) error {
 		if i%2 == 1 {
 			to.Protocol = timeline.UDP
 		}
-		if _, err := c.w.Open(timeline.Flow{From: clients[i/perClient], Mode: timeline.Held, To: to}); err != nil {
+		f, err := c.w.Open(timeline.Flow{From: clients[i/perClient], Mode: timeline.Held, To: to})
+		if err != nil {
 			return err
 		}
-		f := c.w.flows[len(c.w.flows)-1]
-		f.interval = time.Hour // it has a pace, but no timer
 		c.flows = append(c.flows, f)
 	}
-	agent, first := c.w.components["a"], c.flows[0].number
+	agent, asked := c.w.components["a"], 0
 	agent.onGap = func(pause time.Duration) {
 		c.w.starved += pause
-		for _, f := range c.w.flows {
-			if !f.record.Canary && (f.number < first || f.number%gapShare == agent.writes%gapShare) {
-				f.poke()
+		c.w.probes.SendNow(func(f *history.Flow) bool {
+			if f.Name != "" { // it is the scenario's own
+				return !f.Canary
 			}
-		}
+			asked++
+			return asked%c.size%gapShare == agent.writes%gapShare
+		})
 	}
 	return nil
 }
 
 func (c *crowd) send() {
-	for i, f := range c.flows {
-		if f.poke(); i%wave == 0 {
-			c.w.Sleep(time.Millisecond)
-		}
+	for _, f := range c.flows {
+		f.Pace(round)
 	}
-	c.w.Sleep(2 * lostAfter)
+	c.w.Sleep(round)
+	for _, f := range c.flows {
+		f.Pace(respite)
+	}
+	c.w.Sleep(2 * frames.Timeout)
 }
 
 // broken counts the flows with a probe that got no answer, needed a new socket, or went another way than the first.
 func (c *crowd) broken(rounds int) (count int) {
 	for _, f := range c.flows {
-		probes := f.record.Probes
+		var probes []history.Probe
+		f.View(func(record *history.Flow) { probes = record.Probes })
 		whole := len(probes) >= rounds
 		for i, p := range probes {
 			whole = whole && p.Outcome == history.Answered && !p.Corrupt && p.Fresh == (i == 0) && len(p.Arrivals) == 1 &&

@@ -1,7 +1,6 @@
 package simulated
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -14,15 +13,6 @@ import (
 
 	"github.com/throughline/throughline/sim/wire"
 )
-
-const healthRequest = "GET /healthz HTTP/1.0\r\n\r\n"
-
-// statusOf reads the first line of an answer. What is no HTTP has the status 0.
-func statusOf(answer []byte) int {
-	_, rest, _ := bytes.Cut(answer, []byte(" "))
-	status, _ := strconv.Atoi(string(rest[:min(len(rest), 3)]))
-	return status
-}
 
 // healthServer takes TCP connections on one port of all a node's addresses. Without a handler, it only does that.
 type healthServer struct {

@@ -6,35 +6,26 @@ import (
 	"slices"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/traffic"
+	"github.com/throughline/throughline/conformance/internal/traffic/frames"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/sim/wire"
 	"github.com/throughline/throughline/topology/network"
 )
-
-// Clients' ports leave out the node ports, and those that the programs pick for source NAT.
-const firstPort, portCount = 33000, 28000
 
 // host is a node, a pod or an outside host.
 type host struct {
 	history.Host
 	net  *wire.Host
 	gone bool
-	// port is the last that a client took, counted from firstPort.
-	port int
 	// For pods.
 	spec    timeline.Pod
-	backend *backend
+	backend *traffic.Backend
 	deleted bool
 }
 
-// nextPort returns a port that the host has not used lately.
-func (h *host) nextPort() uint16 {
-	h.port = (h.port + 1) % portCount
-	return uint16(firstPort + h.port)
-}
-
 func (w *world) addHost(record history.Host, net *wire.Host) *host {
-	h := &host{Host: record, net: net, port: w.random.IntN(portCount)}
+	h := &host{Host: record, net: net}
 	w.hosts[h.Name], w.recorded.Hosts = h, append(w.recorded.Hosts, record)
 	w.book.AddHost(record)
 	return h
@@ -50,10 +41,10 @@ func within(r network.Range, addr netip.Addr) bool { return r[0].Contains(addr) 
 // addOutside adds a host that reaches the addresses which a cluster publishes by way of a node or, without one, of the cloud.
 func (w *world) addOutside(name, via string) *host {
 	net := w.newOutsider()
-	net.Router = func(to netip.Addr, frame []byte, tag any) *wire.Host {
+	net.Router = func(to netip.Addr, frame []byte) *wire.Host {
 		switch {
 		case via == "" && within(network.LoadBalancers, to):
-			return w.cloud.balance(frame, tag)
+			return w.cloud.balance(frame)
 		case via != "" && (within(network.LoadBalancers, to) || within(network.ExternalIPs, to)):
 			return w.nodes[via].net
 		}
@@ -75,8 +66,11 @@ func (w *world) addPod(spec timeline.Pod) error {
 		net = n.net.AddPod(addrs)
 	}
 	pod := w.addHost(history.Host{Name: spec.Name, Kind: history.Pod, Node: spec.Node, Addrs: addrs}, net)
-	pod.spec, pod.backend = spec, &backend{w: w, host: pod, ports: w.listeners.Of(spec)}
-	net.Serve(pod.backend)
+	backend, err := w.probes.Serve(frames.Host{Host: net}, spec.Name, addrs, w.listeners.Of(spec))
+	if err != nil {
+		return err
+	}
+	pod.spec, pod.backend = spec, backend
 	n.pods = append(n.pods, pod)
 	n.devicesChanged()
 	return w.writer.Apply(w.book.Pod(spec))
@@ -91,7 +85,7 @@ func (w *world) deletePod(pod *host) error {
 }
 
 func (w *world) killPod(pod *host) error {
-	pod.backend.close()
+	pod.backend.Close()
 	n := w.nodes[pod.Node]
 	n.pods = slices.DeleteFunc(n.pods, func(other *host) bool { return other == pod })
 	if pod.gone = true; !pod.spec.HostNetwork {

@@ -6,6 +6,8 @@ import (
 
 	"github.com/throughline/throughline/conformance/internal/objects"
 	"github.com/throughline/throughline/conformance/internal/provider"
+	"github.com/throughline/throughline/conformance/internal/traffic"
+	"github.com/throughline/throughline/conformance/internal/traffic/frames"
 	"github.com/throughline/throughline/datapath/balancer"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/sim"
@@ -16,7 +18,7 @@ import (
 type instance struct {
 	*balancer.Balancer
 	w        *world
-	host     host
+	host     *wire.Host
 	monitors map[balancer.Check]*monitor
 	// round tells the monitors that are still wanted.
 	round int
@@ -58,16 +60,16 @@ func (m *monitor) next() {
 		m.conclude(false)
 		return
 	}
-	from, family := &m.instance.host, timeline.IPv4
+	from, family := m.instance.host, timeline.IPv4
 	if m.check.Addr.Is6() {
 		family = timeline.IPv6
 	}
 	m.stream = &wire.Stream{
 		Protocol: wire.TCP, Remote: netip.AddrPortFrom(m.check.Addr, m.check.Port),
-		Local: netip.AddrPortFrom(from.net.Addrs[objects.FamilyIndex(family)], from.nextPort()),
+		Local: netip.AddrPortFrom(from.Addrs[objects.FamilyIndex(family)], from.NextPort()),
 	}
-	from.net.Dial(m.stream, m)
-	m.timer.Set(lostAfter)
+	from.Dial(m.stream, m)
+	m.timer.Set(frames.Timeout)
 }
 
 func (m *monitor) conclude(passed bool) {
@@ -90,9 +92,13 @@ func (m *monitor) Opened() {
 	if m.check.Path == "" {
 		m.conclude(true)
 	} else {
-		m.stream.Write([]byte(healthRequest))
+		m.stream.Write([]byte(traffic.HealthRequest))
 	}
 }
 
-func (m *monitor) Received(answer []byte) { m.conclude(statusOf(answer) == http.StatusOK) }
-func (m *monitor) Ended()                 { m.conclude(false) }
+func (m *monitor) Received(answer []byte) {
+	status, _ := traffic.StatusOf(answer)
+	m.conclude(status == http.StatusOK)
+}
+
+func (m *monitor) Ended() { m.conclude(false) }

@@ -40,7 +40,10 @@ func (w *world) addNode(name string, number int) error {
 		machine: machine, nodeName: name, clusterCIDRs: network.Pods[:w.families], seed: w.job.Seed,
 		host: func(p *process) datapath.Host { return agentHost{n, p} }, routes: n.routes, setClock: n.tick, fail: w.fail,
 	}
-	w.addComponent(name, w.api.newClient(true), n.agent.run, func(f *flow) bool { return f.anywhere || f.from.Node == name || f.record.To.Node == name })
+	w.addComponent(name, w.api.newClient(true), n.agent.run, func(f *history.Flow) bool {
+		t := &w.job.Timeline
+		return len(t.Controllers) > 0 || f.To.Node == name || w.hosts[f.From].Node == name || t.Balanced(f.Flow)
+	})
 	if w.job.Timeline.IsLate(name) {
 		return nil
 	}

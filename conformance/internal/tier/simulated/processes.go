@@ -9,7 +9,7 @@ import (
 )
 
 // addComponent gives a host its agent or controller. Affects reports whether a flow could notice the component's writes.
-func (w *world) addComponent(name string, client *client, program func(*process, *thread) error, affects func(*flow) bool) {
+func (w *world) addComponent(name string, client *client, program func(*process, *thread) error, affects func(*history.Flow) bool) {
 	c := &component{clock: w.clock, between: w.between, client: client, program: program}
 	c.onStart = func(build runner.Build) func(error) {
 		i := len(w.recorded.Processes)
@@ -23,16 +23,12 @@ func (w *world) addComponent(name string, client *client, program func(*process,
 	}
 	c.onGap = func(pause time.Duration) {
 		w.starved += pause
-		for _, f := range w.flows {
-			if !f.record.Canary && affects(f) {
-				f.poke()
-			}
-		}
+		w.probes.SendNow(func(f *history.Flow) bool { return !f.Canary && affects(f) })
 	}
 	w.components[name] = c
 }
 
-func everyFlow(*flow) bool { return true }
+func everyFlow(*history.Flow) bool { return true }
 
 func (w *world) Start(name, build string) error {
 	w.components[name].start(w.job.Builds[build])

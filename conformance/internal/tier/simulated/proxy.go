@@ -1,27 +1,16 @@
 package simulated
 
 import (
-	"encoding/binary"
-	"math"
+	"errors"
 	"net/http"
 	"net/netip"
 	"slices"
 
-	"github.com/throughline/throughline/conformance/internal/httprequest"
-	"github.com/throughline/throughline/conformance/internal/objects"
+	"github.com/throughline/throughline/conformance/internal/traffic"
+	"github.com/throughline/throughline/conformance/internal/traffic/frames"
 	"github.com/throughline/throughline/controlplane/gateway"
-	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/sim/wire"
 )
-
-// An answer of the proxy's own is a payload of no flow, with a status in place of its number.
-const noFlow = math.MaxInt32
-
-func statusPayload(status int) []byte { return payloadOf(noFlow, status, headerLength) }
-
-func statusIn(payload []byte) (status int, own bool) {
-	return int(binary.BigEndian.Uint32(payload[4:])), binary.BigEndian.Uint32(payload) == noFlow
-}
 
 // proxy stands in for the sockets of the Gateway controller's reverse proxy. The controller's planner decides each request.
 type proxy struct {
@@ -75,7 +64,7 @@ func (x *proxy) Accept(stream *wire.Stream) wire.Handler {
 type proxyClient struct {
 	proxy  *proxy
 	stream *wire.Stream
-	in     assembler
+	in     traffic.Backlog
 	// waiting means that its request is with a backend.
 	waiting bool
 }
@@ -91,64 +80,69 @@ func (c *proxyClient) close() {
 	c.Ended()
 }
 
-func (c *proxyClient) Received(data []byte) {
-	x, payload := c.proxy, c.in.add(data)
-	if payload == nil {
-		return
+func (c *proxyClient) Received(data []byte) { c.in.Read(data, c.serve) }
+
+func (c *proxyClient) serve(stream []byte) (used int) {
+	request, payload, used, err := traffic.NextRequest(stream)
+	if errors.Is(err, traffic.ErrIncomplete) {
+		return 0
 	}
-	f, _, _ := x.w.read(payload)
-	if f == nil || f.record.HTTP == nil {
-		c.close() // it is no HTTP
-		return
+	if err != nil {
+		c.close()
+		return len(stream)
 	}
-	decision := x.planner.Decide(c.stream.Local.Port(), httprequest.Post(f.record.HTTP, f.record.Addr), x.w.random)
-	family := timeline.IPv4
-	if decision.Backend.Addr().Is6() {
-		family = timeline.IPv6
-	}
-	switch index := objects.FamilyIndex(family); {
+	x := c.proxy
+	decision := x.planner.Decide(c.stream.Local.Port(), request, x.w.random)
+	source := slices.IndexFunc(x.host.Addrs, func(own netip.Addr) bool { return own.Is4() == decision.Backend.Addr().Is4() })
+	switch {
 	case !decision.Backend.IsValid():
-		c.answer(statusPayload(decision.Status))
-	case index >= len(x.host.Addrs):
-		c.answer(statusPayload(http.StatusBadGateway))
+		c.answer(decision.Status, nil)
+	case source < 0:
+		c.answer(http.StatusBadGateway, nil)
 	default:
 		c.waiting = true
 		u := &upstream{client: c, request: payload}
-		u.Stream = wire.Stream{Protocol: wire.TCP, Local: netip.AddrPortFrom(x.host.Addrs[index], x.host.nextPort()), Remote: decision.Backend}
+		u.Stream = wire.Stream{Protocol: wire.TCP, Local: netip.AddrPortFrom(x.host.Addrs[source], x.host.net.NextPort()), Remote: decision.Backend}
 		x.host.net.Dial(&u.Stream, u)
-		x.w.clock.After(lostAfter/2, u.Ended)
+		x.w.clock.After(frames.Timeout/2, u.Ended)
 	}
+	return used
 }
 
-func (c *proxyClient) answer(payload []byte) {
+func (c *proxyClient) answer(status int, body []byte) {
 	c.waiting = false
-	if c.stream.Write(payload); !c.proxy.ports[c.stream.Local.Port()] {
+	c.stream.Write(traffic.Response(status, body))
+	if !c.proxy.ports[c.stream.Local.Port()] {
 		c.close()
 	}
 }
 
-// upstream is the proxy's connection to a backend, for one request.
+// upstream is the proxy's connection to a backend, for one request. It carries the body alone.
 type upstream struct {
 	wire.Stream
 	client  *proxyClient
 	request []byte
-	in      assembler
+	in      traffic.Backlog
 	done    bool
 }
 
 func (u *upstream) Opened() { u.Write(u.request) }
-func (u *upstream) Ended()  { u.finish(statusPayload(http.StatusBadGateway)) }
+func (u *upstream) Ended()  { u.finish(http.StatusBadGateway, nil) }
 
 func (u *upstream) Received(data []byte) {
-	if payload := u.in.add(data); payload != nil {
-		u.finish(payload)
-	}
+	u.in.Read(data, func(stream []byte) int {
+		payload := traffic.NextPayload(stream)
+		if payload != nil {
+			u.finish(http.StatusOK, payload)
+		}
+		return len(payload)
+	})
 }
 
-func (u *upstream) finish(answer []byte) {
+func (u *upstream) finish(status int, body []byte) {
 	if !u.done {
 		u.done = true
 		u.Close()
-		u.client.answer(answer)
+		u.client.answer(status, body)
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/objects"
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/traffic"
+	"github.com/throughline/throughline/conformance/internal/traffic/frames"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/sim"
 	"github.com/throughline/throughline/sim/wire"
@@ -51,7 +53,7 @@ type world struct {
 	// components has the agents and the controllers, by host.
 	components map[string]*component
 	cloud      *cloud
-	flows      []*flow
+	probes     *traffic.Engine
 
 	api    *api
 	book   *objects.Book
@@ -75,7 +77,7 @@ func newWorld(ctx context.Context, job *runner.Job, pool *pool, compact bool) *w
 	if slices.Contains(job.Timeline.Needs(), timeline.FeatureIPv6) {
 		w.families = 2
 	}
-	w.network = wire.New(w.clock)
+	w.network, w.probes = wire.New(w.clock, job.Seed), frames.NewEngine(w.clock, job.Seed)
 	return w
 }
 
@@ -173,7 +175,16 @@ func (w *world) Record(h *history.History) error {
 			h.Processes[i] = p
 		}
 	}
-	return cmp.Or(w.failure, w.ctx.Err())
+	return cmp.Or(w.failure, w.probes.Err(), w.ctx.Err())
+}
+
+func (w *world) Open(spec timeline.Flow) (runner.Traffic, error) {
+	from := w.hosts[spec.From]
+	record, err := w.book.Flow(spec, from.Host)
+	if err != nil {
+		return nil, err
+	}
+	return w.probes.Open(frames.Host{Host: from.net}, record), nil
 }
 
 func (w *world) Do(a timeline.Action) error {
@@ -187,7 +198,7 @@ func (w *world) Do(a timeline.Action) error {
 		pod.spec.Labels = a.LabelPod.Labels
 		return w.writer.Apply(w.book.Pod(pod.spec))
 	case a.ClosePod != "":
-		w.hosts[a.ClosePod].backend.close()
+		w.hosts[a.ClosePod].backend.Close()
 	case a.DeletePod != "":
 		return w.deletePod(w.hosts[a.DeletePod])
 	case a.KillPod != "":

@@ -1,4 +1,4 @@
-package probe
+package traffic
 
 import (
 	"encoding/binary"
@@ -88,4 +88,20 @@ func spoil(packet []byte, n int) ([]byte, string) {
 	}
 	d := defects[n%len(defects)]
 	return d.spoil(packet, packet[header:]), d.name
+}
+
+// sendMalformed puts a probe with a defect straight on the link.
+func (f *Flow) sendMalformed(seq int) {
+	// Every other round of defects borrows the last sound probe's port, and so meets a tracked flow.
+	port := f.record.Probes[seq-1].SourcePort
+	if seq/2/len(ipv4Defects)%2 == 1 {
+		port = f.host.NextPort()
+	}
+	f.launch(nil, port, true)
+	packet, err := soundPacket(netip.AddrPortFrom(f.record.Client, port), f.record.Addr, f.payload(seq))
+	if err == nil {
+		packet, f.record.Probes[seq].Defect = spoil(packet, seq/2)
+		err = f.host.Inject(packet)
+	}
+	f.engine.Fail(err)
 }

@@ -1,4 +1,4 @@
-package probe
+package sockets
 
 import (
 	"encoding/binary"

@@ -1,7 +1,4 @@
-// Package probe sends numbered requests through real sockets, answers them as
-// backends, and records what became of each. One thread does both, so that a
-// stalled machine delays a probe and its timeout alike.
-package probe
+package traffic
 
 import (
 	"encoding/binary"
@@ -91,9 +88,9 @@ func turnAround(payload []byte, protocol timeline.Protocol, backend, source neti
 	seal(payload)
 }
 
-// nextMessage splits the first payload off a stream. It is nil while more must
+// NextPayload splits the first payload off a stream. It is nil while more must
 // be read. A stream that has lost its framing is returned whole.
-func nextMessage(stream []byte) []byte {
+func NextPayload(stream []byte) []byte {
 	if len(stream) < timeline.MinSize {
 		return nil
 	}

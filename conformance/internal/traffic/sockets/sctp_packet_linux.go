@@ -1,4 +1,4 @@
-package probe
+package sockets
 
 import (
 	"encoding/binary"
@@ -26,6 +26,8 @@ const (
 	// reflected marks an ABORT that carries the tag of the packet it answers.
 	reflected = 1
 )
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // sctpPacket is a packet with one chunk, which is all that probes use.
 type sctpPacket struct {

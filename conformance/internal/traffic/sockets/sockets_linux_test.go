@@ -1,12 +1,17 @@
-package probe
+package sockets
 
 import (
+	"errors"
 	"net/netip"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/gopacket/gopacket"
+	"github.com/gopacket/gopacket/layers"
+
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/traffic"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/topology/network"
 )
@@ -15,11 +20,11 @@ const testPort = 8080
 
 // bench is a client and a backend in two pods of one node, with no balancer between them.
 type bench struct {
-	*Engine
+	*traffic.Engine
 	t              *testing.T
 	client, server *network.Host
 	from           *Host
-	backend        *Backend
+	backend        *traffic.Backend
 }
 
 func must[T any](value T, err error) T {
@@ -35,16 +40,17 @@ func newBench(t *testing.T) *bench {
 		t.Fatalf("this test needs root: %v", err)
 	}
 	node, began := must(n.AddNode()), time.Now()
-	b := &bench{t: t, Engine: must(New(func() history.Time { return time.Since(began) }, 1))}
+	loop := must(Start(func() history.Time { return time.Since(began) }, 1))
+	b := &bench{t: t, Engine: loop.Engine}
 	b.client, b.server = must(n.AddPod(node, network.PodOptions{})), must(n.AddPod(node, network.PodOptions{}))
 	inside := func(h *network.Host) *Host {
-		return &Host{Index: h.Index, Do: func(f func() error) error { return n.In(h, f) }}
+		return loop.Host(Namespace{Index: h.Index, NextHop: h.NextHop, Do: func(f func() error) error { return n.In(h, f) }})
 	}
 	var ports []timeline.Port
 	for _, protocol := range []timeline.Protocol{timeline.TCP, timeline.UDP, timeline.SCTP} {
 		ports = append(ports, timeline.Port{Protocol: protocol, Port: testPort})
 	}
-	b.from, b.backend = inside(b.client), must(b.Listen(inside(b.server), "server", b.server.Addrs, ports))
+	b.from, b.backend = inside(b.client), must(b.Serve(inside(b.server), "server", b.server.Addrs, ports))
 	t.Cleanup(func() {
 		if err := b.Err(); err != nil {
 			t.Error(err)
@@ -53,18 +59,22 @@ func newBench(t *testing.T) *bench {
 	return b
 }
 
-func (b *bench) open(spec timeline.Flow, to netip.Addr) *Flow {
+func (b *bench) open(spec timeline.Flow, to netip.Addr) *traffic.Flow {
+	return b.openFrom(b.from, spec, to)
+}
+
+func (b *bench) openFrom(from traffic.Host, spec timeline.Flow, to netip.Addr) *traffic.Flow {
 	record := history.Flow{Flow: spec, Client: b.client.Addrs[0], Addr: netip.AddrPortFrom(to, testPort)}
 	if record.To.Family = timeline.IPv4; to.Is6() {
 		record.To.Family, record.Client = timeline.IPv6, b.client.Addrs[1]
 	}
-	f := b.Open(b.from, record, b.client.NextHop)
+	f := b.Open(from, record)
 	b.t.Cleanup(f.Close)
 	return f
 }
 
 // await returns the flow's first probes, once that many have met their fate.
-func (b *bench) await(f *Flow, count int) (probes []history.Probe) {
+func (b *bench) await(f *traffic.Flow, count int) (probes []history.Probe) {
 	b.t.Helper()
 	f.Pace(tick)
 	defer f.Pace(0)
@@ -117,7 +127,7 @@ func TestEveryKindOfFlowIsAnsweredAndRecorded(t *testing.T) {
 
 func TestResetsRefusalsAndSilenceAreToldApart(t *testing.T) {
 	b := newBench(t)
-	var flows []*Flow
+	var flows []*traffic.Flow
 	for _, protocol := range []timeline.Protocol{timeline.TCP, timeline.UDP, timeline.SCTP} {
 		flows = append(flows, b.open(flowOf(protocol, timeline.Held), b.server.Addrs[1]))
 		b.await(flows[len(flows)-1], 1)
@@ -142,28 +152,48 @@ func TestResetsRefusalsAndSilenceAreToldApart(t *testing.T) {
 }
 
 func TestOnlyItsDefectKeepsACraftedPacketFromArriving(t *testing.T) {
+	const ipv4Defects, ipv6Defects = 7, 5
 	b := newBench(t)
 	for _, addr := range b.server.Addrs {
 		f := b.open(flowOf(timeline.UDP, timeline.Malformed), addr)
 		defects := map[string]bool{}
-		for _, p := range b.await(f, 4*len(ipv4Defects)) {
+		for _, p := range b.await(f, 4*ipv4Defects) {
 			if defects[p.Defect] = true; (p.Defect == "") != (len(p.Arrivals) == 1) {
 				t.Errorf("to %s: %+v", addr, p)
 			}
 		}
-		if want := map[bool]int{true: len(ipv4Defects), false: len(ipv6Defects)}[addr.Is4()]; len(defects) != want+1 {
+		if want := map[bool]int{true: ipv4Defects, false: ipv6Defects}[addr.Is4()]; len(defects) != want+1 {
 			t.Errorf("to %s, the defects were %v", addr, defects)
 		}
-		// The same packet unspoiled arrives, and is seen as such.
-		f.View(func(record *history.Flow) {
-			if err := f.crafter.write(must(soundPacket(netip.AddrPortFrom(record.Client, 1000), record.Addr, f.payload(1)))); err != nil {
-				t.Error(err)
+	}
+}
+
+// capture keeps a flow's packets off the link, and gives them to a function.
+type capture struct {
+	*Host
+	inject func([]byte) error
+}
+
+func (c capture) Inject(packet []byte) error { return c.inject(packet) }
+
+func TestACraftedPacketArrivesOnceItsDefectIsMended(t *testing.T) {
+	b := newBench(t)
+	for _, addr := range b.server.Addrs {
+		// The first defect is in a checksum.
+		mend := capture{b.from, func(spoiled []byte) error {
+			packet := gopacket.NewPacket(spoiled, map[bool]gopacket.LayerType{true: layers.LayerTypeIPv4, false: layers.LayerTypeIPv6}[addr.Is4()], gopacket.Default)
+			udp, ok := packet.TransportLayer().(*layers.UDP)
+			if !ok {
+				return nil
 			}
-		})
-		var sent int
-		f.View(func(record *history.Flow) { sent = len(record.Probes) })
-		if p := b.await(f, sent+2)[1]; len(p.Arrivals) != 1 {
-			t.Errorf("a sound crafted packet to %s did not arrive", addr)
+			mended := gopacket.NewSerializeBuffer()
+			if err := errors.Join(udp.SetNetworkLayerForChecksum(packet.NetworkLayer()), gopacket.SerializePacket(mended, gopacket.SerializeOptions{ComputeChecksums: true}, packet)); err != nil {
+				return err
+			}
+			return b.from.Inject(mended.Bytes())
+		}}
+		if p := b.await(b.openFrom(mend, flowOf(timeline.UDP, timeline.Malformed), addr), 2)[1]; p.Defect == "" || len(p.Arrivals) != 1 {
+			t.Errorf("a mended packet to %s is %+v", addr, p)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package probe
+package sockets
 
 import (
 	"errors"
@@ -9,39 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/throughline/throughline/conformance/internal/traffic"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
-
-// Host is a network namespace in which sockets are opened.
-type Host struct {
-	// Do runs a function on a thread in the host's namespace and cgroup.
-	Do func(func() error) error
-	// Index is that of the link by which crafted packets leave.
-	Index int
-
-	// ports counts the source ports handed out, from a seeded start.
-	ports int
-	sctp  map[netip.Addr]*sctpStack
-}
-
-// Source ports avoid the backends' ports below and the node ports in between.
-const (
-	lowPorts, lowCount   = 10000, 20000
-	highPorts, highCount = 33000, 28000
-)
-
-// nextPort returns a source port that the host has not used lately, so that no
-// state of an earlier connection decides where a new one goes.
-func (e *Engine) nextPort(h *Host) uint16 {
-	if h.ports == 0 {
-		h.ports = e.random.IntN(lowCount + highCount)
-	}
-	h.ports++
-	if n := h.ports % (lowCount + highCount); n >= lowCount {
-		return uint16(highPorts + n - lowCount)
-	}
-	return uint16(lowPorts + h.ports%(lowCount+highCount))
-}
 
 // receiveBuffer is large enough that a backend never drops what the loop is late to read.
 const receiveBuffer = 16 << 20
@@ -83,21 +53,21 @@ func newSocket(addr netip.Addr, protocol timeline.Protocol) (int, error) {
 	return fd, nil
 }
 
-// configure gives a client's socket the flow's peculiarities.
-func configure(fd int, f timeline.Flow) (err error) {
-	if f.SourcePort != 0 {
+// configure sets a client's options.
+func configure(fd int, s traffic.Socket) (err error) {
+	if s.ReusePort {
 		err = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
 	}
-	if f.Fresh() && f.To.Protocol == timeline.TCP {
+	if s.ShortLived && s.Protocol == timeline.TCP {
 		err = errors.Join(err, delayAcknowledgements(fd))
 	}
-	if f.NoChecksum {
+	if s.NoChecksum {
 		err = errors.Join(err, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_NO_CHECK, 1))
 	}
 	const noOperations, padding = "\x01\x01\x01\x01\x01\x01\x01\x00", "\x00\x00\x01\x04\x00\x00\x00\x00"
 	switch {
-	case !f.Options:
-	case f.To.Family == timeline.IPv4:
+	case !s.Options:
+	case s.Local.Addr().Is4():
 		err = errors.Join(err, unix.SetsockoptString(fd, unix.IPPROTO_IP, unix.IP_OPTIONS, noOperations))
 	default:
 		err = errors.Join(err, unix.SetsockoptString(fd, unix.IPPROTO_IPV6, unix.IPV6_HOPOPTS, padding),

@@ -1,0 +1,143 @@
+package traffic
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"slices"
+
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+// Backend answers probes as one pod.
+type Backend struct {
+	engine *Engine
+	pod    string
+	stops  []func()
+	// sessions are oldest first.
+	sessions []*session
+}
+
+// Serve makes a backend that listens on each of the ports at each of the addresses.
+func (e *Engine) Serve(on Host, pod string, addrs []netip.Addr, ports []timeline.Port) (*Backend, error) {
+	e.transport.Lock()
+	defer e.transport.Unlock()
+	b := &Backend{engine: e, pod: pod}
+	for _, addr := range addrs {
+		for _, port := range ports {
+			l := &listener{backend: b, protocol: port.Protocol, at: netip.AddrPortFrom(addr, port.Port)}
+			stop, err := on.Listen(l.protocol, l.at, l)
+			if err != nil {
+				b.close()
+				return nil, fmt.Errorf("pod %s cannot listen on %s/%s: %w", pod, l.at, l.protocol, err)
+			}
+			b.stops = append(b.stops, stop)
+		}
+	}
+	return b, nil
+}
+
+// Close resets the backend's connections, and makes it refuse whatever comes next.
+func (b *Backend) Close() {
+	b.engine.transport.Lock()
+	defer b.engine.transport.Unlock()
+	b.close()
+}
+
+func (b *Backend) close() {
+	for _, stop := range b.stops {
+		stop()
+	}
+	for _, s := range b.sessions {
+		s.conn.Reset()
+	}
+	b.stops, b.sessions = nil, nil
+}
+
+// listener is the Server of one of a backend's ports.
+type listener struct {
+	backend  *Backend
+	protocol timeline.Protocol
+	at       netip.AddrPort
+}
+
+// Answer records a payload's arrival. If an answer is due, it makes the payload into that.
+func (l *listener) Answer(payload []byte, from netip.AddrPort) []byte {
+	e := l.backend.engine
+	m, ok := decode(payload)
+	f := e.flowOf(m)
+	if !ok || m.kind == answer || f == nil {
+		return nil
+	}
+	if !f.closed {
+		p := &f.record.Probes[m.seq]
+		p.Arrivals = append(p.Arrivals, history.Arrival{At: e.transport.Now(), Pod: l.backend.pod, Protocol: l.protocol, Backend: l.at, Source: from})
+		p.Corrupt = p.Corrupt || !m.intact
+	}
+	if !f.record.Answered() {
+		f.finish(m.seq, history.Answered)
+		return nil
+	}
+	if m.intact {
+		turnAround(payload, l.protocol, l.at, from)
+	}
+	return payload
+}
+
+func (l *listener) Accept(conn Conn, from netip.AddrPort) Handler {
+	s := &session{listener: l, conn: conn, from: from}
+	l.backend.sessions = append(l.backend.sessions, s)
+	return s
+}
+
+// session is the Handler of a connection that a backend has accepted. It takes probes bare, or in HTTP requests.
+type session struct {
+	listener *listener
+	conn     Conn
+	from     netip.AddrPort
+	in       Backlog
+}
+
+func (*session) Connected() {}
+func (*session) Refused()   {}
+
+func (s *session) Received(data []byte, _ netip.AddrPort) { s.in.Read(data, s.serve) }
+
+func (s *session) serve(stream []byte) (used int) {
+	payload := NextPayload(stream)
+	used = len(payload)
+	inHTTP := stream[0] == http.MethodPost[0]
+	if inHTTP {
+		var err error
+		_, payload, used, err = NextRequest(stream)
+		if errors.Is(err, ErrIncomplete) {
+			return 0
+		}
+	} else if payload == nil {
+		return 0
+	}
+	switch answer := s.listener.Answer(payload, s.from); {
+	case answer == nil:
+		s.Ended()
+		return len(stream)
+	case inHTTP:
+		s.conn.Write(Response(http.StatusOK, answer))
+	default:
+		s.conn.Write(answer)
+	}
+	return used
+}
+
+func (s *session) Ended() {
+	s.conn.Close()
+	// Most connections are short, and so near the end.
+	b := s.listener.backend
+	for i, other := range slices.Backward(b.sessions) {
+		if other == s {
+			b.sessions = slices.Delete(b.sessions, i, i+1)
+			return
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package sockets
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/throughline/throughline/conformance/internal/traffic"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+const (
+	streamEvents = unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET
+	endEvents    = unix.EPOLLRDHUP | unix.EPOLLHUP | unix.EPOLLERR
+)
+
+// stream is either end of a connection of the kernel's.
+type stream struct {
+	socket
+	peer      netip.AddrPort
+	handler   traffic.Handler
+	connected bool
+	// out is what the kernel has not taken yet.
+	out []byte
+	// resent counts the retransmissions that have been reported.
+	resent uint32
+}
+
+func (s *stream) Connect() {
+	if s.closed {
+		return
+	}
+	err := connect(s.fd, s.peer)
+	if errors.Is(err, unix.EINPROGRESS) {
+		err = pendingError(s.fd)
+	}
+	s.watch(streamEvents, s.handle)
+	if errors.Is(err, unix.EADDRNOTAVAIL) {
+		s.loop.Engine.Fail(fmt.Errorf("connect to %s: the source port is still in use", s.peer))
+	}
+	if err != nil {
+		s.handler.Refused()
+	}
+}
+
+// Write sends what it can, and keeps the rest for the next call.
+func (s *stream) Write(data []byte) {
+	s.out = append(s.out, data...)
+	if s.closed || len(s.out) == 0 {
+		return
+	}
+	n, err := send(s.fd, s.out, netip.AddrPort{})
+	s.out = append(s.out[:0], s.out[max(n, 0):]...)
+	if err != nil && !errors.Is(err, unix.EAGAIN) {
+		s.handler.Ended()
+	}
+}
+
+func (s *stream) handle(events uint32) {
+	switch {
+	case s.connected:
+		s.Write(nil)
+	case events&(unix.EPOLLERR|unix.EPOLLHUP) != 0:
+		s.handler.Refused()
+		return
+	default:
+		s.connected = true
+		s.handler.Connected()
+	}
+	for buffer := s.loop.received; events&(unix.EPOLLIN|endEvents) != 0 && !s.closed; {
+		n, _, err := receive(s.fd, buffer)
+		switch {
+		case errors.Is(err, unix.EAGAIN):
+			return
+		case err != nil || n == 0:
+			s.handler.Ended()
+			return
+		}
+		s.handler.Received(buffer[:n], s.peer)
+		if n < len(buffer) && events&endEvents == 0 {
+			return
+		}
+	}
+}
+
+// acceptStreams takes all that wait, or connections would queue up faster than a busy loop turns.
+func (s *socket) acceptStreams(protocol timeline.Protocol, server traffic.Server) {
+	for range unix.SOMAXCONN {
+		// With none waiting, SCTP's accept sleeps for a tick even on a socket that must not block, and a signal makes it fail.
+		if protocol == timeline.SCTP && !readable(s.fd) {
+			return
+		}
+		switch fd, from, err := accept(s.fd); {
+		case err == nil:
+			accepted := &stream{socket: socket{loop: s.loop, fd: fd}, peer: from, connected: true}
+			accepted.handler = server.Accept(accepted, from)
+			accepted.watch(streamEvents, accepted.handle)
+		case errors.Is(err, unix.EAGAIN):
+			return
+		case !errors.Is(err, unix.ECONNABORTED):
+			s.loop.Engine.Fail(os.NewSyscallError("accept", err))
+			return
+		}
+	}
+}
