@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -58,4 +59,37 @@ func (s *Script) LabelNamespace(name, text string) *Step {
 // Direct returns ports at a pod's own addresses, in the script's families. Pods and nodes can reach them.
 func (s *Script) Direct(pod *Pod, ports ...Port) Frontend {
 	return Frontend{base: timeline.Destination{Via: timeline.Direct, Pod: pod.name}, ports: ports, families: s.families}
+}
+
+const zoneLabel = "topology.kubernetes.io/zone"
+
+// RelabelNodes replaces the labels that the scenario has given the nodes, or all nodes, their zone included.
+// Before the first step, it only changes the setup.
+func (s *Script) RelabelNodes(text string, nodes ...*Node) *Step {
+	nodes = s.orAll(nodes)
+	return s.labelNodes("label "+names(nodes)+" with "+text, nodes, func(*Node) map[string]string { return s.labels(text) })
+}
+
+// Zone puts the nodes, or all nodes, into a zone. It needs no cloud. Before the first step, it only changes the setup.
+func (s *Script) Zone(zone string, nodes ...*Node) *Step {
+	nodes = s.orAll(nodes)
+	return s.labelNodes("move "+names(nodes)+" to zone "+zone, nodes, func(node *Node) map[string]string {
+		set := map[string]string{}
+		maps.Copy(set, s.nodeLabels[node])
+		set[zoneLabel] = zone
+		return set
+	})
+}
+
+func (s *Script) labelNodes(text string, nodes []*Node, labelsOf func(*Node) map[string]string) *Step {
+	var actions []timeline.Action
+	for _, node := range nodes {
+		s.nodeLabels[node] = labelsOf(node)
+		actions = append(actions, timeline.Action{LabelNode: &timeline.NodeLabels{Node: node.name, Labels: s.nodeLabels[node]}})
+	}
+	if len(s.t.Steps) == 0 {
+		s.queued = append(s.queued, actions...)
+		return &Step{s: s, index: -1}
+	}
+	return s.step(text, actions...)
 }

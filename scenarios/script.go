@@ -22,7 +22,9 @@ type Script struct {
 	t        *timeline.Timeline
 	families []timeline.Family
 	nodes    []*Node
-	services []*Service
+	// nodeLabels has what the scenario has given each node.
+	nodeLabels map[*Node]map[string]string
+	services   []*Service
 	// written is the last version of each Service and slice, by which sync finds what changed.
 	writtenServices map[string]timeline.Service
 	writtenSlices   []timeline.Slice
@@ -43,7 +45,7 @@ func newScript(sc *Scenario) *Script {
 	return &Script{
 		sc: sc, t: &sc.timeline, families: []timeline.Family{timeline.IPv4},
 		writtenServices: map[string]timeline.Service{}, counts: map[string]int{},
-		declared: map[string]string{}, sources: map[[2]int]string{},
+		declared: map[string]string{}, nodeLabels: map[*Node]map[string]string{}, sources: map[[2]int]string{},
 	}
 }
 

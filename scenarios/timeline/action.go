@@ -1,6 +1,10 @@
 package timeline
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+)
 
 // Action is one thing that a step does. Exactly one field is set.
 type Action struct {
@@ -39,6 +43,9 @@ type Action struct {
 	// RemoveNode destroys a node with its pods, and deletes their API objects.
 	RemoveNode string `json:"removeNode,omitempty"`
 
+	// LabelNode needs no cloud. A node's zone is its label topology.kubernetes.io/zone.
+	LabelNode *NodeLabels `json:"labelNode,omitempty"`
+
 	// PutNode and the next four need a Cloud. StopController uses SIGKILL, and
 	// Failover sends all traffic to the other of two balancers.
 	PutNode         *NodeState   `json:"putNode,omitempty"`
@@ -50,6 +57,61 @@ type Action struct {
 	// Wait lets time pass, for behaviour that depends on time.
 	Wait    Duration `json:"wait,omitempty"`
 	Inspect *Inspect `json:"inspect,omitempty"`
+}
+
+// ActionKind is the name in JSON of the field that an action sets. Code that must handle every
+// action switches on it without a default, so that the linter finds each switch that lacks a new kind.
+type ActionKind string
+
+// The kinds, one for each field of Action.
+const (
+	KindAddPod          ActionKind = "addPod"
+	KindLabelPod        ActionKind = "labelPod"
+	KindClosePod        ActionKind = "closePod"
+	KindDeletePod       ActionKind = "deletePod"
+	KindKillPod         ActionKind = "killPod"
+	KindPutService      ActionKind = "putService"
+	KindDeleteService   ActionKind = "deleteService"
+	KindPutSlice        ActionKind = "putSlice"
+	KindDeleteSlice     ActionKind = "deleteSlice"
+	KindApply           ActionKind = "apply"
+	KindDelete          ActionKind = "delete"
+	KindStartFlows      ActionKind = "startFlows"
+	KindStopFlows       ActionKind = "stopFlows"
+	KindStop            ActionKind = "stop"
+	KindStart           ActionKind = "start"
+	KindInterrupt       ActionKind = "interrupt"
+	KindHoldEvents      ActionKind = "holdEvents"
+	KindReleaseEvents   ActionKind = "releaseEvents"
+	KindRelist          ActionKind = "relist"
+	KindOutage          ActionKind = "outage"
+	KindPartition       ActionKind = "partition"
+	KindRemoveNode      ActionKind = "removeNode"
+	KindLabelNode       ActionKind = "labelNode"
+	KindPutNode         ActionKind = "putNode"
+	KindCloudFaults     ActionKind = "cloudFaults"
+	KindStopController  ActionKind = "stopController"
+	KindStartController ActionKind = "startController"
+	KindFailover        ActionKind = "failover"
+	KindWait            ActionKind = "wait"
+	KindInspect         ActionKind = "inspect"
+)
+
+// Kind is empty for an action that sets no field.
+func (a Action) Kind() ActionKind {
+	for field, value := range reflect.ValueOf(a).Fields() {
+		if !value.IsZero() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			return ActionKind(name)
+		}
+	}
+	return ""
+}
+
+// NodeLabels replaces the labels that a node has beyond those of its kubelet and its cloud.
+type NodeLabels struct {
+	Node   string            `json:"node"`
+	Labels map[string]string `json:"labels,omitempty"`
 }
 
 // ObjectRef names a Kubernetes object.

@@ -37,7 +37,7 @@ func (t *Timeline) Validate() error {
 		return err
 	}
 	for k, a := range t.Setup {
-		if a.AddPod == nil && a.PutService == nil && a.PutSlice == nil && a.Apply == nil && a.PutNode == nil {
+		if !slices.Contains([]ActionKind{KindAddPod, KindPutService, KindPutSlice, KindApply, KindLabelNode, KindPutNode}, a.Kind()) {
 			return errors.New("setup: only pods and API objects can be made before the target starts")
 		}
 		if err := v.action(a); err != nil {
@@ -210,33 +210,44 @@ func (v *validator) action(a Action) error {
 	if set != 1 {
 		return fmt.Errorf("an action must set exactly one field, not %d", set)
 	}
-	switch {
-	case a.AddPod != nil:
+	switch a.Kind() {
+	case KindAddPod:
 		return within("pod "+a.AddPod.Name, v.addPod(*a.AddPod))
-	case a.LabelPod != nil:
+	case KindLabelPod:
 		return v.labelPod(*a.LabelPod)
-	case a.ClosePod != "" || a.DeletePod != "" || a.KillPod != "":
+	case KindClosePod, KindDeletePod, KindKillPod:
 		return v.endPod(a)
-	case a.PutService != nil:
+	case KindPutService:
 		return within("Service "+a.PutService.Name, v.putService(*a.PutService))
-	case a.DeleteService != "":
+	case KindDeleteService:
 		return v.deleteService(a.DeleteService)
-	case a.PutSlice != nil:
+	case KindPutSlice:
 		return within("slice "+a.PutSlice.Name, v.putSlice(*a.PutSlice))
-	case a.DeleteSlice != "":
+	case KindDeleteSlice:
 		return v.deleteSlice(a.DeleteSlice)
-	case a.Apply != nil || a.Delete != nil:
+	case KindApply, KindDelete:
 		return v.rawObject(a)
-	case a.StartFlows != nil || a.StopFlows != nil:
+	case KindStartFlows, KindStopFlows:
 		return v.changeFlows(a)
-	case a.OfCloud():
+	case KindStop, KindStart, KindInterrupt, KindHoldEvents, KindReleaseEvents, KindRelist, KindOutage, KindPartition, KindRemoveNode, KindInspect:
+		return v.nodeAction(a)
+	case KindLabelNode:
+		return first(v.joinedNode(a.LabelNode.Node), checkLabels(a.LabelNode.Labels))
+	case KindPutNode, KindCloudFaults, KindStopController, KindStartController, KindFailover:
 		return v.cloudAction(a)
-	case a.Wait > maxWait || a.Wait < 0:
-		return fmt.Errorf("a wait of %s is not between zero and %s", a.Wait, maxWait)
-	case a.Wait > 0:
+	case KindWait:
+		if a.Wait > maxWait || a.Wait < 0 {
+			return fmt.Errorf("a wait of %s is not between zero and %s", a.Wait, maxWait)
+		}
 		return nil
 	}
-	return v.nodeAction(a)
+	return fmt.Errorf("there is no action %q", a.Kind())
+}
+
+// joinedNode refuses a name that is not that of a node in the cluster.
+func (v *validator) joinedNode(name string) error {
+	_, err := v.host(name, nodeHost)
+	return first(err, v.cloud.registered(name))
 }
 
 func (v *validator) addHost(name string, h *hostState) error {
