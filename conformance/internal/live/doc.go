@@ -1,2 +1,2 @@
-// Package live is what the tiers with real sockets share: a cloud's balancers on the network, faults of the API, and evidence.
+// Package live is what the tiers with real sockets share: their clock, their hosts, a cloud's balancers, and packet captures.
 package live

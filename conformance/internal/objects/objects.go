@@ -108,8 +108,8 @@ func (b *Book) Node(name string, podRanges []netip.Prefix) *corev1.Node {
 	return node
 }
 
-// Pod returns a running pod, to which slices can then refer.
-func (b *Book) Pod(spec timeline.Pod) *corev1.Pod {
+// PendingPod returns a pod without a status, to which slices can then refer.
+func (b *Book) PendingPod(spec timeline.Pod) *corev1.Pod {
 	b.namespaces[spec.Name] = spec.In()
 	container := corev1.Container{Name: "backend", Image: "throughline"}
 	for _, p := range spec.Ports {
@@ -125,15 +125,19 @@ func (b *Book) Pod(spec timeline.Pod) *corev1.Pod {
 			container.Ports = append(container.Ports, port)
 		}
 	}
-	own, node := b.hosts[spec.Name].Addrs, b.hosts[spec.Node].Addrs
-	pod := &corev1.Pod{
+	return &corev1.Pod{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
 		ObjectMeta: metav1.ObjectMeta{Name: spec.Name, Namespace: spec.In(), Labels: spec.Labels},
 		Spec:       corev1.PodSpec{NodeName: spec.Node, HostNetwork: spec.HostNetwork, Containers: []corev1.Container{container}},
-		Status: corev1.PodStatus{
-			Phase: corev1.PodRunning, PodIP: own[0].String(), HostIP: node[0].String(),
-			Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
-		},
+	}
+}
+
+// Pod returns a running pod.
+func (b *Book) Pod(spec timeline.Pod) *corev1.Pod {
+	pod, own, node := b.PendingPod(spec), b.hosts[spec.Name].Addrs, b.hosts[spec.Node].Addrs
+	pod.Status = corev1.PodStatus{
+		Phase: corev1.PodRunning, PodIP: own[0].String(), HostIP: node[0].String(),
+		Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
 	}
 	for i := range own {
 		pod.Status.PodIPs = append(pod.Status.PodIPs, corev1.PodIP{IP: own[i].String()})

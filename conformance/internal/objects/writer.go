@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -20,8 +21,19 @@ type API interface {
 	Delete(apiVersion, kind, namespace, name string) error
 }
 
-// Writer performs a timeline's actions on API objects, in the same way on every tier.
+// SliceController is Kubernetes' own EndpointSlice controller, on a tier that has one.
+type SliceController interface {
+	// Manages reports whether it writes the slices of the Service, which nobody else then may.
+	Manages(service string) bool
+	// Follow is called after each change to one of the timeline's own Services or slices, and returns once the slices show it.
+	Follow() error
+}
+
+// Writer writes a timeline's Services, slices and plain objects, in the same way on every tier.
 type Writer struct {
+	// Controller is nil if the writer is to write every slice.
+	Controller SliceController
+
 	book *Book
 	api  API
 	// slices are the ones that exist, which follow their Service's labels.
@@ -46,43 +58,88 @@ func (w *Writer) Apply(object any) error {
 func (w *Writer) Do(a timeline.Action) error {
 	switch {
 	case a.PutService != nil:
-		return w.putService(*a.PutService)
+		return w.PutService(*a.PutService)
 	case a.DeleteService != "":
-		return w.api.Delete("v1", "Service", w.book.services[a.DeleteService].namespace, a.DeleteService)
+		return w.DeleteService(a.DeleteService)
 	case a.PutSlice != nil:
-		w.slices[a.PutSlice.Name] = *a.PutSlice
-		return w.Apply(w.book.Slice(*a.PutSlice))
+		return w.PutSlice(*a.PutSlice)
 	case a.DeleteSlice != "":
-		namespace := cmp.Or(w.slices[a.DeleteSlice].Namespace, timeline.Namespace)
-		delete(w.slices, a.DeleteSlice)
-		return w.api.Delete("discovery.k8s.io/v1", "EndpointSlice", namespace, a.DeleteSlice)
+		return w.DeleteSlice(a.DeleteSlice)
 	case a.Apply != nil:
-		return w.applyRaw(string(a.Apply))
+		return w.ApplyText(string(a.Apply))
 	case a.Delete != nil:
 		return w.api.Delete(a.Delete.APIVersion, a.Delete.Kind, a.Delete.Namespace, a.Delete.Name)
 	}
 	return errors.New("the tier does not know this action")
 }
 
-func (w *Writer) putService(s timeline.Service) error {
+// PutService creates or replaces a Service. Its slices carry its labels, and change with them.
+func (w *Writer) PutService(s timeline.Service) error {
 	var labels map[string]string
 	if last := w.book.services[s.Name]; last != nil {
 		labels = last.labels
 	}
-	err := w.Apply(w.book.Service(s))
-	if maps.Equal(labels, s.Labels) {
+	if err := w.Apply(w.book.Service(s)); err != nil {
 		return err
 	}
-	// Slices carry their Service's labels.
+	if maps.Equal(labels, s.Labels) || w.managed(s.Name) {
+		return w.follow(s.Name)
+	}
 	for _, name := range slices.Sorted(maps.Keys(w.slices)) {
-		if slice := w.slices[name]; err == nil && slice.Service == s.Name {
-			err = w.Apply(w.book.Slice(slice))
+		if w.slices[name].Service != s.Name {
+			continue
+		}
+		if err := w.Apply(w.book.Slice(w.slices[name])); err != nil {
+			return err
 		}
 	}
-	return err
+	return w.follow(s.Name)
 }
 
-func (w *Writer) applyRaw(object string) error {
+// DeleteService leaves the Service's slices alone.
+func (w *Writer) DeleteService(name string) error {
+	if err := w.api.Delete("v1", "Service", w.book.services[name].namespace, name); err != nil {
+		return err
+	}
+	return w.follow(name)
+}
+
+// PutSlice creates or replaces an EndpointSlice.
+func (w *Writer) PutSlice(s timeline.Slice) error {
+	w.slices[s.Name] = s
+	if !w.managed(s.Service) {
+		if err := w.Apply(w.book.Slice(s)); err != nil {
+			return err
+		}
+	}
+	return w.follow(s.Name)
+}
+
+// DeleteSlice deletes an EndpointSlice.
+func (w *Writer) DeleteSlice(name string) error {
+	s := w.slices[name]
+	delete(w.slices, name)
+	if !w.managed(s.Service) {
+		if err := w.api.Delete("discovery.k8s.io/v1", "EndpointSlice", cmp.Or(s.Namespace, timeline.Namespace), name); err != nil {
+			return err
+		}
+	}
+	return w.follow(name)
+}
+
+func (w *Writer) managed(service string) bool {
+	return w.Controller != nil && w.Controller.Manages(service)
+}
+
+func (w *Writer) follow(name string) error {
+	if w.Controller == nil || strings.HasPrefix(name, timeline.ReservedPrefix) {
+		return nil
+	}
+	return w.Controller.Follow()
+}
+
+// ApplyText writes an object in JSON, with the addresses that it refers to as $(NAME.IPv4) filled in.
+func (w *Writer) ApplyText(object string) error {
 	variables := w.book.Variables()
 	if err := w.book.reserve(object, variables); err != nil {
 		return err

@@ -1,56 +1,55 @@
 package netns
 
 import (
-	"fmt"
-	"net"
-	"net/http"
-	"path/filepath"
-	"time"
-
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/conformance/internal/provider"
-	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/live"
+	"github.com/throughline/throughline/conformance/internal/world"
 	"github.com/throughline/throughline/controlplane/cloudapi"
-	"github.com/throughline/throughline/topology/kubeapi"
 	"github.com/throughline/throughline/topology/network"
+	"github.com/throughline/throughline/topology/sandbox"
 )
 
-// cloudAddress is where the controller finds the cloud's API, in its own namespace.
+// cloudAddress is where the subset controller finds the cloud's API, in its own namespace.
 const cloudAddress = "127.0.0.1:8080"
 
-// addController gives the controller a machine. It is started and stopped like a node's target.
-func (w *world) addController(ns *network.Host) (err error) {
-	n := &node{host: &host{Host: history.Host{Name: history.CloudHost}, net: ns}, gate: kubeapi.NewGate(w.api)}
-	if n.machine, err = w.box.NewMachine(n.Name, ns.Enter); err != nil {
-		return err
+type controller struct {
+	*process
+	*live.Host
+}
+
+// AddController gives a controller a machine beside the nodes.
+func (s *substrate) AddController(name string, log *sandbox.Log) (_ world.Controller, err error) {
+	var ns *network.Host
+	variables := map[string]string{}
+	if name == history.CloudHost {
+		ns = s.balancers.Instance(0)
+		variables["CLOUD_API"], err = s.serve(ns, cloudAddress, cloudapi.Handler(s.cloud))
+	} else {
+		ns, err = s.addHostBesideNodes()
 	}
-	n.variables = map[string]string{"KUBECONFIG": filepath.Join(n.machine.Dir, "kubeconfig")}
-	w.nodes[n.Name] = n
-	flags, err := provider.ControllerFlags(w.job)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	w.job.Builds[runner.ControllerRole] = runner.Build{
-		Name:    provider.ControllerName(w.job),
-		Command: append([]string{runner.ControllerRole, "--kubeconfig=$(KUBECONFIG)", "--cloud=http://" + cloudAddress}, flags...),
+	machine, err := s.box.NewMachine(name, ns.Enter)
+	if err != nil {
+		return nil, err
 	}
-	if err := w.serveAPI(n); err != nil {
-		return err
+	p, err := s.addProcess(ns, machine, log, variables)
+	return controller{p, s.hostOn(ns, machine.Sockets)}, err
+}
+
+// addHostBesideNodes adds an outside host that has a route to every pod.
+func (s *substrate) addHostBesideNodes() (*network.Host, error) {
+	ns, err := s.network.AddOutside(s.nodes[0].Namespace)
+	if err != nil {
+		return nil, err
 	}
-	return w.network.In(ns, func() error {
-		listener, err := net.Listen("tcp4", cloudAddress)
-		if err != nil {
-			return fmt.Errorf("serve the cloud's API: %w", err)
+	for _, n := range s.nodes {
+		for family, pods := range n.PodRanges() {
+			if err := ns.Route(pods, n.Addrs()[family]); err != nil {
+				return nil, err
+			}
 		}
-		server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: cloudapi.Handler(w.cloud)}
-		go func() { _ = server.Serve(listener) }() // until the world ends
-		return nil
-	})
+	}
+	return ns, nil
 }
-
-func (w *world) startController() error {
-	w.cloud.ControllerStarts()
-	return w.Start(history.CloudHost, runner.ControllerRole)
-}
-
-func (w *world) controllerAtWork() bool { return w.cloud.ControllerAtWork() }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/tier/remote"
 	"github.com/throughline/throughline/topology/sandbox"
 )
 
@@ -58,24 +58,12 @@ func (ws *Worlds) Run(ctx context.Context, job *runner.Job, observer runner.Obse
 }
 
 func play(ctx context.Context, job *runner.Job, observer runner.Observer, given ...*os.File) (files runner.Files, err error) {
-	err = converse(ctx, role, func(world *sandbox.Child) error {
+	err = converse(ctx, role, func(world *sandbox.Child) (err error) {
 		if err := world.Send(job); err != nil {
 			return err
 		}
-		for {
-			var m message
-			if err := world.Receive(&m); err != nil {
-				return err
-			}
-			if m.History == nil {
-				observer.Step(m.Step, m.Text)
-				continue
-			}
-			if err := world.Send(observer.Judge(m.History)); err != nil {
-				return err
-			}
-			return world.Receive(&files)
-		}
+		files, err = remote.Observe(world, observer)
+		return err
 	}, given...)
 	return files, err
 }
@@ -96,33 +84,15 @@ func converse(ctx context.Context, role string, talk func(*sandbox.Child) error,
 }
 
 func serve(box *sandbox.Box) error {
-	// A world is short-lived, and its probes are better off with few collections.
-	debug.SetGCPercent(400)
 	var job runner.Job
 	if err := box.Receive(&job); err != nil {
 		return err
 	}
-	w, err := newWorld(box, &job)
+	s, err := newSubstrate(box, &job)
 	if err != nil {
 		return err
 	}
-	h := runner.Run(&job, w, func(step int, text string) {
-		_ = box.Send(message{Step: step, Text: text}) // without a caller, the sandbox is ending already
-		if step == 1 {
-			w.dumpState("before")
-		}
-	})
-	if err := w.conclude(h); err != nil && h.Error == "" {
-		h.Error = err.Error()
-	}
-	var wanted runner.Wanted
-	if err := box.Send(message{History: h}); err != nil {
-		return err
-	}
-	if err := box.Receive(&wanted); err != nil {
-		return err
-	}
-	return box.Send(w.evidence(wanted))
+	return remote.Play(box, &job, s, nil)
 }
 
 // Kernel names the running kernel.

@@ -4,8 +4,8 @@
 package netns
 
 import (
-	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/world"
 )
 
 // Tier is the tier's name in reports.
@@ -14,11 +14,11 @@ const Tier = "netns"
 // role is the argv[0] by which the executable knows that it is to be a world.
 const role = runner.RolePrefix + "world"
 
-// The caller sends a runner.Job. The world sends a message as each step begins,
-// and one with the history. The caller judges that and sends a runner.Wanted, to which
-// the world answers with the files.
-type message struct {
-	Step    int              `json:",omitempty"`
-	Text    string           `json:",omitempty"`
-	History *history.History `json:",omitempty"`
+// Limits says what the tier cannot do. NoIPv6 says why this machine has no IPv6, or is empty.
+func Limits(noIPv6 string) world.Limits {
+	lacks := map[world.Ability]string{world.InterruptedWrites: "only the tier sim can interrupt a target between two writes"}
+	if noIPv6 != "" {
+		lacks[world.IPv6] = "this machine has no IPv6: " + noIPv6
+	}
+	return world.Limits{Lacks: lacks}
 }

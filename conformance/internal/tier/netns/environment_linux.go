@@ -1,0 +1,80 @@
+package netns
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/internal/awake"
+	"github.com/throughline/throughline/topology/sandbox"
+)
+
+const (
+	// hookTimeout bounds every command but the target's own.
+	hookTimeout = 30 * time.Second
+	// quotedOutput is how many of a command's last bytes a message quotes.
+	quotedOutput = 400
+)
+
+// environment is where and how commands run.
+type environment struct {
+	machine   *sandbox.Machine
+	variables map[string]string
+	// dir is empty for the machine's state folder.
+	dir string
+}
+
+// of adds the further variables, and then the build's own.
+func (e environment) of(build runner.Build, further map[string]string) environment {
+	e.variables, e.dir = maps.Clone(e.variables), build.Dir
+	maps.Copy(e.variables, further)
+	for _, pair := range build.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		e.variables[name] = runner.Expand(value, e.variables)
+	}
+	return e
+}
+
+func (e environment) start(command []string, output io.Writer) (*sandbox.Process, error) {
+	c := sandbox.Command{Path: sandbox.Self, Dir: cmp.Or(e.dir, e.machine.State), Output: output}
+	for name, value := range e.variables {
+		c.Env = append(c.Env, name+"="+value)
+	}
+	for _, arg := range command {
+		c.Args = append(c.Args, runner.Expand(arg, e.variables))
+	}
+	if !runner.IsRole(c.Args[0]) {
+		var err error
+		if c.Path, err = runner.LookPath(c.Args[0], e.variables["PATH"]); err != nil {
+			return nil, &exec.Error{Name: c.Args[0], Err: err}
+		}
+	}
+	return e.machine.Start(c)
+}
+
+// run waits for a command, and returns its output.
+func (e environment) run(command []string) (string, error) {
+	var output sandbox.Log
+	p, err := e.start(command, &output)
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", runner.ErrHook, err)
+	}
+	ctx, cancel := awake.WithTimeout(context.Background(), hookTimeout)
+	defer cancel()
+	unwatch := context.AfterFunc(ctx, func() { p.Stop(syscall.SIGKILL, 0) })
+	err = p.Wait()
+	if !unwatch() && err != nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w: %s", strings.Join(command, " "), err, output.Tail(quotedOutput))
+	}
+	return output.String(), err
+}

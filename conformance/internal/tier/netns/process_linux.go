@@ -1,0 +1,182 @@
+package netns
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/throughline/throughline/conformance/internal/objects"
+	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/world"
+	"github.com/throughline/throughline/internal/awake"
+	"github.com/throughline/throughline/topology/kubeapi"
+	"github.com/throughline/throughline/topology/network"
+	"github.com/throughline/throughline/topology/sandbox"
+)
+
+const (
+	// apiAddress is inside each node, so that the API stays in reach whatever becomes of the network.
+	apiAddress = "127.0.0.1:6443"
+	// stopGrace is how long a program may take to stop before it is killed.
+	stopGrace = 5 * time.Second
+)
+
+// process is the tier's world.Process.
+type process struct {
+	s           *substrate
+	namespace   *network.Host
+	environment environment
+	gate        *kubeapi.Gate
+	contacted   atomic.Bool
+	log         *sandbox.Log
+
+	build runner.Build
+	// started is nil until the first start.
+	started *started
+}
+
+// started is one start of a program.
+type started struct {
+	*sandbox.Process
+	exit atomic.Pointer[world.Exit]
+	// starved is how much of its waiting for a processor has been counted.
+	starved time.Duration
+}
+
+// addProcess takes the variables that not every process has.
+func (s *substrate) addProcess(ns *network.Host, machine *sandbox.Machine, log *sandbox.Log, further map[string]string) (*process, error) {
+	variables := map[string]string{
+		"KUBECONFIG": filepath.Join(machine.Dir, "kubeconfig"), "FILES": filepath.Join(machine.Dir, "files"),
+		"NODE_IP": ns.Addrs[0].String(), "NODE_IPS": objects.Join(ns.Addrs), "PATH": runner.Path(),
+		"STATE_DIR": machine.State, "HOME": machine.State, "BPFFS": machine.BPFFS, "CGROUP_ROOT": machine.Cgroup,
+	}
+	maps.Copy(variables, further)
+	p := &process{s: s, namespace: ns, environment: environment{machine: machine, variables: variables}, gate: kubeapi.NewGate(s.api), log: log}
+	s.processes = append(s.processes, p)
+	url, err := s.serve(ns, apiAddress, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p.contacted.Store(true)
+		p.gate.ServeHTTP(w, r)
+	}))
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Mkdir(variables["FILES"], 0o755); err != nil {
+		return nil, err
+	}
+	return p, os.WriteFile(variables["KUBECONFIG"], kubeapi.Kubeconfig(url), 0o600)
+}
+
+func (p *process) Gate() world.Gate    { return p.gate }
+func (p *process) Contacted() bool     { return p.contacted.Load() }
+func (p *process) Exited() *world.Exit { return p.started.exit.Load() }
+
+func (p *process) Start(build runner.Build) error {
+	p.build = build
+	if err := p.prepare(); err != nil {
+		return err
+	}
+	p.contacted.Store(false)
+	var output sandbox.Log
+	running, err := p.environment.of(build, nil).start(build.Command, io.MultiWriter(p.log, &output))
+	if err != nil {
+		return err
+	}
+	this := &started{Process: running}
+	p.started = this
+	go func() {
+		status := "exit status 0"
+		if err := running.Wait(); err != nil {
+			status = err.Error()
+		}
+		this.exit.Store(&world.Exit{At: p.s.Now(), Status: status, Output: output.Tail(quotedOutput)})
+	}()
+	return nil
+}
+
+// prepare writes the build's files and applies its objects.
+func (p *process) prepare() error {
+	variables := p.environment.variables
+	for file, text := range p.build.Files {
+		if err := os.WriteFile(filepath.Join(variables["FILES"], file), []byte(runner.Expand(text, variables)), 0o644); err != nil {
+			return err
+		}
+	}
+	for _, object := range p.build.Objects {
+		if _, err := p.s.api.Apply([]byte(runner.Expand(string(object), variables))); err != nil {
+			return fmt.Errorf("an object of %s: %w", p.build.Name, err)
+		}
+	}
+	return nil
+}
+
+func (p *process) Stop(kill bool) error {
+	signal := syscall.SIGKILL
+	if !kill {
+		signal = unix.SignalNum(cmp.Or(p.build.StopSignal, "SIGTERM"))
+	}
+	p.started.Stop(signal, stopGrace)
+	return nil
+}
+
+func (p *process) Exec(command []string, variables map[string]string) (string, error) {
+	return p.environment.of(p.build, variables).run(command)
+}
+
+func (p *process) Ready() (err error) {
+	if p.build.ReadyURL != "" {
+		err = p.get(runner.Expand(p.build.ReadyURL, p.environment.variables))
+	}
+	if err == nil && len(p.build.ReadyCommand) > 0 {
+		_, err = p.Exec(p.build.ReadyCommand, nil)
+	}
+	return err
+}
+
+// get requests a URL from inside the process's network namespace.
+func (p *process) get(url string) error {
+	ctx, cancel := awake.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	dial := func(_ context.Context, network, address string) (conn net.Conn, err error) {
+		err = p.s.network.In(p.namespace, func() error {
+			// Without a fallback, the dialer stays on this thread.
+			conn, err = (&net.Dialer{FallbackDelay: -1}).DialContext(ctx, network, address)
+			return err
+		})
+		return conn, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	client := http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	_ = response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s answered %s", url, response.Status)
+	}
+	return nil
+}
+
+// newlyStarved is how long the program has waited for a processor since the last call.
+func (p *process) newlyStarved() time.Duration {
+	if p.started == nil {
+		return 0
+	}
+	before := p.started.starved
+	p.started.starved = max(p.started.Starved(), before)
+	return p.started.starved - before
+}

@@ -1,0 +1,104 @@
+package world
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/objects"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+// pods takes pods through their lives, and keeps their Pod objects, as the kubelets would.
+type pods struct {
+	cluster   Cluster
+	hosts     *hosts
+	nodes     *nodes
+	listeners objects.Listeners
+	// started is told of each pod once it runs and has its object.
+	started func(*pod) error
+
+	byName map[string]*pod
+	// starting has those that were added and not yet waited for.
+	starting []*pod
+}
+
+type pod struct {
+	Pod
+	spec timeline.Pod
+	// deleted means that it has no API object, and removed that it has no network either.
+	deleted, removed bool
+}
+
+func (ps *pods) add(spec timeline.Pod) error {
+	config := PodConfig{Object: ps.hosts.book.PendingPod(spec), Ports: ps.listeners.Of(spec), MTU: spec.MTU}
+	if spec.AddressOf != "" {
+		config.AddressOf = ps.byName[spec.AddressOf].Pod
+	}
+	sandbox, err := ps.nodes.byName[spec.Node].AddPod(config)
+	if err != nil {
+		return fmt.Errorf("pod %s: %w", spec.Name, err)
+	}
+	p := &pod{Pod: sandbox, spec: spec}
+	ps.byName[spec.Name], ps.starting = p, append(ps.starting, p)
+	return nil
+}
+
+func (ps *pods) awaitStarting() error {
+	starting := ps.starting
+	ps.starting = nil
+	for _, p := range starting {
+		if err := ps.await(p); err != nil {
+			return fmt.Errorf("pod %s: %w", p.spec.Name, err)
+		}
+	}
+	return nil
+}
+
+func (ps *pods) await(p *pod) error {
+	if err := p.Await(); err != nil {
+		return err
+	}
+	ps.hosts.add(history.Host{Name: p.spec.Name, Kind: history.Pod, Node: p.spec.Node}, p.Pod)
+	if p.spec.HostNetwork {
+		ps.hosts.probed[p.spec.Node] = ps.nodes.byName[p.spec.Node]
+	} else {
+		ps.hosts.probed[p.spec.Name] = p
+	}
+	if err := ps.cluster.PutPod(ps.hosts.book.Pod(p.spec)); err != nil {
+		return err
+	}
+	return ps.started(p)
+}
+
+func (ps *pods) label(l timeline.PodLabels) error {
+	p := ps.byName[l.Pod]
+	p.spec.Labels = l.Labels
+	return ps.cluster.PutPod(ps.hosts.book.Pod(p.spec))
+}
+
+func (ps *pods) deleteObject(p *pod) error {
+	if p.deleted {
+		return nil
+	}
+	p.deleted = true
+	return ps.cluster.Delete("v1", "Pod", p.spec.In(), p.spec.Name)
+}
+
+// kill takes the link before the object, as a kubelet does.
+func (ps *pods) kill(p *pod) error {
+	p.Close()
+	p.removed = true
+	return errors.Join(ps.hosts.countDrops(p.spec.Name), p.Remove(), ps.deleteObject(p))
+}
+
+func (ps *pods) killAll(node string) (err error) {
+	for _, name := range slices.Sorted(maps.Keys(ps.byName)) {
+		if p := ps.byName[name]; p.spec.Node == node && !p.removed {
+			err = errors.Join(err, ps.kill(p))
+		}
+	}
+	return err
+}
