@@ -64,6 +64,8 @@ type Target struct {
 	Name string `json:"name"`
 	// Builds has one entry, or the old build and the new.
 	Builds []Build `json:"builds"`
+	// With is the proxy that ran beside a target which has none.
+	With *Build `json:"with,omitempty"`
 	// Features are those that the builds share.
 	Features []timeline.Feature `json:"features,omitempty"`
 }

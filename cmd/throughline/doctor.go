@@ -10,14 +10,14 @@ import (
 )
 
 func doctorCommand() *cobra.Command {
-	var target, api string
+	var target, with, api string
 	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Say what this machine lacks to test a target, and how to mend it",
 		Long:  "Try out everything that a run needs, inside a sandbox. The exit status is 2 if a run could not start.\n\n" + targetsHelp,
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			all, err := engine.Doctor(command.Context(), target, api)
+			all, err := engine.Doctor(command.Context(), target, with, api)
 			if err != nil {
 				return err
 			}
@@ -40,6 +40,7 @@ func doctorCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&target, "target", "", "the `target` to check for (default native)")
+	command.Flags().StringVar(&with, "with", "", withHelp)
 	command.Flags().StringVar(&api, "api", "embedded", "the Kubernetes `API` to check for: embedded or real")
 	complete(command, "api", cobra.ShellCompDirectiveNoFileComp, engine.APIs()...)
 	return command

@@ -9,13 +9,17 @@ import (
 const targetsHelp = `A target is one of these, or the path of a target file:
   native[:v1|v2|v3][,proto-diff=false][,subset=gke|steady]
   kube-proxy:PATH[,mode=iptables|nftables][,config=FILE]
+  traefik:SOURCE[,config=FILE]
   cilium-bpf:DIR[,snat=IP]`
+
+const withHelp = "the `target` that fills the roles which the one under test leaves empty (default native)"
 
 func addTargetFlags(command *cobra.Command, o *engine.Options) {
 	command.Flags().StringVar(&o.Target, "target", "", "the `target` to test (default native)")
 	command.Flags().StringVar(&o.From, "from", "", "the older `target` of an upgrade")
 	command.Flags().StringVar(&o.To, "to", "", "the newer `target` of an upgrade")
-	for _, name := range []string{"target", "from", "to"} {
+	command.Flags().StringVar(&o.With, "with", "", withHelp)
+	for _, name := range []string{"target", "from", "to", "with"} {
 		complete(command, name, cobra.ShellCompDirectiveDefault, "native", "native:v1", "native:v2", "native:v3")
 	}
 }

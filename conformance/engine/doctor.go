@@ -21,11 +21,11 @@ type Diagnosis struct {
 }
 
 // Doctor tries out everything that a run of the target needs on the tier netns, with the given API.
-func Doctor(ctx context.Context, target, api string) ([]Diagnosis, error) {
+func Doctor(ctx context.Context, target, with, api string) ([]Diagnosis, error) {
 	if err := (Options{API: api}).checkTier(); err != nil {
 		return nil, err
 	}
-	plan, err := targets.NewPlan(target, "", "")
+	plan, err := targets.NewPlan(targets.Choice{Target: target, With: with})
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,9 @@ import (
 type Options struct {
 	// Target, or From and To, are as on the command line.
 	Target, From, To string
-	Tier, API        string
+	// With fills the roles that the target leaves empty.
+	With      string
+	Tier, API string
 	// Image is the node image of the tier kind. Without one, it assembles its own.
 	Image  string
 	Repeat int
@@ -83,7 +85,7 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 	if options.Repeat < 0 || options.Parallel < 0 {
 		return nil, errors.New("the numbers of repeats and of parallel scenarios cannot be negative")
 	}
-	plan, err := targets.NewPlan(options.Target, options.From, options.To)
+	plan, err := targets.NewPlan(targets.Choice{Target: options.Target, From: options.From, To: options.To, With: options.With})
 	if err != nil {
 		return nil, err
 	}

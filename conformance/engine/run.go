@@ -17,7 +17,6 @@ import (
 	"github.com/throughline/throughline/conformance/internal/checks"
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/targets"
-	"github.com/throughline/throughline/conformance/internal/tier/simulated"
 	"github.com/throughline/throughline/internal/files"
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/reports/chart"
@@ -78,9 +77,6 @@ func (e *Engine) Unsupported(t *timeline.Timeline) string {
 	if reason := cmp.Or(e.plan.Unsupported(t), checks.Unsupported(t)); reason != "" {
 		return reason
 	}
-	if t.Interrupts() && e.options.tier() != simulated.Name {
-		return "only the tier sim can interrupt a target between two writes"
-	}
 	job, err := e.job(e.plan, t, e.options.Seed)
 	if err != nil {
 		return "" // a mistake, which running it reports
@@ -131,7 +127,7 @@ func (e *Engine) try(ctx context.Context, plan *targets.Plan, c Case, seed uint6
 	t, _ := c.Scenario.Timeline() // Run has looked
 	job, err := e.job(plan, t, seed)
 	if err == nil {
-		a.evidence, err = e.tier.Run(ctx, job, runner.Observer{Step: step, Judge: func(h *history.History) runner.Wanted {
+		a.evidence, err = e.tier.Run(ctx, job, runner.Observer{Step: step, Log: func(string, []byte) {}, Judge: func(h *history.History) runner.Wanted {
 			a.history, a.result = h, judge(blank, h, c.Scenario.Checks())
 			wanted := runner.Wanted{State: a.result.Verdict != reports.Pass}
 			for _, v := range a.result.Violations[:min(len(a.result.Violations), capturedViolations)] {

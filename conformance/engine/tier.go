@@ -11,6 +11,7 @@ import (
 	"github.com/throughline/throughline/conformance/internal/targets"
 	"github.com/throughline/throughline/conformance/internal/tier/netns"
 	"github.com/throughline/throughline/conformance/internal/tier/simulated"
+	_ "github.com/throughline/throughline/conformance/internal/tier/subprocess" // worlds and native components are this executable
 )
 
 // The APIs that a target can be given.

@@ -9,7 +9,7 @@ import (
 )
 
 func openKind(_ context.Context, options Options, plan *targets.Plan) (runner.Tier, error) {
-	if err := kind.CheckBuilds(plan.From.Build, plan.To.Build); err != nil {
+	if err := kind.CheckBuilds(plan.From.Components, plan.To.Components); err != nil {
 		return nil, err
 	}
 	return kind.Open(options.Image)

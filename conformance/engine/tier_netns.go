@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"slices"
 
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/targets"
 	"github.com/throughline/throughline/conformance/internal/tier/netns"
-	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 // namespaces is the tier netns.
@@ -32,10 +30,7 @@ func openNetns(ctx context.Context, options Options, plan *targets.Plan) (runner
 }
 
 func (n namespaces) Unsupported(job *runner.Job) string {
-	if n.noIPv6 != "" && slices.Contains(job.Timeline.Needs(), timeline.FeatureIPv6) {
-		return "this machine has no IPv6: " + n.noIPv6
-	}
-	return ""
+	return netns.Limits(n.noIPv6).Unsupported(&job.Timeline)
 }
 
 // Parallelism exceeds the cores, since a world spends most of its time waiting.

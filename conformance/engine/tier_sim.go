@@ -13,7 +13,7 @@ func openSim(_ context.Context, options Options, plan *targets.Plan) (runner.Tie
 	if options.API == realAPI {
 		return nil, errors.New("the tier sim has only the embedded API")
 	}
-	tier, err := simulated.Open(plan.From.Build, plan.To.Build)
+	tier, err := simulated.Open(plan.Components()...)
 	if err != nil {
 		return nil, err
 	}

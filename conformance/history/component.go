@@ -62,7 +62,30 @@ const (
 	APIDown ExitReason = "api-down"
 	// NodeChanged is an exit after the scenario changed or deleted the Node that the process runs on.
 	NodeChanged ExitReason = "node-changed"
+	// WriteFailed is an exit on an error that the scenario injected into one of the process's writes.
+	WriteFailed ExitReason = "write-failed"
 )
 
 // Failed reports whether the process crashed or never became ready. Any other exit counts only by what it does to traffic.
-func (p Process) Failed() bool { return p.Exit != "" && p.Reason != APIDown && p.Reason != NodeChanged }
+func (p Process) Failed() bool { return p.Exit != "" && (p.Reason == Crashed || p.Reason == NotReady) }
+
+// Native reports whether the role is one of Throughline's own components'. In a history that lists none, every role but the proxy's is.
+func (h *History) Native(role timeline.Role) bool {
+	if len(h.Components) == 0 {
+		return role != timeline.ProxyRole
+	}
+	return !slices.ContainsFunc(h.Components, func(c Component) bool { return c.Has(role) && !c.Native })
+}
+
+// NativeGatewayController is the controller that the GatewayClasses of a timeline name.
+const NativeGatewayController = "networking.throughline.test/gateway"
+
+// GatewayController returns the name of the controller whose Gateways are judged.
+func (h *History) GatewayController() string {
+	for _, c := range h.Components {
+		if c.ControllerName != "" {
+			return c.ControllerName
+		}
+	}
+	return NativeGatewayController
+}

@@ -109,7 +109,7 @@ func (r *rig) check(err error) {
 
 // restart starts another agent over the same maps and files.
 func (r *rig) restart() {
-	if r.heard != nil {
+	if r.process != nil {
 		r.process.Stop()
 	}
 	var err error

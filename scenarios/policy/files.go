@@ -3,12 +3,14 @@ package policy
 import (
 	"github.com/throughline/throughline/scenarios"
 	"github.com/throughline/throughline/scenarios/internal/kit"
+	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 func init() {
 	kit.One("policy/node-holds-its-own",
 		"A node holds the files of just those policies that select its pods, also as a pod is relabelled.",
 		func(s *kit.Script) {
+			s.Label(timeline.NativeOnly)
 			a, b := s.Node("a"), s.Node("b")
 			left, right := s.Pod("left", a, scenarios.WithLabels("side=left")), s.Pod("right", b, scenarios.WithLabels("side=right"))
 			s.NetworkPolicy("left", "side=left", scenarios.AllowIngress(web))

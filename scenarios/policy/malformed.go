@@ -10,6 +10,7 @@ func init() {
 	kit.One("policy/malformed",
 		"A malformed policy is reported and changes nothing: a new one isolates nobody, and an edited one stays as it was, also after a restart.",
 		func(s *kit.Script) {
+			s.Label(timeline.NativeOnly)
 			s.Label("malformed-policy")
 			a := s.Node("a")
 			guarded, open := s.Pod("guarded", a, scenarios.WithLabels("app=guarded")), s.Pod("open", a, scenarios.WithLabels("app=open"))

@@ -10,6 +10,7 @@ func init() {
 	kit.One("policy/orphans-go-after-sync",
 		"What a deleted policy leaves while the controller and the agent are down goes after their first sync, and nothing else does.",
 		func(s *kit.Script) {
+			s.Label(timeline.NativeOnly)
 			a, controller := s.Node("a"), s.Controller(timeline.PolicyController)
 			kept, freed := s.Pod("kept", a, scenarios.WithLabels("app=kept")), s.Pod("freed", a, scenarios.WithLabels("app=freed"))
 			s.NetworkPolicy("kept", "app=kept", scenarios.AllowIngress(scenarios.Peers("role=admin")))

@@ -3,12 +3,14 @@ package policy
 import (
 	"github.com/throughline/throughline/scenarios"
 	"github.com/throughline/throughline/scenarios/internal/kit"
+	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 func init() {
 	kit.One("policy/reordered-rules-share",
 		"Policies that differ only in the order of their rules, peers, ports and labels share one object.",
 		func(s *kit.Script) {
+			s.Label(timeline.NativeOnly)
 			a := s.Node("a")
 			one, two := s.Pod("one", a, scenarios.WithLabels("app=one")), s.Pod("two", a, scenarios.WithLabels("app=two"))
 			friend, stranger := s.Pod("friend", a, scenarios.WithLabels("role=friend,tier=x")), s.Pod("stranger", a)

@@ -10,6 +10,7 @@ func init() {
 	kit.One("policy/restart-writes-nothing",
 		"A controller that restarts with any one resource late writes and deletes nothing, and agents upgrade and roll back with no gap.",
 		func(s *kit.Script) {
+			s.Label(timeline.NativeOnly)
 			a, b, controller := s.Node("a"), s.Node("b"), s.Controller(timeline.PolicyController)
 			server := s.Direct(s.Pod("server", a, scenarios.WithLabels("app=server")), web, dns)
 			friend, stranger := s.Pod("friend", b, scenarios.WithLabels("role=friend"), scenarios.InNamespace("guests")), s.Pod("stranger", b)

@@ -17,6 +17,9 @@ const (
 	FeatureExternalPolicy    Feature = "external-policy"
 	FeatureFragments         Feature = "fragments"
 	FeatureGateway           Feature = "gateway"
+	FeatureGatewayAddresses  Feature = "gateway-addresses"
+	FeatureGatewayTCP        Feature = "gateway-tcp"
+	FeatureGatewayUDP        Feature = "gateway-udp"
 	FeatureHairpin           Feature = "hairpin"
 	FeatureHealthCheck       Feature = "health-check"
 	FeatureHostNetwork       Feature = "host-network"
@@ -55,7 +58,10 @@ var features = map[Feature]featureInfo{
 	FeatureExternalIPs:       {about: "A Service's external IPs."},
 	FeatureExternalPolicy:    {about: "externalTrafficPolicy: Local, which keeps the client's address."},
 	FeatureFragments:         {about: "Fragmented datagrams, in both directions."},
-	FeatureGateway:           {about: "Gateway routes and ReferenceGrants.", optional: true},
+	FeatureGateway:           {about: "Gateways with HTTPRoutes and ReferenceGrants.", optional: true},
+	FeatureGatewayAddresses:  {about: "A Gateway takes the addresses that its spec asks for. Without this, flows go to those in its status.", optional: true},
+	FeatureGatewayTCP:        {about: "TCPRoutes.", optional: true},
+	FeatureGatewayUDP:        {about: "UDPRoutes.", optional: true},
 	FeatureHairpin:           {about: "A backend reaches itself through its Service."},
 	FeatureHealthCheck:       {about: "The health-check node port of a Local LoadBalancer."},
 	FeatureHostNetwork:       {about: "Backends in a node's own namespace."},
@@ -157,6 +163,8 @@ func (n needs) flow(f Flow) {
 	n.when(f.To.Family == IPv6, FeatureIPv6)
 	n.when(f.To.Protocol == SCTP, FeatureSCTP)
 	n.when(f.To.Via == LoadBalancer, FeatureLoadBalancer)
+	n.when(f.To.Via == Gateway && f.To.Protocol == TCP && f.HTTP == nil, FeatureGatewayTCP)
+	n.when(f.To.Via == Gateway && f.To.Protocol == UDP, FeatureGatewayUDP)
 	n.when(f.To.Via == ExternalIP, FeatureExternalIPs)
 	n.when(f.To.Via == HealthCheck, FeatureHealthCheck)
 	n.when(f.To.Address == Loopback, FeatureNodePortLoopback)

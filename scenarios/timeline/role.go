@@ -17,6 +17,9 @@ const (
 	SubsetRole Role = "subset"
 )
 
+// NativeOnly labels a timeline that tests Throughline's own custom resources or strategies. It runs for no other implementation.
+const NativeOnly = "native-only"
+
 // Roles lists every role.
 func Roles() []Role { return []Role{ProxyRole, PolicyRole, GatewayRole, MembersRole, SubsetRole} }
 

@@ -80,7 +80,7 @@ func Create(ctx context.Context, options Options) (*Cluster, error) {
 func (o order) start(ctx context.Context) (*Cluster, error) {
 	c := &Cluster{Site: o.Site}
 	var err error
-	c.warden, err = startRole(context.WithoutCancel(ctx), wardenRole, func(cmd *exec.Cmd) error {
+	c.warden, err = startRole(context.WithoutCancel(ctx), WardenRole, func(cmd *exec.Cmd) error {
 		if o.enclosed() {
 			cmd.SysProcAttr.Cloneflags = enclosureFlags
 		}
@@ -101,7 +101,7 @@ func (o order) start(ctx context.Context) (*Cluster, error) {
 	if err := talk(c.warden); err != nil {
 		return nil, cmp.Or(c.Close(), err)
 	}
-	if err := c.Converse(ctx, creatorRole, talk); err != nil {
+	if err := c.Converse(ctx, CreatorRole, talk); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot create the cluster: %w", err), c.Close())
 	}
 	return c, nil

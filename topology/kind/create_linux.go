@@ -80,8 +80,8 @@ func (s *Site) config() *v1alpha4.Cluster {
 	return config
 }
 
-// create is the role that brings the cluster up.
-func create(caller *Caller) error {
+// ServeCreator is the main function of [CreatorRole]. It brings the cluster up.
+func ServeCreator(caller *Caller) error {
 	var o order
 	if err := caller.Receive(&o); err != nil {
 		return err

@@ -8,23 +8,16 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"sync"
 	"syscall"
 )
 
 // The roles of the caller's executable, by argv[0].
+// The roles that a cluster needs of the executable.
 const (
-	wardenRole  = "throughline:kind-warden"
-	creatorRole = "throughline:kind-creator"
+	WardenRole  = "throughline:kind-warden"
+	CreatorRole = "throughline:kind-creator"
 )
-
-func init() {
-	switch os.Args[0] {
-	case wardenRole:
-		Serve(ward)
-	case creatorRole:
-		Serve(create)
-	}
-}
 
 // order is what the warden and the creator are told.
 type order struct {
@@ -38,8 +31,8 @@ func (o order) enclosed() bool { return o.Cache != "" && o.Engine == podman }
 
 func (o order) cache() cache { return cache{o.Cache, o.Tag} }
 
-// ward prepares the cluster's place, waits until the caller has gone, and clears it.
-func ward(caller *Caller) error {
+// ServeWarden is the main function of [WardenRole]. It prepares the cluster's place, waits until the caller has gone, and clears it.
+func ServeWarden(caller *Caller) error {
 	var o order
 	if err := caller.Receive(&o); err != nil {
 		return err
@@ -95,26 +88,31 @@ func lockFile(path string, flags int) (*os.File, error) {
 // Caller is the process that started a role. The two exchange JSON values.
 type Caller struct {
 	requests *json.Decoder
+	sending  sync.Mutex
 	answers  *json.Encoder
 }
 
 // Receive waits for the caller's next value.
 func (c *Caller) Receive(v any) error { return c.requests.Decode(v) }
 
-// Send passes a value to the caller.
-func (c *Caller) Send(v any) error { return c.answers.Encode(v) }
+// Send passes a value to the caller. It is safe for concurrent use.
+func (c *Caller) Send(v any) error {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	return c.answers.Encode(v)
+}
 
 // Serve runs body as a role of the executable, and exits. Call it from an init function, if argv[0] is the role.
 func Serve(body func(*Caller) error) {
 	syscall.CloseOnExec(answersFD)
 	syscall.CloseOnExec(lifelineFD)
-	if os.Args[0] != wardenRole {
+	if os.Args[0] != WardenRole {
 		go func() {
 			_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline")) // it ends when the caller does
 			_ = syscall.Kill(0, syscall.SIGKILL)                           // this process and its own group
 		}()
 	}
-	if err := body(&Caller{json.NewDecoder(os.Stdin), json.NewEncoder(os.NewFile(answersFD, "answers"))}); err != nil {
+	if err := body(&Caller{requests: json.NewDecoder(os.Stdin), answers: json.NewEncoder(os.NewFile(answersFD, "answers"))}); err != nil {
 		fmt.Fprint(os.Stderr, failureMark, err)
 		os.Exit(1)
 	}

@@ -13,8 +13,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/throughline/throughline/topology/kubeapi"
-	"github.com/throughline/throughline/topology/kubeclient"
 )
 
 // Client offers of a server what [kubeapi.Server] offers of itself. It is safe for concurrent use.
@@ -25,7 +26,7 @@ type Client struct {
 	// MalformedPolicies lets Apply store a NetworkPolicy that the API refuses. Set it before the first call.
 	MalformedPolicies bool
 
-	kube    *kubeclient.Client
+	objects *Objects
 	journal *journal
 }
 
@@ -44,7 +45,7 @@ func Connect(ctx context.Context, dial Dial, onChange func(kubeapi.Change)) (*Cl
 			r.Out.Header.Set("Authorization", "Bearer "+token)
 		},
 	}
-	c.kube, err = newKubeClient(guarded)
+	c.objects, err = newObjects(guarded)
 	return c, err
 }
 
@@ -63,39 +64,56 @@ func (c *Client) Apply(object []byte) (json.RawMessage, error) {
 	if err := json.Unmarshal(object, &head); err != nil {
 		return nil, fmt.Errorf("read the object: %w", err)
 	}
-	if _, unserved := c.kube.Path(head.APIVersion, head.Kind, "", ""); unserved != nil {
+	if _, unserved := c.objects.Of(head.APIVersion, head.Kind, ""); unserved != nil {
 		definition, err := kubeapi.InferDefinition(head.APIVersion, head.Kind, head.Namespace != "")
 		if err == nil {
-			_, err = c.kube.Apply(definition)
+			_, err = c.apply(definition)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", unserved, err)
 		}
 	}
 	c.journal.applied.Store(head.GroupVersionKind().GroupKind(), head.APIVersion)
-	stored, err := c.kube.Apply(object)
+	stored, err := c.apply(object)
 	if c.MalformedPolicies && apierrors.IsInvalid(err) && head.APIVersion == "networking.k8s.io/v1" && head.Kind == "NetworkPolicy" {
-		return c.smugglePolicy(object)
+		return c.storeUnvalidated(object)
 	}
 	if !apierrors.IsNotFound(err) || head.Namespace == "" {
 		return stored, err
 	}
-	if _, err := c.kube.Apply(fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q}}`, head.Namespace)); err != nil {
+	if _, err := c.apply(fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q}}`, head.Namespace)); err != nil {
 		return nil, err
 	}
-	return c.kube.Apply(object)
+	return c.apply(object)
+}
+
+func (c *Client) apply(object []byte) (json.RawMessage, error) {
+	var wanted unstructured.Unstructured
+	if err := wanted.UnmarshalJSON(object); err != nil {
+		return nil, err
+	}
+	stored, err := c.objects.Apply(context.Background(), &wanted)
+	if err != nil {
+		return nil, err
+	}
+	return stored.MarshalJSON()
 }
 
 // Delete deletes an object. It waits for no kubelet and no controller of namespaces, since there are none.
 func (c *Client) Delete(apiVersion, kind, namespace, name string) error {
-	path, err := c.kube.Path(apiVersion, kind, namespace, name)
+	ctx := context.Background()
+	objects, err := c.objects.Of(apiVersion, kind, namespace)
 	if err != nil {
 		return err
 	}
-	var last map[string]any
-	if err := c.kube.Call(http.MethodDelete, path+"?gracePeriodSeconds=0", nil, &last); err != nil || last["kind"] != "Namespace" {
+	if err := objects.Delete(ctx, name, *metav1.NewDeleteOptions(0)); err != nil || kind != "Namespace" {
 		return err
 	}
-	delete(last, "spec")
-	return c.kube.Call(http.MethodPut, path+"/finalize", last, nil)
+	last, err := objects.Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	delete(last.Object, "spec")
+	_, err = objects.Update(ctx, last, metav1.UpdateOptions{}, "finalize")
+	return err
 }

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/throughline/throughline/topology/kubeclient"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Both programs listen in the server's own network namespace, which nothing else can reach.
@@ -34,14 +34,11 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// newKubeClient returns a client for which, as for the embedded API's Apply, an unknown field is an error.
-func newKubeClient(next http.RoundTripper) (*kubeclient.Client, error) {
-	strict := func(r *http.Request) (*http.Response, error) {
-		if r.Method == http.MethodPost || r.Method == http.MethodPut {
-			r = r.Clone(r.Context())
-			r.URL.RawQuery = "fieldValidation=Strict"
-		}
-		return next.RoundTrip(r)
+// newObjects returns a client for which, as for the embedded API's Apply, an unknown field is an error.
+func newObjects(transport http.RoundTripper) (*Objects, error) {
+	objects, err := NewObjects(&rest.Config{Host: "https://" + apiHost, BearerToken: token, UserAgent: "throughline", Transport: transport, Timeout: patience})
+	if err == nil {
+		objects.FieldValidation = metav1.FieldValidationStrict
 	}
-	return kubeclient.New(&rest.Config{Host: "https://" + apiHost, BearerToken: token, UserAgent: "throughline", Transport: roundTripper(strict)})
+	return objects, err
 }

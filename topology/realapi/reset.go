@@ -2,6 +2,7 @@ package realapi
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,8 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
 	"github.com/throughline/throughline/internal/awake"
-	"github.com/throughline/throughline/topology/kubeclient"
 )
 
 // maxPasses bounds the undoing of what the server does in answer to a reset.
@@ -54,7 +58,7 @@ func (s *store) differences() (map[string][]byte, error) {
 // reset gives the server the objects that it had when it was fresh, and no others. It writes to etcd, where
 // nothing waits for a finalizer, and then waits until the server's caches have seen that.
 func (s *store) reset() error {
-	kube, err := newKubeClient(s.transport)
+	kube, err := newObjects(s.transport)
 	if err != nil {
 		return err
 	}
@@ -77,18 +81,14 @@ func (s *store) reset() error {
 }
 
 // undo takes Services first and through the API, which then frees their addresses and ports.
-func (s *store) undo(kube *kubeclient.Client, objects map[string]*unstructured.Unstructured) error {
+func (s *store) undo(kube *Objects, objects map[string]*unstructured.Unstructured) error {
 	newest := map[schema.GroupVersionKind]int64{}
 	for key, object := range objects {
 		if s.fresh[key] == nil && strings.HasPrefix(key, "/registry/services/specs/") {
-			if err := deleteService(kube, object); err != nil {
+			if err := deleteService(kube.client.Resource(services).Namespace(object.GetNamespace()), object); err != nil {
 				return err
 			}
 			delete(objects, key)
-			// The deletion's own revision is not told, but the cache must come to be without the Service.
-			if err := awaitGone(kube, servicePath(object)+"?resourceVersion=0"); err != nil {
-				return err
-			}
 		}
 	}
 	var definitions []*unstructured.Unstructured
@@ -107,9 +107,9 @@ func (s *store) undo(kube *kubeclient.Client, objects map[string]*unstructured.U
 		}
 	}
 	for kind, revision := range newest {
-		path, err := kube.Path(kind.GroupVersion().String(), kind.Kind, "", "")
+		cached, err := kube.Of(kind.GroupVersion().String(), kind.Kind, "")
 		if err == nil {
-			err = kube.Call(http.MethodGet, fmt.Sprint(path, "?resourceVersionMatch=NotOlderThan&resourceVersion=", revision), nil, nil)
+			_, err = cached.List(context.Background(), metav1.ListOptions{ResourceVersion: fmt.Sprint(revision), ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan})
 		}
 		if err != nil {
 			return fmt.Errorf("wait for the cache of %s: %w", kind.Kind, err)
@@ -118,38 +118,49 @@ func (s *store) undo(kube *kubeclient.Client, objects map[string]*unstructured.U
 	return awaitUnserved(kube, definitions)
 }
 
-func servicePath(service *unstructured.Unstructured) string {
-	return "/api/v1/namespaces/" + service.GetNamespace() + "/services/" + service.GetName()
-}
+var services = schema.GroupVersionResource{Version: "v1", Resource: "services"}
 
-func deleteService(kube *kubeclient.Client, service *unstructured.Unstructured) (err error) {
+func deleteService(objects dynamic.ResourceInterface, service *unstructured.Unstructured) (err error) {
+	ctx, name := context.Background(), service.GetName()
 	if len(service.GetFinalizers()) > 0 {
-		err = kube.Call(http.MethodPatch, servicePath(service), map[string]any{"metadata": map[string]any{"finalizers": nil}}, nil)
+		_, err = objects.Patch(ctx, name, types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
 	}
 	if err == nil && service.GetDeletionTimestamp() == nil {
-		err = kube.Call(http.MethodDelete, servicePath(service), nil, nil)
+		err = objects.Delete(ctx, name, metav1.DeleteOptions{})
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	// The deletion's own revision is not told, but the cache must come to be without the Service.
+	return awaitGone("the Service "+name, func() error {
+		_, err := objects.Get(ctx, name, metav1.GetOptions{ResourceVersion: "0"})
+		return err
+	})
 }
 
 // awaitUnserved waits until discovery has forgotten the definitions' groups.
-func awaitUnserved(kube *kubeclient.Client, definitions []*unstructured.Unstructured) error {
+func awaitUnserved(kube *Objects, definitions []*unstructured.Unstructured) error {
 	for _, d := range definitions {
 		_, group, _ := strings.Cut(d.GetName(), ".")
-		if err := awaitGone(kube, "/apis/"+group); err != nil {
+		if err := awaitGone("the group "+group, func() error { return kube.get("/apis/" + group) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func awaitGone(kube *kubeclient.Client, path string) error {
+// get asks for a path that is no object's.
+func (o *Objects) get(path string) error {
+	return o.discovery.RESTClient().Get().AbsPath(path).Do(context.Background()).Error()
+}
+
+func awaitGone(what string, get func() error) error {
 	return poll(func() error {
-		err := kube.Call(http.MethodGet, path, nil, nil)
+		err := get()
 		if apierrors.IsNotFound(err) {
 			return nil
 		}
-		return errors.Join(fmt.Errorf("%s is still there", path), err)
+		return errors.Join(fmt.Errorf("%s is still there", what), err)
 	}, nil)
 }
 

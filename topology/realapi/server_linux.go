@@ -2,19 +2,21 @@ package realapi
 
 import (
 	"cmp"
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/vishvananda/netlink"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/throughline/throughline/topology/sandbox"
@@ -43,7 +45,10 @@ func Start(box *sandbox.Box, serviceCIDRs []netip.Prefix) (s *Server, err error)
 	if err := netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 1}}); err != nil {
 		return nil, fmt.Errorf("bring up the loopback device: %w", err)
 	}
-	if s.machine, err = box.NewMachine("api", func() error { return nil }); err != nil {
+	// One that is missing is reported when it is started.
+	etcdPath, _ := Find(Etcd)
+	serverPath, _ := Find(APIServer)
+	if s.machine, err = box.NewMachine("api", func() error { return nil }, etcdPath, serverPath); err != nil {
 		return nil, err
 	}
 	if err := s.startEtcd(); err != nil {
@@ -71,7 +76,7 @@ func (s *Server) startAPIServer(serviceCIDRs []netip.Prefix) error {
 	if err := s.writeCredentials(); err != nil {
 		return err
 	}
-	kube, err := newKubeClient(s.transport)
+	kube, err := newObjects(s.transport)
 	if err != nil {
 		return err
 	}
@@ -94,13 +99,13 @@ func (s *Server) startAPIServer(serviceCIDRs []netip.Prefix) error {
 		"--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
 		"--allow-privileged",
 	}, func() error {
-		if err := kube.Call(http.MethodGet, "/readyz", nil, nil); err != nil {
+		if err := kube.get("/readyz"); err != nil {
 			return err
 		}
 		// The API's own Service leads nowhere. Proxies are told to leave it alone, or it would take room in their maps.
-		labels := map[string]any{"labels": map[string]string{"service.kubernetes.io/service-proxy-name": "none"}}
-		return errors.Join(kube.Call(http.MethodPatch, "/api/v1/namespaces/default/services/kubernetes", map[string]any{"metadata": labels}, nil),
-			s.hasSystemNamespaces())
+		label := []byte(`{"metadata": {"labels": {"service.kubernetes.io/service-proxy-name": "none"}}}`)
+		_, err := kube.client.Resource(services).Namespace(metav1.NamespaceDefault).Patch(context.Background(), "kubernetes", types.MergePatchType, label, metav1.PatchOptions{})
+		return errors.Join(err, s.hasSystemNamespaces())
 	})
 }
 

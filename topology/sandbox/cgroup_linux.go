@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -23,9 +24,11 @@ const (
 
 // cgroups is the sandbox's subtree, below the caller's own cgroup:
 //
-//	throughline-ID/self          the sandbox's process
-//	throughline-ID/self/NAME     threaded: a machine's sockets
-//	throughline-ID/process-N     one started process tree
+//	throughline-ID/self                         the sandbox's process
+//	throughline-ID/self/machine-NAME            a machine, with the thread that opens its probes' sockets
+//	throughline-ID/self/machine-NAME/process-N  one process tree that the machine has started
+//
+// A cgroup that holds only some threads of a process must be threaded, and so must all below it.
 type cgroups struct {
 	dir string
 	// lock is held for as long as the sandbox lives, which tells it from a leftover.
@@ -87,7 +90,7 @@ func lockDir(dir string, flags int) (*os.File, error) {
 	return f, nil
 }
 
-// add makes a cgroup below the sandbox's, unless the sandbox is ending.
+// add makes a threaded cgroup below the sandbox's, unless the sandbox is ending.
 func (c *cgroups) add(name func(n int) string) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -96,7 +99,10 @@ func (c *cgroups) add(name func(n int) string) (string, error) {
 	}
 	c.made++
 	dir := filepath.Join(c.dir, name(c.made))
-	return dir, os.Mkdir(dir, 0o755)
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return "", err
+	}
+	return dir, control(dir, "cgroup.type", "threaded")
 }
 
 // leave moves the sandbox's process out, kills all others and removes the subtree.
@@ -115,7 +121,7 @@ func destroy(dir string) (err error) {
 	removed := awake.Poll(context.Background(), time.Millisecond, 10*time.Second, func() bool {
 		err = removeTree(dir)
 		if err != nil {
-			err = errors.Join(err, control(dir, "cgroup.kill", "1"))
+			kill(dir)
 		}
 		return err == nil
 	})
@@ -123,6 +129,19 @@ func destroy(dir string) (err error) {
 		return fmt.Errorf("processes outlast SIGKILL: %w", err)
 	}
 	return nil
+}
+
+// kill kills what runs in a cgroup of either version, as far as that can be done at once. A threaded one has no cgroup.kill.
+func kill(dir string) {
+	if control(dir, "cgroup.kill", "1") == nil {
+		return
+	}
+	threads, _ := os.ReadFile(filepath.Join(dir, "cgroup.threads")) // it is gone if its processes have ended
+	for _, text := range strings.Fields(string(threads)) {
+		if thread, _ := strconv.Atoi(text); thread > 1 {
+			_ = unix.Kill(thread, unix.SIGKILL) // it may have ended
+		}
+	}
 }
 
 func removeTree(dir string) error {

@@ -24,7 +24,7 @@ func runScripts(box *Box) error {
 		var s script
 		err := box.Receive(&s)
 		if err == nil && machines[s.Machine] == nil {
-			machines[s.Machine], err = box.NewMachine(s.Machine, func() error { return nil })
+			machines[s.Machine], err = box.NewMachine(s.Machine, func() error { return nil }, s.Text)
 		}
 		if err != nil {
 			return err

@@ -1,64 +1,73 @@
 package sandbox
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
 
-// Machine is what a node has beside its network: a host name, a sysfs, and
-// state that outlives the processes started in it.
+// Machine is what a node has beside its network: a host name, a sysfs, a cgroup, its own
+// /run, /var/lib and /var/log, and state that outlives the processes started in it.
 type Machine struct {
-	// Dir is for the testbed's files. State, BPFFS and Cgroup are for the processes.
+	// Dir is for the testbed's files. State, BPFFS and Cgroup are for the processes, and only they find a cgroup at that path.
 	Dir, State, BPFFS, Cgroup string
-	// Sockets is a thread in Cgroup. Socket hooks attached there see what it opens, and nothing else.
+	// Sockets is a thread in the machine's cgroup. Socket hooks attached there see what it and the machine's processes open, and nothing else.
 	Sockets *Thread
 
 	box      *Box
+	name     string
 	launcher *Thread
 }
 
-// NewMachine makes a machine. Enter must move the calling thread into its network namespace.
-func (b *Box) NewMachine(name string, enter func() error) (*Machine, error) {
+// NewMachine makes a machine. Enter must move the calling thread into its network namespace. The texts are what its
+// processes will be started with: any path in them that leads into one of the machine's own folders stays in view.
+func (b *Box) NewMachine(name string, enter func() error, texts ...string) (*Machine, error) {
 	dir := filepath.Join(root, "machines", name)
-	m := &Machine{Dir: dir, State: filepath.Join(dir, "state"), BPFFS: filepath.Join(dir, "bpf"), box: b}
-	err := os.MkdirAll(m.State, 0o755)
-	if err == nil {
-		err = mountNew("bpf", m.BPFFS)
+	m := &Machine{Dir: dir, State: filepath.Join(dir, "state"), BPFFS: filepath.Join(dir, "bpf"), Cgroup: filepath.Join(dir, "cgroup"), box: b, name: name}
+	if err := errors.Join(os.MkdirAll(m.State, 0o755), mountNew("bpf", m.BPFFS)); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		m.Cgroup, err = b.cgroups.add(func(int) string { return "self/machine-" + name })
+	cgroup, err := b.cgroups.add(func(int) string { return m.cgroupName() })
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = control(m.Cgroup, "cgroup.type", "threaded")
+	join := func() error { return control(cgroup, "cgroup.threads", "0") }
+	if m.Sockets, err = NewThread(join); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		m.Sockets, err = NewThread(func() error { return control(m.Cgroup, "cgroup.threads", "0") })
-	}
-	if err == nil {
-		m.launcher, err = NewThread(func() error { return m.moveIn(name, enter) })
-	}
+	m.launcher, err = NewThread(func() error {
+		if err := errors.Join(join(), enter()); err != nil {
+			return err
+		}
+		return m.moveIn(namedPaths(texts))
+	})
 	return m, err
 }
 
-// moveIn prepares the calling thread, whose children inherit all of this.
-func (m *Machine) moveIn(name string, enter func() error) error {
-	if err := enter(); err != nil {
-		return err
-	}
-	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_NEWUTS); err != nil {
+func (m *Machine) cgroupName() string { return "self/machine-" + m.name }
+
+// moveIn prepares the calling thread, whose children inherit all of this. The machine's cgroup becomes the
+// root of their cgroup namespace, so that it is all that they get if they mount cgroup2 for themselves.
+func (m *Machine) moveIn(named []string) error {
+	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP); err != nil {
 		return os.NewSyscallError("unshare", err)
 	}
-	if err := unix.Sethostname([]byte(name)); err != nil {
+	if err := unix.Sethostname([]byte(m.name)); err != nil {
 		return os.NewSyscallError("sethostname", err)
 	}
-	if err := mount("sysfs", "/sys", "sysfs", unix.MS_RDONLY|unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC); err != nil {
+	if err := errors.Join(unmount(cgroupMount), mountNew("cgroup2", m.Cgroup)); err != nil {
 		return err
 	}
-	if err := mount(m.BPFFS, "/sys/fs/bpf", "", unix.MS_BIND); err != nil {
+	_ = unmount("/sys") // where a container's runtime has locked it, covering it is enough
+	if err := mountAll(
+		mounting{"sysfs", "/sys", "sysfs", unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC},
+		mounting{m.BPFFS, "/sys/fs/bpf", "", unix.MS_BIND},
+		mounting{m.Cgroup, "/sys/fs/cgroup", "", unix.MS_BIND},
+	); err != nil {
 		return err
 	}
 	schedule(0, childNiceness, 0)
-	return nil
+	return coverSharedFolders(filepath.Join(root, "private", m.name), m.Dir, named)
 }

@@ -19,6 +19,25 @@ func mount(source, target, kind string, flags uintptr) error {
 	return nil
 }
 
+type mounting struct {
+	source, target, kind string
+	flags                uintptr
+}
+
+func mountAll(mountings ...mounting) error {
+	for _, m := range mountings {
+		if err := mount(m.source, m.target, m.kind, m.flags); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unmount takes what is mounted below along.
+func unmount(target string) error {
+	return os.NewSyscallError("unmount "+target, unix.Unmount(target, unix.MNT_DETACH))
+}
+
 func mountNew(kind, target string) error {
 	if err := os.MkdirAll(target, 0o755); err != nil {
 		return err
@@ -29,25 +48,20 @@ func mountNew(kind, target string) error {
 // isolateMounts gives the sandbox its own /proc and /run, and leaves writable
 // only those sysctls that belong to a network namespace.
 func isolateMounts() error {
-	for _, m := range []struct {
-		source, target, kind string
-		flags                uintptr
-	}{
-		{"none", "/", "", unix.MS_REC | unix.MS_PRIVATE},
-		{"proc", "/proc", "proc", unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC},
-		{"/proc/sys", "/proc/sys", "", unix.MS_BIND},
-		{"/proc/sys/net", "/proc/sys/net", "", unix.MS_BIND},
-		{"none", "/proc/sys", "", unix.MS_BIND | unix.MS_REMOUNT | unix.MS_RDONLY},
-	} {
-		if err := mount(m.source, m.target, m.kind, m.flags); err != nil {
-			return err
-		}
+	if err := mountAll(
+		mounting{"none", "/", "", unix.MS_REC | unix.MS_PRIVATE},
+		mounting{"proc", "/proc", "proc", unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC},
+		mounting{"/proc/sys", "/proc/sys", "", unix.MS_BIND},
+		mounting{"/proc/sys/net", "/proc/sys/net", "", unix.MS_BIND},
+		mounting{"none", "/proc/sys", "", unix.MS_BIND | unix.MS_REMOUNT | unix.MS_RDONLY},
+	); err != nil {
+		return err
 	}
 	return privateRun()
 }
 
-// privateRun covers /run, where proxies keep locks and sockets. Its folders and
-// links stay in view, because some systems keep programs there.
+// privateRun covers /run, to make room for the sandbox's own files. What was there stays in view of the
+// sandbox itself, read-only, because some systems keep programs there.
 func privateRun() error {
 	old, err := os.Open("/run")
 	if err != nil {
@@ -66,8 +80,10 @@ func privateRun() error {
 		// An entry may vanish meanwhile, and none is needed by the sandbox itself.
 		switch {
 		case to == root || entry.Name() == "netns":
-		case entry.IsDir() && os.Mkdir(to, 0o755) == nil:
-			_ = mount(from, to, "", unix.MS_BIND|unix.MS_REC)
+		case entry.IsDir() && os.Mkdir(to, 0o755) == nil, entry.Type().IsRegular() && os.WriteFile(to, nil, 0o644) == nil:
+			if mount(from, to, "", unix.MS_BIND|unix.MS_REC) == nil {
+				_ = unix.MountSetattr(unix.AT_FDCWD, to, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+			}
 		case entry.Type() == fs.ModeSymlink:
 			if link, err := os.Readlink(from); err == nil {
 				_ = os.Symlink(link, to)

@@ -38,7 +38,7 @@ type Process struct {
 
 // Start starts a process inside the machine.
 func (m *Machine) Start(c Command) (*Process, error) {
-	cgroup, err := m.box.cgroups.add(func(n int) string { return "process-" + strconv.Itoa(n) })
+	cgroup, err := m.box.cgroups.add(func(n int) string { return m.cgroupName() + "/process-" + strconv.Itoa(n) })
 	if err != nil {
 		return nil, err
 	}
@@ -48,8 +48,7 @@ func (m *Machine) Start(c Command) (*Process, error) {
 		return nil, err
 	}
 	exited := make(chan syscall.WaitStatus, 1)
-	err = m.launcher.Do(func() error { return p.exec(c, theirs, exited) })
-	if err = errors.Join(err, theirs.Close()); err != nil {
+	if err := errors.Join(p.exec(m.launcher, c, theirs, exited), theirs.Close()); err != nil {
 		return nil, errors.Join(fmt.Errorf("start %s: %w", c.Path, err), output.Close(), destroy(cgroup))
 	}
 	copied := make(chan struct{})
@@ -71,7 +70,7 @@ func (m *Machine) Start(c Command) (*Process, error) {
 	return p, nil
 }
 
-func (p *Process) exec(c Command, output *os.File, exited chan<- syscall.WaitStatus) error {
+func (p *Process) exec(launcher *Thread, c Command, output *os.File, exited chan<- syscall.WaitStatus) error {
 	null, err := os.Open(os.DevNull)
 	if err != nil {
 		return err
@@ -84,9 +83,12 @@ func (p *Process) exec(c Command, output *os.File, exited chan<- syscall.WaitSta
 	defer func() { _ = cgroup.Close() }()
 	p.reaper.mu.Lock()
 	defer p.reaper.mu.Unlock()
-	p.pid, err = syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{
-		Dir: c.Dir, Env: c.Env, Files: []uintptr{null.Fd(), output.Fd(), output.Fd()},
-		Sys: &syscall.SysProcAttr{Setpgid: true, UseCgroupFD: true, CgroupFD: int(cgroup.Fd())},
+	err = launcher.Do(func() (err error) {
+		p.pid, err = syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{
+			Dir: c.Dir, Env: c.Env, Files: []uintptr{null.Fd(), output.Fd(), output.Fd()},
+			Sys: &syscall.SysProcAttr{Setpgid: true, UseCgroupFD: true, CgroupFD: int(cgroup.Fd())},
+		})
+		return err
 	})
 	if err == nil {
 		p.reaper.waiting[p.pid] = exited
@@ -133,8 +135,8 @@ func (p *Process) Stop(sig syscall.Signal, grace time.Duration) {
 		case <-ctx.Done():
 		}
 	}
-	_ = control(p.cgroup, "cgroup.kill", "1") // it is gone if the process has ended
 	p.signal(syscall.SIGKILL)
+	kill(p.cgroup)
 	<-p.done
 }
 

@@ -45,10 +45,16 @@ func Serve(body func(*Box) error) {
 	if err != nil {
 		b.end(err)
 	}
+	// Some programs enter the cgroup namespace of PID 1 to find the root. Only its first thread, which does nothing else, has this one.
+	runtime.LockOSThread()
+	if err := syscall.Unshare(syscall.CLONE_NEWCGROUP); err != nil {
+		b.end(os.NewSyscallError("unshare", err))
+	}
 	b.reaper = startReaper()
 	// During initialisation this goroutine is tied to its thread, which makes each of its wake-ups twice as dear.
 	go func() { b.end(body(b)) }()
-	b.listen()
+	go b.listen()
+	select {}
 }
 
 func (b *Box) listen() {

@@ -13,7 +13,7 @@ import (
 // processes fails a target that ended unasked, since no later change can come into effect.
 func (j *judging) processes() {
 	for _, p := range j.h.Processes {
-		if p.Exit != "" {
+		if p.Failed() {
 			j.violate(timeline.Convergence, p.End, "%s on node %s %s", p.Build, p.Node, p.Exit)
 		}
 	}
@@ -33,7 +33,7 @@ func (j *judging) canaries() {
 				reached = reached || p.Outcome == history.Answered && slices.ContainsFunc(p.Arrivals, func(a history.Arrival) bool { return a.Backend == c.Backend })
 			}
 		}
-		exited := slices.ContainsFunc(j.h.Processes, func(p history.Process) bool { return p.Exit != "" && p.End <= c.End })
+		exited := slices.ContainsFunc(j.h.Processes, func(p history.Process) bool { return p.Failed() && p.End <= c.End })
 		switch {
 		case reached || exited || j.h.Error != "":
 		case sent == 0:

@@ -67,7 +67,7 @@ func newBPFNode(t *testing.T, number int) *bpfNode {
 		t.Fatalf("this test needs root: %v", err)
 	}
 	t.Cleanup(func() { _ = proxy.Close() })
-	if err = datapath.NewAgent("", func() {}).Open(proxy, settings, datapath.Surroundings{Host: n, Log: quiet}); err == nil {
+	if err = datapath.NewAgent(datapath.Surroundings{Host: n, Log: quiet}).Open(proxy, settings); err == nil {
 		n.Machine, err = policy.NewMachine(&proxy.State, policy.CompactLimits())
 	}
 	if err != nil {
@@ -132,7 +132,7 @@ func TestBPFAgreesWithTheChecksOnRandomPolicies(t *testing.T) {
 				t.Fatal(err)
 			}
 			processes = append(processes, api.Start(agent))
-			processes[i+1].Wake(agent.SetRoutes(n.routes))
+			processes[i+1].Enqueue(agent.SetRoutes(n.routes))
 		}
 		source, luck := uint16(1024), rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed of the probes"), 0))
 		for range 2 {

@@ -23,4 +23,9 @@ func (c Clock) Now() history.Time { return time.Since(c.began) }
 func (Clock) Sleep(d time.Duration) { time.Sleep(d) }
 
 // Pauses implements world.Clock.
-func (c Clock) Pauses() []history.Pause { return Pauses(c.began) }
+func (c Clock) Pauses() (pauses []history.Pause) {
+	for _, p := range awake.Pauses(c.began) {
+		pauses = append(pauses, history.Pause{Start: p.Start.Sub(c.began), End: p.End.Sub(c.began)})
+	}
+	return pauses
+}

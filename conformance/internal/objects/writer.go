@@ -3,7 +3,6 @@ package objects
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -52,25 +51,6 @@ func (w *Writer) Apply(object any) error {
 		_, err = w.api.Apply(body)
 	}
 	return err
-}
-
-// Do performs an action on Services, slices or plain objects.
-func (w *Writer) Do(a timeline.Action) error {
-	switch {
-	case a.PutService != nil:
-		return w.PutService(*a.PutService)
-	case a.DeleteService != "":
-		return w.DeleteService(a.DeleteService)
-	case a.PutSlice != nil:
-		return w.PutSlice(*a.PutSlice)
-	case a.DeleteSlice != "":
-		return w.DeleteSlice(a.DeleteSlice)
-	case a.Apply != nil:
-		return w.ApplyText(string(a.Apply))
-	case a.Delete != nil:
-		return w.api.Delete(a.Delete.APIVersion, a.Delete.Kind, a.Delete.Namespace, a.Delete.Name)
-	}
-	return errors.New("the tier does not know this action")
 }
 
 // PutService creates or replaces a Service. Its slices carry its labels, and change with them.

@@ -93,9 +93,6 @@ func Tuning(job *runner.Job) (neg.Options, neg.Schedule, error) {
 	return o, neg.Schedule{Resync: 2 * time.Second, RebalanceEvery: 100 * time.Millisecond, RebalanceBudget: spec.Rebalance}, err
 }
 
-// ControllerName names the job's controller in the history.
-func ControllerName(job *runner.Job) string { return "the " + job.Subset + " controller" }
-
 // ControllerFlags are the Tuning, as the command takes it.
 func ControllerFlags(job *runner.Job) ([]string, error) {
 	o, s, err := Tuning(job)

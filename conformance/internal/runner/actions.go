@@ -15,47 +15,60 @@ const inspectEvery = 100 * time.Millisecond
 
 // do performs an action. A fault begins before its cause, and ends after its cure.
 func (r *run) do(a timeline.Action) error {
-	switch {
-	case a.StartFlows != nil:
+	switch a.Kind() {
+	case timeline.KindStartFlows:
 		return r.start(a.StartFlows)
-	case a.StopFlows != nil:
+	case timeline.KindStopFlows:
 		flows := slices.DeleteFunc(slices.Clone(r.flows), func(t *tracker) bool { return !slices.Contains(a.StopFlows, t.name) })
 		if err := r.observe(flows, func(*tracker) bool { return false }); err != nil {
 			return err
 		}
 		return r.stop(flows)
-	case a.Wait > 0:
+	case timeline.KindWait:
 		_, err := r.await(r.after(time.Duration(a.Wait)), func() bool { return false })
 		return err
-	case a.Inspect != nil:
+	case timeline.KindInspect:
 		return r.inspect(*a.Inspect)
-	case a.OfCloud():
-		return r.onCloud(a)
-	case a.Interrupt != nil && !a.Interrupt.Fail:
-		r.begin(history.Stopped, a.Interrupt.Node)
-	case a.Stop != nil:
+	case timeline.KindStop:
 		return r.stopTarget(a.Stop)
-	case a.Start != nil:
+	case timeline.KindStart:
 		return r.startTarget(a.Start)
-	case a.HoldEvents != nil || a.ReleaseEvents != nil || a.Relist != nil || a.Outage != nil:
-		return r.hearing(a)
-	case a.Partition != nil && a.Partition.On:
-		r.begin(history.Partitioned, a.Partition.Node)
-	case a.Partition != nil:
-		defer r.end(history.Partitioned, a.Partition.Node)
-	case a.ClosePod != "":
+	case timeline.KindPutNode, timeline.KindCloudFaults, timeline.KindStopController, timeline.KindStartController, timeline.KindFailover:
+		return r.onCloud(a)
+	case timeline.KindHoldEvents, timeline.KindReleaseEvents, timeline.KindRelist, timeline.KindOutage:
+		return r.disturbAPI(a)
+
+	case timeline.KindPartition:
+		if a.Partition.On {
+			r.begin(history.Partitioned, a.Partition.Node)
+		} else {
+			defer r.end(history.Partitioned, a.Partition.Node)
+		}
+		return r.world.Do(a)
+	case timeline.KindClosePod:
 		r.begin(history.Closed, a.ClosePod)
-	case a.KillPod != "":
+		return r.world.Do(a)
+
+	// The rest change objects.
+	case timeline.KindInterrupt:
+		if !a.Interrupt.Fail {
+			r.begin(history.Stopped, a.Interrupt.Node)
+		}
+	case timeline.KindKillPod:
 		r.kill(a.KillPod)
-	case a.RemoveNode != "":
+	case timeline.KindRemoveNode:
 		if err := r.removeNode(a.RemoveNode); err != nil {
 			return err
 		}
-	case a.AddPod != nil && a.AddPod.AddressOf != "":
-		defer r.end(history.Dead, a.AddPod.AddressOf)
+	case timeline.KindAddPod:
+		if a.AddPod.AddressOf != "" {
+			defer r.end(history.Dead, a.AddPod.AddressOf)
+		}
+	case timeline.KindLabelPod, timeline.KindDeletePod, timeline.KindPutService, timeline.KindDeleteService,
+		timeline.KindPutSlice, timeline.KindDeleteSlice, timeline.KindApply, timeline.KindDelete, timeline.KindLabelNode:
 	}
 	for _, n := range r.nodes {
-		n.behind = n.behind || a.Partition == nil && a.ClosePod == ""
+		n.behind = true
 	}
 	return r.world.Do(a)
 }
@@ -123,17 +136,17 @@ func (r *run) inspect(spec timeline.Inspect) error {
 	return err
 }
 
-// hearing performs an action on a node's view of the API.
-func (r *run) hearing(a timeline.Action) error {
+// disturbAPI performs an action on a node's view of the API.
+func (r *run) disturbAPI(a timeline.Action) error {
 	var n *node
 	if events := cmp.Or(a.HoldEvents, a.ReleaseEvents, a.Relist); events != nil {
 		n = r.nodes[events.Node]
-		n.hear(a, events)
+		n.trackEvents(a, events)
 	} else {
 		n = r.nodes[a.Outage.Node]
 		n.outage = a.Outage.On
 	}
-	if n.deaf() {
+	if n.disconnected() {
 		r.begin(history.Deaf, n.name)
 	} else {
 		defer r.end(history.Deaf, n.name)

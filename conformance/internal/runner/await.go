@@ -18,13 +18,19 @@ func (r *run) after(d time.Duration) deadline {
 	return func() bool { return r.h.Elapsed(start, r.world.Now()) > d }
 }
 
-// deadline is the job's, from now. The time for which the target is kept off the processor does not count.
-func (r *run) deadline() deadline {
+// stopwatch tells whether a limit has passed since now. The time for which the target is kept off the processor does not count.
+func (r *run) stopwatch() func(limit time.Duration) bool {
 	start, starved := r.world.Now(), r.world.Starved()
-	return func() bool {
-		over := r.h.Elapsed(start, r.world.Now()) - r.job.Deadline
-		return over > 0 && over > min(r.world.Starved()-starved, maxStretch*r.job.Deadline)
+	return func(limit time.Duration) bool {
+		over := r.h.Elapsed(start, r.world.Now()) - limit
+		return over > 0 && over > min(r.world.Starved()-starved, maxStretch*limit)
 	}
+}
+
+// deadline is the job's, from now.
+func (r *run) deadline() deadline {
+	passed := r.stopwatch()
+	return func() bool { return passed(r.job.Deadline) }
 }
 
 // await waits until done, and reports whether that came before the deadline.

@@ -15,6 +15,8 @@ const RolePrefix = "throughline:"
 const (
 	AgentRole      = RolePrefix + "agent"
 	ControllerRole = RolePrefix + "controller"
+	// CiliumRole drives Cilium's programs.
+	CiliumRole = RolePrefix + "cilium"
 )
 
 // IsRole reports whether the command's name is a role's.

@@ -6,10 +6,10 @@ import (
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
-// addControllers lets the timeline's controllers be stopped, started and deafened like nodes. Each has a build of its host's name.
+// addControllers lets the timeline's controllers be stopped, started and disconnected like nodes.
 func (r *run) addControllers() (starts []timeline.Action) {
 	for _, c := range r.job.Timeline.Controllers {
-		r.nodes[c.Host()] = &node{name: c.Host(), build: c.Host(), held: map[string]heldEvents{}}
+		r.nodes[c.Host()] = &node{name: c.Host(), held: map[string]heldEvents{}}
 		starts = append(starts, timeline.Action{Start: &timeline.Start{Node: c.Host()}})
 	}
 	return starts

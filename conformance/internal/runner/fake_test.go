@@ -45,7 +45,8 @@ func newFake() *fake {
 	return f
 }
 
-func (*fake) Began() time.Time { return time.Time{} }
+func (*fake) Pauses() []history.Pause { return nil }
+func (*fake) Began() time.Time        { return time.Time{} }
 
 // Now never reads the same twice, so that all events are in order.
 func (f *fake) Now() history.Time {
@@ -173,6 +174,7 @@ type fakeProxy struct {
 	lag func(kubeapi.Change) time.Duration
 	// notReady and hookError are what its readiness probe and its hooks return.
 	notReady, hookError error
+	startDeadline       time.Duration
 	// hangsAfterRestart makes every start but the first do nothing.
 	hangsAfterRestart bool
 
@@ -232,7 +234,7 @@ func (p *fakeProxy) backends(clusterIP netip.Addr) (backends []netip.AddrPort) {
 	return backends
 }
 
-func (p *fakeProxy) Start(runner.Build) error {
+func (p *fakeProxy) Start(string, runner.Component) error {
 	p.running, p.exit = true, nil
 	p.starts++
 	return nil

@@ -29,6 +29,8 @@ type run struct {
 	// opened has every flow in the history's order, and flows those of the timeline that still run.
 	opened []Traffic
 	flows  []*tracker
+	// exited has the indices of the processes whose exits the runner has seen.
+	exited map[int]bool
 	// cloudFaults are those that the cloud has now.
 	cloudFaults timeline.CloudFaults
 	// statusMissed means that some status was not right by its deadline.
@@ -37,8 +39,8 @@ type run struct {
 
 // Run plays the job and returns its history. It calls begin as each step starts; step 0 is the target's first start.
 func Run(job *Job, world World, begin func(step int, text string)) *history.History {
-	h := &history.History{Version: history.Version, Timeline: job.Timeline, Features: job.Features}
-	r := &run{job: job, world: world, h: h, model: expect.New(h), families: canaryFamilies(&job.Timeline), nodes: map[string]*node{}}
+	h := &history.History{Version: history.Version, Timeline: job.Timeline, Features: job.Features, Components: job.Components()}
+	r := &run{job: job, world: world, h: h, model: expect.New(h), families: canaryFamilies(&job.Timeline), nodes: map[string]*node{}, exited: map[int]bool{}}
 	err := r.play(begin)
 	if errors.Is(err, errTargetDead) {
 		err = nil
@@ -68,7 +70,8 @@ func (r *run) play(begin func(int, string)) error {
 		begin(i, step.Text)
 		r.h.Steps = append(r.h.Steps, history.Step{Text: step.Text, Source: step.Source, Start: r.world.Now()})
 		err := r.step(step, &r.h.Steps[i])
-		if r.h.Steps[i].End = r.world.Now(); err != nil {
+		r.h.Steps[i].End = r.world.Now()
+		if err != nil {
 			return fmt.Errorf("step %d (%s): %w", i, step.Text, err)
 		}
 	}
@@ -139,8 +142,8 @@ func (r *run) refresh() error {
 	if err := r.world.Record(r.h); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(r.h.Processes, func(p history.Process) bool { return p.Exit != "" }) {
-		return errTargetDead
+	if err := r.noticeExits(); err != nil {
+		return err
 	}
 	return r.model.Update()
 }

@@ -38,8 +38,11 @@ func play(t *testing.T, f *fake, steps story) *history.History {
 	if err != nil {
 		t.Fatal(err)
 	}
-	build := runner.Build{Name: "fake", ReadyURL: "http://127.0.0.1/healthz", PodAttached: []string{"attach"}}
-	w, err := world.New(&runner.Job{Timeline: *written, Builds: map[string]runner.Build{timeline.To: build}, First: timeline.To, Deadline: deadline}, f)
+	build := runner.Build{{
+		Component: history.Component{Name: "fake", Roles: []timeline.Role{timeline.ProxyRole}, PerNode: true},
+		Slot:      "proxy", ReadyURL: "http://127.0.0.1/healthz", PodAttached: []string{"attach"}, StartDeadline: f.proxy.startDeadline,
+	}}
+	w, err := world.New(&runner.Job{Timeline: *written, Builds: map[string]runner.Build{timeline.To: build}, First: timeline.To, Deadline: deadline}, f, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

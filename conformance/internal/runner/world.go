@@ -1,5 +1,5 @@
 // Package runner plays a timeline in a world and records its history. It owns
-// the two interfaces that the rest plugs into: [World] for tiers, and [Build]
+// the two interfaces that the rest plugs into: [Tier] for tiers, and [Component]
 // for targets. It knows when a change has come into effect, but judges nothing.
 //
 // It is part of the testbed's machinery and is not a promised API.
@@ -7,6 +7,8 @@ package runner
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
@@ -16,7 +18,7 @@ import (
 // Job is one run of one timeline.
 type Job struct {
 	Timeline timeline.Timeline
-	// Builds has one for each name that the timeline starts, and for First, which the nodes begin with.
+	// Builds has timeline.From, timeline.To and each other name that the timeline starts. The nodes begin with First.
 	Builds   map[string]Build
 	First    string
 	Features []timeline.Feature
@@ -30,6 +32,29 @@ type Job struct {
 	// RealAPI asks for etcd and kube-apiserver in place of the embedded API.
 	RealAPI bool
 }
+
+// Components lists those of every build, each name once.
+func (j *Job) Components() (all []history.Component) {
+	for _, name := range slices.Sorted(maps.Keys(j.Builds)) {
+		for _, c := range j.Builds[name] {
+			if !slices.ContainsFunc(all, func(other history.Component) bool { return other.Name == c.Name }) {
+				all = append(all, c.Component)
+			}
+		}
+	}
+	return all
+}
+
+// NotReadyError says which process has not become ready, and why.
+type NotReadyError struct {
+	// Process is its index in the history.
+	Process int
+	// Deadline is how long it may take.
+	Deadline time.Duration
+	Cause    error
+}
+
+func (e *NotReadyError) Error() string { return e.Cause.Error() }
 
 // ErrHook marks a hook that could not do its work. That ends a run with an error, and is no failure of the target.
 var ErrHook = errors.New("a hook failed")
@@ -48,16 +73,17 @@ type World interface {
 	// Open prepares a flow, which sends nothing until it is given a pace.
 	Open(timeline.Flow) (Traffic, error)
 
-	// Start starts one of the job's builds on a node, and Stop ends it.
-	Start(node, build string) error
-	Stop(node string, kill bool) error
-	// BeforeDowngrade runs that hook of the node's present build, if it has one.
+	// Start and Stop take a node or a role's host, and apply to the components that it stands for.
+	// A node starts one of the job's builds.
+	Start(host, build string) error
+	Stop(host string, kill bool) error
+	// BeforeDowngrade runs that hook of the node's components that have one.
 	BeforeDowngrade(node string) error
-	// Contacted reports whether the node's present process has turned to the API
+	// Contacted reports whether the host's present processes have turned to the API
 	// or, for history.CloudHost, whether the controller has looked at every balancer.
-	Contacted(node string) bool
-	// Ready runs the readiness probe of the node's build, if it has one. Any error but an [ErrHook] means "not yet".
-	Ready(node string) error
+	Contacted(host string) bool
+	// Ready runs the readiness probes of the host's processes. Any error but a [NotReadyError] is the testbed's.
+	Ready(host string) error
 	Inspect(node, query string) (string, error)
 }
 

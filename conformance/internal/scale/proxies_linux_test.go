@@ -11,6 +11,7 @@ import (
 
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/targets"
+	_ "github.com/throughline/throughline/conformance/internal/tier/subprocess"
 	"github.com/throughline/throughline/topology/sandbox"
 )
 
@@ -86,7 +87,7 @@ func kubeProxy(tb testing.TB, services int, modes ...mode) (proxies []proxy) {
 		kind, backEnd, _ := strings.Cut(string(m), "-")
 		target, err := targets.Parse("kube-proxy:" + prefix + ",mode=" + kind)
 		check(tb, err)
-		args := slices.DeleteFunc(target.Command, func(arg string) bool {
+		args := slices.DeleteFunc(target.Components[0].Command, func(arg string) bool {
 			return strings.HasPrefix(arg, "--iptables-min-sync-period=") || strings.HasPrefix(arg, "--v=")
 		})
 		p := proxy{Name: string(m), Program: args[0], Path: runner.Path(), Args: args, Services: services}

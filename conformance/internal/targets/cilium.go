@@ -14,9 +14,6 @@ import (
 	"github.com/throughline/throughline/topology/network"
 )
 
-// ciliumRole is the argv[0] by which the executable knows that it is to drive Cilium's programs.
-const ciliumRole = runner.RolePrefix + "cilium"
-
 const ciliumNote = "cilium-bpf runs Cilium's BPF programs under Throughline's map writer, not Cilium's agent"
 
 func parseCilium(spec string) (*Target, error) {
@@ -46,14 +43,13 @@ func parseCilium(spec string) (*Target, error) {
 			return nil, fmt.Errorf("%s was built with the source-NAT address %s, but pods or Services use %s", cilium.HostObject, traits.SNAT, taken[0])
 		}
 	}
+	driver := proxyComponent("cilium-bpf", "Cilium's programs ("+traits.Version+")")
+	driver.Command = []string{runner.CiliumRole, "--objects=" + dir, "--rules=" + string(traits.Rules), "--snat=" + traits.SNAT.String()}
+	driver.ReadyURL, driver.Dump = "http://"+cilium.HealthAddress+"/healthz", []string{runner.CiliumRole, "services"}
 	t := &Target{
 		Label: "cilium-bpf", Version: traits.Version, Features: ciliumFeatures(traits), Deadline: defaultDeadline,
 		Needs: []netns.Need{netns.BPF, netns.TCX}, Notes: []string{ciliumNote},
-		Build: runner.Build{
-			Name:     "Cilium's programs (" + traits.Version + ")",
-			Command:  []string{ciliumRole, "--objects=" + dir, "--rules=" + string(traits.Rules), "--snat=" + traits.SNAT.String()},
-			ReadyURL: "http://" + cilium.HealthAddress + "/healthz", Dump: []string{ciliumRole, "services"},
-		},
+		Components: []runner.Component{driver},
 		executable: filepath.Join(dir, cilium.HostObject),
 		settings:   []string{cilium.SocketObject + " " + digest(filepath.Join(dir, cilium.SocketObject))},
 	}

@@ -35,11 +35,15 @@ func decode(data []byte) (*file, map[string]int, error) {
 		return nil, nil, plain(err)
 	}
 	lines := map[string]int{}
+	noteLines(lines, "", root)
 	for i := 0; i < len(root.Content); i += 2 {
 		key, value := root.Content[i], root.Content[i+1]
 		var format int
-		if lines[key.Value] = key.Line; key.Value == "format" && (value.Decode(&format) != nil || format < 1 || format > fileFormat) {
-			return nil, nil, fmt.Errorf("line %d: this release reads format %d, not %.20q: upgrade throughline", key.Line, fileFormat, value.Value)
+		if key.Value == "format" && (value.Decode(&format) != nil || format < 1 || format > fileFormat) {
+			return nil, nil, fmt.Errorf("line %d: this release reads the formats 1 to %d, not %.20q: upgrade throughline", key.Line, fileFormat, value.Value)
+		}
+		for k := 0; key.Value == "components" && k < len(value.Content); k++ {
+			noteLines(lines, fmt.Sprintf("components[%d].", k), value.Content[k])
 		}
 	}
 	var f file
@@ -51,6 +55,13 @@ func decode(data []byte) (*file, map[string]int, error) {
 		}
 	}
 	return &f, lines, nil
+}
+
+func noteLines(lines map[string]int, prefix string, mapping *yaml.Node) {
+	lines[prefix] = mapping.Line
+	for i := 0; i < len(mapping.Content); i += 2 {
+		lines[prefix+mapping.Content[i].Value] = mapping.Content[i].Line
+	}
 }
 
 // onlyDocument returns the one document that is not empty, and how many come before it.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 // installation is the part of a target file that the tier kind reads.
@@ -28,13 +29,15 @@ type installation struct {
 	Dump            []string `yaml:"dump"`
 }
 
-func (f *file) kind(t *Target) error {
-	in := f.Kind
+func (r componentReader) kind() error {
+	in := r.Kind
 	if in == nil {
 		return nil
 	}
 	namespace, name, _ := strings.Cut(in.DaemonSet, "/")
 	switch {
+	case !r.c.Has(timeline.ProxyRole):
+		return errors.New("only a proxy can be installed in a cluster")
 	case len(validation.IsDNS1123Label(namespace)) > 0 || len(validation.IsDNS1123Subdomain(name)) > 0:
 		return fmt.Errorf("daemonSet: %q is not NAMESPACE/NAME, such as kube-system/cilium", in.DaemonSet)
 	case len(in.Install) == 0:
@@ -50,23 +53,23 @@ func (f *file) kind(t *Target) error {
 		if first[0] == "kubectl" {
 			first[0] = "$(PATH)"
 		}
-		resolved, err := f.locate(t, first, runner.ClusterVariables())
+		resolved, err := r.locate(first, runner.ClusterVariables())
 		if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", field, err))
 		} else if command[0] != "kubectl" {
 			command = resolved
 		}
-		t.settings = append(t.settings, field+": "+strings.Join(command, " "))
+		r.target.settings = append(r.target.settings, field+": "+strings.Join(command, " "))
 		return command
 	}
-	t.Installation = &runner.Installation{
+	r.c.Installation = &runner.Installation{
 		DaemonSet: in.DaemonSet, Network: in.Network, BeforeDowngrade: in.BeforeDowngrade, Dump: in.Dump,
 		Install: resolve("install", in.Install), Upgrade: resolve("upgrade", in.Upgrade),
 		Rollback: resolve("rollback", in.Rollback), Uninstall: resolve("uninstall", in.Uninstall),
 	}
 	for _, image := range in.Images {
-		image, err := imageOrArchive(t.Dir, image)
-		t.Installation.Images, errs = append(t.Installation.Images, image), append(errs, err)
+		image, err := imageOrArchive(r.c.Dir, image)
+		r.c.Installation.Images, errs = append(r.c.Installation.Images, image), append(errs, err)
 	}
 	return errors.Join(errs...)
 }

@@ -16,11 +16,11 @@ kind:
   install: [./setup, "$(API_HOST)"]
   rollback: [kubectl, rollout, undo]
 `})
-	plan, err := NewPlan("in/t.yaml", "", "")
+	plan, err := NewPlan(Choice{Target: "in/t.yaml"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	in, dir := plan.To.Installation, plan.To.Dir
+	in, dir := plan.To.Components[0].Installation, plan.To.Components[0].Dir
 	got := slices.Concat(in.Images, in.Install, in.Rollback)
 	if want := []string{filepath.Join(dir, "old.tar"), "example.test/proxy:2", filepath.Join(dir, "setup"), "$(API_HOST)", "kubectl", "rollout", "undo"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

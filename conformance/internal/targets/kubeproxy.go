@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,24 +23,32 @@ type proxyMode struct {
 	needs    []netns.Need
 	programs []Program
 	dump     []string
-	lacks    []timeline.Feature
+	// features are those beyond what every mode has.
+	features []timeline.Feature
 }
 
 var (
-	nodePortsOnPrimaryOnly = []timeline.Feature{timeline.FeatureNodePortLoopback, timeline.FeatureNodePortSecondary}
+	proxyFeatures = []timeline.Feature{
+		timeline.FeatureAffinity, timeline.FeatureAffinityTimeout, timeline.FeatureExternalIPs, timeline.FeatureExternalPolicy,
+		timeline.FeatureFragments, timeline.FeatureHairpin, timeline.FeatureHealthCheck, timeline.FeatureHostNetwork, timeline.FeatureICMPErrors,
+		timeline.FeatureInternalPolicy, timeline.FeatureIPOptions, timeline.FeatureIPv6, timeline.FeatureLoadBalancer, timeline.FeatureNodeClients,
+		timeline.FeaturePodSource, timeline.FeatureProtocolDowngrade, timeline.FeatureReject, timeline.FeatureSCTP, timeline.FeatureSourceRanges,
+		timeline.FeatureTCPDrain, timeline.FeatureTerminating, timeline.FeatureUDPTracking,
+	}
+	nodePortsBeyondPrimary = []timeline.Feature{timeline.FeatureNodePortLoopback, timeline.FeatureNodePortSecondary}
 
 	proxyModes = map[string]proxyMode{
 		"iptables": {
 			programs: []Program{{"iptables-restore", "iptables"}, {"ip6tables-restore", "iptables"}},
-			dump:     []string{"sh", "-c", "iptables-save; ip6tables-save"},
+			dump:     []string{"sh", "-c", "iptables-save; ip6tables-save"}, features: nodePortsBeyondPrimary,
 		},
 		"nftables": {
 			needs: []netns.Need{netns.Nftables}, programs: []Program{{"nft", "nftables"}},
-			dump: []string{"nft", "list", "ruleset"}, lacks: nodePortsOnPrimaryOnly,
+			dump: []string{"nft", "list", "ruleset"},
 		},
 		"ipvs": {
 			needs: []netns.Need{netns.IPVS}, programs: []Program{{"iptables-restore", "iptables"}, {"ipset", "ipset"}},
-			dump: []string{"cat", "/proc/net/ip_vs"}, lacks: nodePortsOnPrimaryOnly[:1],
+			dump: []string{"cat", "/proc/net/ip_vs"}, features: []timeline.Feature{timeline.FeatureNodePortSecondary},
 		},
 	}
 )
@@ -59,9 +68,7 @@ func parseKubeProxy(spec string) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Target{Deadline: defaultDeadline, Features: allBut(
-		timeline.FeatureHostPort, timeline.FeatureInspect, timeline.FeatureGateway, timeline.FeatureMembers, timeline.FeaturePolicy,
-	)}
+	t := &Target{Deadline: defaultDeadline}
 	if t.executable, t.Version, err = findKubeProxy(path); err != nil {
 		return nil, err
 	}
@@ -76,13 +83,14 @@ func parseKubeProxy(spec string) (*Target, error) {
 	if !known {
 		return nil, fmt.Errorf("the mode %q is not iptables, nftables or ipvs", name)
 	}
-	t.Label, t.Name = cmp.Or(options["name"], "kube-proxy:"+name), fmt.Sprintf("kube-proxy %s (%s)", t.Version, name)
+	t.Label, t.Features = cmp.Or(options["name"], "kube-proxy:"+name), slices.Concat(proxyFeatures, mode.features)
+	t.Needs, t.Programs = append([]netns.Need{netns.Conntrack}, mode.needs...), append([]Program{{"conntrack", "conntrack"}}, mode.programs...)
+	t.Components = []runner.Component{proxyComponent("kube-proxy", fmt.Sprintf("kube-proxy %s (%s)", t.Version, name))}
 	if err := t.chooseSubset(options[subsetOption]); err != nil {
 		return nil, err
 	}
-	t.Needs, t.Programs = append([]netns.Need{netns.Conntrack}, mode.needs...), append([]Program{{"conntrack", "conntrack"}}, mode.programs...)
-	t.Features, t.Dump, t.KubeProxy = without(t.Features, mode.lacks...), mode.dump, true
-	t.Command = []string{t.executable, "--hostname-override=$(NODE_NAME)", "--v=2"}
+	c := &t.Components[0]
+	c.Command, c.Dump, c.KubeProxy = []string{t.executable, "--hostname-override=$(NODE_NAME)", "--v=2"}, mode.dump, true
 	gated := false
 	if name == "nftables" {
 		help, err := ask(t.executable, "--help")
@@ -94,9 +102,9 @@ func parseKubeProxy(spec string) (*Target, error) {
 	if config != nil {
 		return t, config.applyTo(t, name, gated)
 	}
-	t.Command = append(append(t.Command, "--proxy-mode="+name), proxyFlags...)
+	c.Command = append(append(c.Command, "--proxy-mode="+name), proxyFlags...)
 	if gated {
-		t.Command = append(t.Command, "--feature-gates="+nftablesGate+"=true")
+		c.Command = append(c.Command, "--feature-gates="+nftablesGate+"=true")
 	}
 	return t, nil
 }

@@ -81,7 +81,7 @@ func (c proxyConfig) applyTo(t *Target, mode string, gated bool) error {
 		c.set("featureGates."+nftablesGate, true)
 	}
 	if listed, _ := c.get("nodePortAddresses").([]any); len(listed) > 0 {
-		t.Features = without(t.Features, nodePortsOnPrimaryOnly...)
+		t.Features = without(t.Features, nodePortsBeyondPrimary...)
 	}
 	if c.get("iptables.localhostNodePorts") == false {
 		t.Features = without(t.Features, timeline.FeatureNodePortLoopback)
@@ -93,7 +93,8 @@ func (c proxyConfig) applyTo(t *Target, mode string, gated bool) error {
 		t.Deadline += 3 * period
 	}
 	text, err := yaml.Marshal(c)
-	t.Files, t.Command = map[string]string{"config.yaml": string(text)}, append(t.Command, "--config=$(FILES)/config.yaml")
+	proxy := &t.Components[0]
+	proxy.Files, proxy.Command = map[string]string{"config.yaml": string(text)}, append(proxy.Command, "--config=$(FILES)/config.yaml")
 	t.settings = strings.Split(strings.TrimSpace(string(text)), "\n")
 	return err
 }

@@ -9,13 +9,24 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/objects"
+	"github.com/throughline/throughline/conformance/internal/provider"
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/tier/netns"
+	"github.com/throughline/throughline/controlplane/subset"
 	"github.com/throughline/throughline/internal/version"
+	"github.com/throughline/throughline/scenarios/timeline"
+	"github.com/throughline/throughline/topology/network"
 )
 
-// agentRole is the argv[0] by which the executable knows that it is to be the native agent.
-const agentRole = runner.AgentRole
+const (
+	// subsetOption gives any target the native subset controller, with that strategy.
+	subsetOption  = "subset"
+	defaultSubset = "steady"
+	// controllerHealth is where a controller says whether it has done its first full sync.
+	controllerHealth = "127.0.0.1:10257"
+)
 
 // nativeOption is an option of the native target, with the agent's flag for it.
 type nativeOption struct {
@@ -42,24 +53,31 @@ var nativeOptions = map[string]nativeOption{
 	"preallocate-flows": {"--preallocate-flows", "true or false", checks(strconv.ParseBool)},
 }
 
+var nativeFeatures = []timeline.Feature{
+	timeline.FeatureAffinity, timeline.FeatureAffinityTimeout, timeline.FeatureExternalIPs, timeline.FeatureExternalPolicy,
+	timeline.FeatureFragments, timeline.FeatureGateway, timeline.FeatureGatewayAddresses, timeline.FeatureGatewayTCP, timeline.FeatureGatewayUDP,
+	timeline.FeatureHairpin, timeline.FeatureHealthCheck, timeline.FeatureHostNetwork, timeline.FeatureHostPort, timeline.FeatureICMPErrors,
+	timeline.FeatureInspect, timeline.FeatureInternalPolicy, timeline.FeatureIPOptions, timeline.FeatureIPv6, timeline.FeatureLoadBalancer,
+	timeline.FeatureMembers, timeline.FeatureNodeClients, timeline.FeatureNodePortLoopback, timeline.FeatureNodePortSecondary,
+	timeline.FeaturePodSource, timeline.FeaturePolicy, timeline.FeaturePolicyClient, timeline.FeaturePolicyRevoke,
+	timeline.FeatureProtocolDowngrade, timeline.FeatureReject, timeline.FeatureSCTP, timeline.FeatureSourceRanges,
+	timeline.FeatureTCPDrain, timeline.FeatureTerminating, timeline.FeatureUDPTracking,
+}
+
 func parseNative(spec string) (*Target, error) {
 	generation, options, err := split(spec, append(slices.Sorted(maps.Keys(nativeOptions)), subsetOption)...)
 	if err != nil {
 		return nil, err
 	}
-	if generation = cmp.Or(generation, "v3"); !slices.Contains([]string{"v1", "v2", "v3"}, generation) {
+	generation = cmp.Or(generation, "v3")
+	if !slices.Contains([]string{"v1", "v2", "v3"}, generation) {
 		return nil, fmt.Errorf("the generation %q is not v1, v2 or v3", generation)
 	}
-	t := &Target{
-		Label: "native:" + generation, Version: version.String(), Features: allBut(), Deadline: defaultDeadline,
-		Needs: []netns.Need{netns.BPF, netns.TC},
-		Build: runner.Build{
-			Command: []string{agentRole, "--generation=" + generation},
-			Dump:    []string{agentRole, "services"}, Inspect: map[string][]string{},
-		},
-	}
+	agent := proxyComponent("throughline-agent", "native:"+generation)
+	agent.Native, agent.Command, agent.Dump = true, []string{runner.AgentRole, "--generation=" + generation}, []string{runner.AgentRole, "services"}
+	agent.Inspect = map[string][]string{}
 	for _, query := range []string{"services", "flows", "usage", "metrics", "prepare-downgrade", "policies"} {
-		t.Inspect[query] = []string{agentRole, query}
+		agent.Inspect[query] = []string{runner.AgentRole, query}
 	}
 	for _, key := range slices.Sorted(maps.Keys(options)) {
 		if key == subsetOption {
@@ -69,9 +87,63 @@ func parseNative(spec string) (*Target, error) {
 		if option.check(value) != nil {
 			return nil, fmt.Errorf("%s=%s is not %s", key, value, option.kind)
 		}
-		t.Label, t.Command = t.Label+","+key+"="+value, append(t.Command, option.flag+"="+value)
+		agent.Build, agent.Command = agent.Build+","+key+"="+value, append(agent.Command, option.flag+"="+value)
 	}
-	t.Name = t.Label
+	t := &Target{
+		Label: agent.Build, Version: version.String(), Features: nativeFeatures, Deadline: defaultDeadline, Needs: []netns.Need{netns.BPF, netns.TC},
+		Components: []runner.Component{
+			agent, nativeController(timeline.PolicyRole), nativeController(timeline.GatewayRole), nativeController(timeline.MembersRole), nativeController(timeline.SubsetRole),
+		},
+	}
 	t.executable, _ = os.Executable() // without it, the report has no digest
 	return t, t.chooseSubset(options[subsetOption])
+}
+
+// nativeController is one of the project's own controllers.
+func nativeController(role timeline.Role) runner.Component {
+	c := runner.Component{
+		Component: history.Component{Name: timeline.ReservedPrefix + string(role), Roles: []timeline.Role{role}, Native: true},
+		Build:     "the " + string(role) + " controller", ReadyURL: "http://" + controllerHealth + "/healthz",
+		Command: []string{runner.ControllerRole, string(role), "--kubeconfig=$(KUBECONFIG)", "--health-address=" + controllerHealth},
+	}
+	if role == timeline.GatewayRole {
+		c.ControllerName = history.NativeGatewayController
+		c.Command = append(c.Command, "--proxy-address=$(NODE_IPS)", "--address-range="+objects.Join(network.ExternalIPs[:]))
+	}
+	return c
+}
+
+// chooseSubset takes the option's value, which may be empty.
+func (t *Target) chooseSubset(strategy string) error {
+	if strategy == "" {
+		return nil
+	}
+	t.Subset, t.Label = strategy, t.Label+","+subsetOption+"="+strategy
+	if !t.has(timeline.SubsetRole) {
+		t.Components = append(t.Components, nativeController(timeline.SubsetRole))
+	}
+	_, err := subset.Named(strategy)
+	return err
+}
+
+// fitNative gives the build's native components the settings that depend on the job.
+func fitNative(build runner.Build, job *runner.Job) error {
+	distributesPolicy := slices.ContainsFunc(build, func(c runner.Component) bool { return c.Native && c.Has(timeline.PolicyRole) })
+	for i := range build {
+		switch c := &build[i]; {
+		case !c.Native:
+		case c.PerNode && distributesPolicy:
+			// Traffic that gets through cannot show that policy has begun to be enforced, so readiness must.
+			c.Roles, c.ReadyURL = append(slices.Clip(c.Roles), timeline.PolicyRole), "http://127.0.0.1:10256/healthz"
+			c.Command = append(slices.Clip(c.Command), "--policy")
+		case c.Has(timeline.SubsetRole):
+			flags, err := provider.ControllerFlags(job)
+			if err != nil {
+				return err
+			}
+			c.Build, c.ReadyURL = "the "+job.Subset+" controller", ""
+			c.Command = append([]string{runner.ControllerRole, "--kubeconfig=$(KUBECONFIG)", "--cloud=$(CLOUD_API)"}, flags...)
+		}
+	}
+	return nil
 }

@@ -5,18 +5,24 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
+// Choice names what to test, as the command line does: one target, or two builds, or nothing for the default.
+type Choice struct {
+	Target, From, To string
+	// With fills the roles that the target leaves empty. The default is native.
+	With string
+}
+
 // Plan is what a run tests: the builds that upgrades and downgrades swap, which may be one.
 type Plan struct {
-	Label    string
-	From, To *Target
-	// Features are those that the builds share.
+	Label          string
+	From, To, With *Target
+	// Features are those that both builds are held to. A user of the older build relies on all that it has.
 	Features []timeline.Feature
 	// Compares means that the user named two builds.
 	Compares bool
@@ -24,61 +30,105 @@ type Plan struct {
 	bare bool
 }
 
-// NewPlan takes one target, or two builds, or nothing for the default.
-func NewPlan(target, from, to string) (*Plan, error) {
-	p := &Plan{Compares: from != ""}
+// NewPlan reads the targets.
+func NewPlan(choice Choice) (p *Plan, err error) {
+	from, to := choice.From, choice.To
+	p = &Plan{Compares: from != ""}
 	switch {
-	case target != "" && (from != "" || to != ""):
+	case choice.Target != "" && (from != "" || to != ""):
 		return nil, errors.New("give either a target, or both the builds to go from and to")
 	case (from == "") != (to == ""):
 		return nil, errors.New("an upgrade needs both builds: the one to go from, and the one to go to")
 	case p.Compares:
-	case target == "" || target == "native":
+	case choice.Target == "" || choice.Target == "native":
 		from, to, p.bare = "native:v2", "native:v3", true
 	default:
-		to = target
+		to = choice.Target
 	}
-	var err error
 	if p.To, err = Parse(to); err != nil {
 		return nil, err
 	}
-	if p.From = p.To; from != "" {
+	p.From, p.Label = p.To, p.To.Label
+	if from != "" {
 		if p.From, err = Parse(from); err != nil {
 			return nil, err
 		}
 	}
-	if p.Label = p.To.Label; p.Compares {
+	if p.Compares {
 		p.Label = p.From.Label + " -> " + p.To.Label
 	}
-	p.Features = slices.DeleteFunc(timeline.Features(), func(f timeline.Feature) bool {
-		return !slices.Contains(p.From.Features, f) || !slices.Contains(p.To.Features, f)
-	})
+	if p.With, err = Parse(cmp.Or(choice.With, "native")); err != nil {
+		return nil, fmt.Errorf("--with: %w", err)
+	}
+	if p.borrowsProxy() && !p.With.has(timeline.ProxyRole) {
+		return nil, fmt.Errorf("neither %s nor %s has a component with the role proxy, and every scenario needs Services", p.Label, p.With.Label)
+	}
+	if p.borrowsProxy() && cmp.Or(choice.With, "native") != "native" {
+		p.Label += " with " + p.With.Label
+	}
+	p.Features = p.heldTo()
 	return p, nil
 }
 
-// Control returns the plan that stays on the older build, which shows what was broken before.
-func (p *Plan) Control() *Plan {
-	return &Plan{Label: p.From.Label, From: p.From, To: p.From, Features: p.Features}
+func (p *Plan) borrowsProxy() bool {
+	return !p.From.has(timeline.ProxyRole) || !p.To.has(timeline.ProxyRole)
+}
+
+// ownFeatures are those that no other target can have on a target's behalf.
+var ownFeatures = []timeline.Feature{
+	timeline.FeatureGateway, timeline.FeatureGatewayAddresses, timeline.FeatureGatewayTCP, timeline.FeatureGatewayUDP, timeline.FeatureMembers,
+	timeline.FeaturePolicy, timeline.FeaturePolicyClient, timeline.FeaturePolicyRevoke, timeline.FeatureInspect, timeline.FeatureIPv6, timeline.FeatureSCTP,
+}
+
+// featuresOf adds those of the proxy that a build borrows.
+func (p *Plan) featuresOf(t *Target) []timeline.Feature {
+	if t.has(timeline.ProxyRole) {
+		return t.Features
+	}
+	proxyLacks := without([]timeline.Feature{timeline.FeatureIPv6, timeline.FeatureSCTP}, p.With.Features...)
+	return slices.Concat(without(t.Features, proxyLacks...), without(p.With.Features, ownFeatures...))
+}
+
+// testbedFeatures say how a build is tested, or what it can be rolled back to. No cluster loses them in an upgrade.
+var testbedFeatures = []timeline.Feature{timeline.FeatureInspect, timeline.FeatureProtocolDowngrade, timeline.FeatureGatewayAddresses}
+
+func (p *Plan) heldTo() []timeline.Feature {
+	held := without(p.featuresOf(p.From), without(testbedFeatures, p.featuresOf(p.To)...)...)
+	return slices.Compact(slices.Sorted(slices.Values(held)))
 }
 
 // Lost lists the features that the older build declares and the newer does not.
-func (p *Plan) Lost() []timeline.Feature { return without(p.From.Features, p.To.Features...) }
+func (p *Plan) Lost() []timeline.Feature { return without(p.Features, p.featuresOf(p.To)...) }
 
-// Assuming returns the plan that holds both builds to further features.
-func (p *Plan) Assuming(features []timeline.Feature) *Plan {
-	wider := *p
-	wider.Features = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Features, features))))
-	return &wider
+// Control returns the plan that stays on the older build, which shows what was broken before.
+func (p *Plan) Control() *Plan {
+	return &Plan{Label: p.From.Label, From: p.From, To: p.From, With: p.With, Features: p.Features}
 }
 
-// Targets returns the plan's builds, each once.
-func (p *Plan) Targets() []*Target { return slices.Compact([]*Target{p.From, p.To}) }
+// builds returns the plan's builds, each once.
+func (p *Plan) builds() []*Target { return slices.Compact([]*Target{p.From, p.To}) }
 
-// CheckCommands fails if a build can only be installed in a real cluster.
-func (p *Plan) CheckCommands() error {
+// Targets returns the plan's builds and, if its proxy runs beside them, the target that fills their empty roles.
+func (p *Plan) Targets() []*Target {
+	if p.borrowsProxy() {
+		return append(p.builds(), p.With)
+	}
+	return p.builds()
+}
+
+// Components lists those of all the plan's targets.
+func (p *Plan) Components() (all []runner.Component) {
 	for _, t := range p.Targets() {
-		if len(t.Command) == 0 {
-			return fmt.Errorf("the target %s has no command, so it runs only on the tier kind", t.Name)
+		all = append(all, t.Components...)
+	}
+	return all
+}
+
+// CheckCommands fails if a component can only be installed in a real cluster.
+func (p *Plan) CheckCommands() error {
+	for _, c := range p.Components() {
+		if len(c.Command) == 0 {
+			return fmt.Errorf("the target %s has no command, so it runs only on the tier kind", c.Build)
 		}
 	}
 	return nil
@@ -86,9 +136,12 @@ func (p *Plan) CheckCommands() error {
 
 // Describe says for a report what is tested.
 func (p *Plan) Describe() reports.Target {
-	described := reports.Target{Name: p.Label, Features: p.Features}
-	for _, t := range p.Targets() {
+	described := reports.Target{Name: p.Label, Features: without(p.Features, p.Lost()...)}
+	for _, t := range p.builds() {
 		described.Builds = append(described.Builds, t.describe())
+	}
+	if p.borrowsProxy() {
+		described.With = new(p.With.describe())
 	}
 	return described
 }
@@ -98,12 +151,17 @@ func (p *Plan) Unsupported(t *timeline.Timeline) string {
 	if t.Build != "" && !p.bare {
 		return "the scenario pins its own native builds"
 	}
+	for _, target := range p.builds() {
+		if reason := cmp.Or(target.cannotBeJudgedBy(t), p.cannotFill(target, t)); reason != "" {
+			return reason
+		}
+	}
 	if lacking := without(t.Needs(), p.Features...); len(lacking) > 0 {
 		return fmt.Sprintf("the target does not declare %v", lacking)
 	}
 	for a := range t.Actions() {
-		for _, target := range p.Targets() {
-			if a.Inspect != nil && target.Inspect[a.Inspect.Query] == nil {
+		for _, target := range p.builds() {
+			if a.Inspect != nil && !slices.ContainsFunc(target.Components, func(c runner.Component) bool { return c.Inspect[a.Inspect.Query] != nil }) {
 				return fmt.Sprintf("the target has no hook to inspect %s", a.Inspect.Query)
 			}
 		}
@@ -111,35 +169,19 @@ func (p *Plan) Unsupported(t *timeline.Timeline) string {
 	return ""
 }
 
-// Job gives the timeline its builds.
-func (p *Plan) Job(t *timeline.Timeline, seed uint64) (*runner.Job, error) {
-	job := &runner.Job{
-		Timeline: *t, Features: p.Features, Seed: seed, First: t.Build, Subset: cmp.Or(p.To.Subset, defaultSubset),
-		Builds:   map[string]runner.Build{timeline.From: p.From.Build, timeline.To: p.To.Build},
-		Deadline: cmp.Or(time.Duration(t.Deadline), max(p.From.Deadline, p.To.Deadline)),
+// cannotBeJudgedBy says why the timeline's verdict would not be about the target, or is empty.
+func (t *Target) cannotBeJudgedBy(line *timeline.Timeline) string {
+	subjects := line.Subjects()
+	if slices.Contains(line.Labels, timeline.NativeOnly) {
+		for _, role := range subjects {
+			if !t.has(role) || slices.ContainsFunc(t.Components, func(c runner.Component) bool { return c.Has(role) && !c.Native }) {
+				return "the scenario tests Throughline's own custom resources or strategies"
+			}
+		}
 	}
-	names := []string{t.Build}
-	for a := range t.Actions() {
-		if a.Start == nil {
-			continue
-		}
-		// The nodes begin with whichever build the first swap leaves.
-		names, job.First = append(names, a.Start.Build), cmp.Or(job.First, map[string]string{timeline.To: timeline.From, timeline.From: timeline.To}[a.Start.Build])
+	// What a cloud's balancer forwards also tests the proxy behind it.
+	if slices.ContainsFunc(subjects, t.has) || len(line.Controllers) == 0 && t.has(timeline.ProxyRole) {
+		return ""
 	}
-	job.First = cmp.Or(job.First, timeline.To)
-	for _, name := range names {
-		if _, known := job.Builds[name]; known || name == "" {
-			continue
-		}
-		if kindOf(name) != "native" {
-			return nil, fmt.Errorf("a scenario can pin native builds only, not %q", name)
-		}
-		pinned, err := Parse(name)
-		if err != nil {
-			return nil, err
-		}
-		job.Builds[name] = pinned.Build
-	}
-	addControllers(job)
-	return job, nil
+	return fmt.Sprintf("%s has no component with the role %s", t.Label, subjects[0])
 }

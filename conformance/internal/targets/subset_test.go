@@ -24,13 +24,13 @@ func TestEveryKindOfTargetChoosesTheSubsetStrategy(t *testing.T) {
 		"kube-proxy:" + proxy + ",subset=gke": {"kube-proxy:iptables,subset=gke", "gke"},
 		file:                                  {"mine,subset=gke", "gke"},
 	} {
-		plan, err := targets.NewPlan(spec, "", "")
+		plan, err := targets.NewPlan(targets.Choice{Target: spec})
 		if err != nil {
 			t.Fatal(err)
 		}
 		job, err := plan.Job(&timeline.Timeline{}, 1)
-		if err != nil || [2]string{plan.Label, job.Subset} != want || strings.Contains(strings.Join(plan.To.Command, " "), "=gke") {
-			t.Errorf("%s is %s, runs %v and has the job %+v: %v", spec, plan.Label, plan.To.Command, job, err)
+		if err != nil || [2]string{plan.Label, job.Subset} != want || strings.Contains(strings.Join(plan.To.Components[0].Command, " "), "=gke") {
+			t.Errorf("%s is %s, runs %v and has the job %+v: %v", spec, plan.Label, plan.To.Components[0].Command, job, err)
 		}
 	}
 	if _, err := targets.Parse("native,subset=best"); err == nil || !strings.Contains(err.Error(), "gke or steady") {

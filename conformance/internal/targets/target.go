@@ -1,4 +1,4 @@
-// Package targets turns the names of targets into builds that a tier can start.
+// Package targets turns the names and files of targets into components that a tier can start.
 package targets
 
 import (
@@ -10,55 +10,68 @@ import (
 	"strings"
 	"time"
 
+	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/tier/netns"
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios/timeline"
+	shipped "github.com/throughline/throughline/targets"
 )
 
 // defaultDeadline is generous: a target that works is never made to wait for it.
 const defaultDeadline = 15 * time.Second
 
-// Target is one build with what is known of it.
+// Target is one build of an implementation: its components, and what is known of them.
 type Target struct {
-	runner.Build
 	// Label names it in results. It holds no path, version or digest, so that a baseline outlives them.
-	Label    string
-	Version  string
-	Features []timeline.Feature
+	Label      string
+	Version    string
+	Components []runner.Component
+	Features   []timeline.Feature
 	// Deadline is how long the target may take over a change, unless a scenario says.
 	Deadline time.Duration
 	// Needs are of the kernel, and Programs must be on the PATH.
 	Needs    []netns.Need
 	Programs []Program
-	// Subset is the strategy of the controller in front of it, or empty for the default.
+	// Subset is the strategy of its native subset controller, or empty for the default.
 	Subset string
 	// Notes qualify every result.
 	Notes []string
 
 	// executable is the file whose digest identifies the build.
 	executable string
-	// settings adds to the command line what else is in effect.
+	// settings adds to the command lines what else is in effect.
 	settings []string
+}
+
+// has reports whether one of the target's components has the role.
+func (t *Target) has(role timeline.Role) bool {
+	return slices.ContainsFunc(t.Components, func(c runner.Component) bool { return c.Has(role) })
+}
+
+// proxyComponent begins a component that implements Services on each node.
+func proxyComponent(name, build string) runner.Component {
+	return runner.Component{Component: history.Component{Name: name, Roles: []timeline.Role{timeline.ProxyRole}, PerNode: true}, Build: build}
 }
 
 // Program is one that a target runs, with the package that usually has it.
 type Program struct{ Name, Package string }
 
 // Parse reads a target as the command line gives it.
-func Parse(spec string) (*Target, error) {
-	var t *Target
-	var err error
-	switch kindOf(spec) {
-	case "native":
+func Parse(spec string) (t *Target, err error) {
+	switch kind := kindOf(spec); {
+	case kind == "native":
 		t, err = parseNative(spec)
-	case "kube-proxy":
+	case kind == "kube-proxy":
 		t, err = parseKubeProxy(spec)
-	case "cilium-bpf":
+	case kind == "cilium-bpf":
 		t, err = parseCilium(spec)
+	case slices.Contains(shipped.Names(), kind) && kind != spec:
+		t, err = parseShipped(spec)
 	default:
-		if _, statErr := os.Stat(spec); statErr != nil {
-			return nil, fmt.Errorf("target %q is not native[:v1|v2|v3], not kube-proxy:PATH, not cilium-bpf:DIR, and no target file: %w", spec, statErr)
+		if _, err := os.Stat(spec); err != nil {
+			return nil, fmt.Errorf("target %q is not native[:v1|v2|v3], not kube-proxy:PATH, not cilium-bpf:DIR, not %s:SOURCE, and no target file: %w",
+				spec, strings.Join(shipped.Names(), ":SOURCE, not "), err)
 		}
 		return load(spec)
 	}
@@ -90,17 +103,17 @@ func split(spec string, keys ...string) (argument string, options map[string]str
 	return argument, options, nil
 }
 
-// allBut returns every feature except the given ones.
-func allBut(lacking ...timeline.Feature) []timeline.Feature {
-	return without(timeline.Features(), lacking...)
-}
-
 func without(features []timeline.Feature, lacking ...timeline.Feature) []timeline.Feature {
 	return slices.DeleteFunc(slices.Clone(features), func(f timeline.Feature) bool { return slices.Contains(lacking, f) })
 }
 
 func (t *Target) describe() reports.Build {
-	settings := append([]string{strings.Join(t.Command, " ")}, t.Env...)
+	var settings []string
+	for _, c := range t.Components {
+		if c.PerNode || !c.Native {
+			settings = slices.Concat(settings, []string{strings.Join(c.Command, " ")}, c.Env)
+		}
+	}
 	return reports.Build{Name: t.Label, Version: t.Version, Digest: digest(t.executable), Settings: append(settings, t.settings...)}
 }
 

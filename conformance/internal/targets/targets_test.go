@@ -59,7 +59,7 @@ func TestKubeProxyIsNamedWithoutItsPath(t *testing.T) {
 	inFolder(t, map[string]string{"prefix/bin/kube-proxy": mockProxy})
 	target := parsed(t, "kube-proxy:prefix,mode=nftables")
 	if target.Label != "kube-proxy:nftables" || target.Version != "v1.2.3" || !strings.HasPrefix(target.describe().Digest, "sha256:") ||
-		!slices.Contains(target.Command, "--feature-gates=NFTablesProxyMode=true") || slices.Contains(target.Features, timeline.FeatureNodePortLoopback) {
+		!slices.Contains(target.Components[0].Command, "--feature-gates=NFTablesProxyMode=true") || slices.Contains(target.Features, timeline.FeatureNodePortLoopback) {
 		t.Errorf("got %+v", target)
 	}
 }
@@ -78,7 +78,7 @@ data:
     iptables: {masqueradeAll: true, minSyncPeriod: 10s}
 `})
 	target := parsed(t, "kube-proxy:kp,config=map.yaml")
-	config := target.Files["config.yaml"]
+	config := target.Components[0].Files["config.yaml"]
 	for _, want := range []string{"qps: 7", "kubeconfig: $(KUBECONFIG)", "maxPerCore: 0", "masqueradeAll: true", "mode: iptables"} {
 		if !strings.Contains(config, want) || !strings.Contains(strings.Join(target.describe().Settings, "\n"), want) {
 			t.Errorf("%q is not in effect, or not reported:\n%s", want, config)
@@ -105,7 +105,7 @@ func TestBadTargetFilesGiveTheLineAndTheCause(t *testing.T) {
 		"name: mine\ncommand: [sh, $(NODE)]":      "$(NODE) is not one of",
 		minimalFile + "name: again":               "line 3",
 		minimalFile + "---\nname: second":         "line 4: a target file has one document",
-		minimalFile + "format: 2\nnovel: 1":       "upgrade throughline",
+		minimalFile + "format: 3\nnovel: 1":       "upgrade throughline",
 		minimalFile + "hooks: {dmp: [sh]}":        `line 3: unknown field "dmp"`,
 		minimalFile + "features: [ipv5]":          `line 3: features: unknown feature "ipv5"`,
 		minimalFile + "env: {A B: c}":             "not the name of a variable",
@@ -126,7 +126,7 @@ func TestAProgramIsFoundBesideItsTargetFile(t *testing.T) {
 		"sub/my-proxy": "", "sub/t.yaml": "\ufeff---\r\n---\r\nname: my-proxy\r\ncommand: [./my-proxy, \"--node=$(NODE_NAME)\", 80]\r\nenv: {LEVEL: 4}\r\n",
 	})
 	target := parsed(t, "sub/t.yaml")
-	if want, _ := filepath.Abs("sub/my-proxy"); !slices.Equal(target.Command, []string{want, "--node=$(NODE_NAME)", "80"}) || target.Env[0] != "LEVEL=4" {
+	if want, _ := filepath.Abs("sub/my-proxy"); !slices.Equal(target.Components[0].Command, []string{want, "--node=$(NODE_NAME)", "80"}) || target.Components[0].Env[0] != "LEVEL=4" {
 		t.Errorf("got %+v", target)
 	}
 }
@@ -161,13 +161,13 @@ func TestPlansPickBuildsAndShareFeatures(t *testing.T) {
 		{"", "t.yaml", "native", &timeline.Timeline{Requires: []timeline.Feature{timeline.FeatureIPv6}}, "native:v3"},
 		{"", "t.yaml", "native", &timeline.Timeline{Requires: []timeline.Feature{timeline.FeatureSCTP}}, ""},
 	} {
-		plan, err := NewPlan(c.target, c.from, c.to)
+		plan, err := NewPlan(Choice{Target: c.target, From: c.from, To: c.to})
 		if err != nil {
 			t.Fatal(err)
 		}
 		first := ""
 		if job, err := plan.Job(c.line, 1); err == nil && plan.Unsupported(c.line) == "" {
-			first = job.Builds[job.First].Name
+			first = job.Builds[job.First].Proxy().Build
 		}
 		if first != c.first {
 			t.Errorf("%+v starts with %q", c, first)

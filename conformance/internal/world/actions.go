@@ -65,15 +65,15 @@ func (w *World) perform(a timeline.Action) error {
 		return w.removeNode(w.nodes.byName[a.RemoveNode])
 
 	case timeline.KindOutage:
-		w.processes.gate(a.Outage.Node).SetDown(a.Outage.On)
+		w.setOutage(a.Outage)
 	case timeline.KindHoldEvents:
-		w.processes.gate(a.HoldEvents.Node).Hold(a.HoldEvents.Resource, a.HoldEvents.Names...)
+		w.disturb(a.HoldEvents, Gate.Hold)
 	case timeline.KindReleaseEvents:
-		w.processes.gate(a.ReleaseEvents.Node).Release(a.ReleaseEvents.Resource, a.ReleaseEvents.Names...)
+		w.disturb(a.ReleaseEvents, Gate.Release)
 	case timeline.KindRelist:
-		w.processes.gate(a.Relist.Node).BreakWatches(a.Relist.Resource)
+		w.disturb(a.Relist, func(gate Gate, resource string, _ ...string) { gate.BreakWatches(resource) })
 	case timeline.KindInterrupt:
-		return w.processes.interrupt(a.Interrupt, w.job.Timeline.Steps[w.step-1].Do)
+		return w.interrupt(a.Interrupt)
 
 	case timeline.KindCloudFaults:
 		w.cloud.Misbehave(*a.CloudFaults)
@@ -81,7 +81,7 @@ func (w *World) perform(a timeline.Action) error {
 		return w.cloud.failover()
 	case timeline.KindStartController:
 		w.cloud.ControllerStarts()
-		return w.Start(history.CloudHost, history.CloudHost)
+		return w.Start(history.CloudHost, "")
 	case timeline.KindStopController:
 		return w.Stop(history.CloudHost, true)
 

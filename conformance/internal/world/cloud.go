@@ -1,9 +1,7 @@
 package world
 
 import (
-	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/provider"
-	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/datapath/balancer"
 )
 
@@ -15,7 +13,7 @@ type cloud struct {
 	active int
 }
 
-// addCloud comes after the nodes. The subset controller finds the cloud's API at $(CLOUD_API).
+// addCloud comes after the nodes.
 func (w *World) addCloud() error {
 	machines := map[string]balancer.MAC{}
 	for name, n := range w.nodes.byName {
@@ -27,15 +25,7 @@ func (w *World) addCloud() error {
 		return err
 	}
 	w.cloud = &cloud{Provider: api, balancers: balancers}
-	flags, err := provider.ControllerFlags(w.job)
-	if err != nil {
-		return err
-	}
-	w.job.Builds[history.CloudHost] = runner.Build{
-		Name:    provider.ControllerName(w.job),
-		Command: append([]string{runner.ControllerRole, "--kubeconfig=$(KUBECONFIG)", "--cloud=$(CLOUD_API)"}, flags...),
-	}
-	return w.processes.addController(w.substrate, history.CloudHost, "")
+	return nil
 }
 
 func (c *cloud) failover() error {

@@ -14,7 +14,9 @@ import (
 type nodes struct {
 	cluster Cluster
 	hosts   *hosts
-	byName  map[string]*node
+	// changing is told of a node before its Node object changes.
+	changing func(name string)
+	byName   map[string]*node
 }
 
 type node struct {
@@ -40,6 +42,7 @@ func (ns *nodes) add(name string, machine Node, late bool) error {
 func (ns *nodes) publish(n *node) error {
 	object := ns.hosts.book.CloudNode(n.state, n.PodRanges())
 	maps.Copy(object.Labels, n.labels)
+	ns.changing(n.state.Name)
 	return ns.cluster.PutNode(object)
 }
 
@@ -87,6 +90,6 @@ func (w *World) putNode(state timeline.NodeState) error {
 func (w *World) removeNode(n *node) error {
 	n.removed = true
 	return errors.Join(
-		n.Partition(true), w.hosts.countDrops(n.state.Name), w.pods.killAll(n.state.Name),
+		w.processes.stop(n.state.Name, w.processes.onNode(n.state.Name), true), n.Partition(true), w.hosts.countDrops(n.state.Name), w.pods.killAll(n.state.Name),
 		n.Remove(), w.cluster.Delete("v1", "Node", "", n.state.Name))
 }

@@ -29,7 +29,7 @@ type Substrate interface {
 	// AddOutside adds a host that reaches published addresses by way of a node or, with nil, of the first balancer.
 	AddOutside(name string, via Node) (Host, error)
 	// AddController makes a place for a program that runs once for the cluster, and that reaches every pod.
-	AddController(name string, log *sandbox.Log) (Controller, error)
+	AddController(host string, log *sandbox.Log) (Controller, error)
 	// Boot returns once the nodes can take pods.
 	Boot() error
 
@@ -88,8 +88,8 @@ type Node interface {
 	MAC() net.HardwareAddr
 	// AddPod only begins, so that the pods of one step start together.
 	AddPod(PodConfig) (Pod, error)
-	// AddProcess makes a place for a program on the node.
-	AddProcess(name string, log *sandbox.Log) (Process, error)
+	// AddProcess makes a place for the components of one slot on the node.
+	AddProcess(slot string, log *sandbox.Log) (Process, error)
 	// Exec runs a program in the node's network namespace, as its administrator would. It needs [NodePrograms].
 	Exec(command ...string) (string, error)
 	// Partition cuts the node off from every other host, or connects it again.
@@ -132,7 +132,8 @@ type Balancers interface {
 // Process is a place in which one program runs, one start after another.
 type Process interface {
 	Gate() Gate
-	Start(runner.Build) error
+	// Start runs a component of the job's build of that name. It is also called after the program has exited.
+	Start(build string, c runner.Component) error
 	// Stop returns once the program has ended. With kill, it gets no chance to tidy up.
 	Stop(kill bool) error
 	// Exited is nil unless the program has ended by itself since its last start.
@@ -158,6 +159,8 @@ type Exit struct {
 	Status string
 	// Output is the end of what it wrote.
 	Output string
+	// Reason is set if the tier itself gave the program cause.
+	Reason history.ExitReason
 }
 
 // Gate is one process's way to the API. Names are "namespace/name", and none means all.
@@ -171,6 +174,6 @@ type Gate interface {
 
 // Interruptible is a Process on a tier that has [InterruptedWrites].
 type Interruptible interface {
-	// Interrupt makes the nth write from now fail, or else kills the program before it, unless so many stops come first.
-	Interrupt(write int, fail bool, stops int)
+	// Interrupt makes one of the coming writes go wrong. It forgets a deadly one once so many stops have come first.
+	Interrupt(in timeline.Interrupt, stops int)
 }

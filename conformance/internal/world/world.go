@@ -3,6 +3,7 @@
 package world
 
 import (
+	"crypto/sha256"
 	"fmt"
 
 	"github.com/throughline/throughline/conformance/history"
@@ -33,7 +34,8 @@ type World struct {
 }
 
 // New builds the timeline's nodes, cloud, outside hosts and places for controllers on a substrate that has none.
-func New(job *runner.Job, s Substrate) (*World, error) {
+// CopyLog, unless it is nil, is given the output of each log as it comes.
+func New(job *runner.Job, s Substrate, copyLog func(file string, output []byte)) (*World, error) {
 	w := &World{Clock: s, job: job, substrate: s, recorder: &Recorder{now: s.Now, action: history.Never}, hosts: newHosts(), dumps: runner.Files{}}
 	var err error
 	if w.cluster, err = s.Connect(w.recorder); err != nil {
@@ -41,8 +43,8 @@ func New(job *runner.Job, s Substrate) (*World, error) {
 	}
 	w.writer = objects.NewWriter(w.hosts.book, w.cluster)
 	w.writer.Controller = w.cluster.SliceController()
-	w.processes = &processes{clock: s, hosts: w.hosts, byName: map[string]*process{}}
-	w.nodes = &nodes{cluster: w.cluster, hosts: w.hosts, byName: map[string]*node{}}
+	w.processes = &processes{job: job, clock: s, api: w.cluster, installed: map[[sha256.Size]byte]bool{}, hosts: w.hosts, copyLog: copyLog}
+	w.nodes = &nodes{cluster: w.cluster, hosts: w.hosts, changing: w.processes.nodeChanged, byName: map[string]*node{}}
 	w.pods = &pods{
 		cluster: w.cluster, hosts: w.hosts, nodes: w.nodes, listeners: objects.NewListeners(&job.Timeline),
 		started: w.processes.podStarted, byName: map[string]*pod{},
@@ -72,10 +74,8 @@ func (w *World) build(t *timeline.Timeline) error {
 			return fmt.Errorf("outside host %s: %w", o.Name, err)
 		}
 	}
-	for _, c := range t.Controllers {
-		if err := w.processes.addController(w.substrate, c.Host(), t.Nodes[0]); err != nil {
-			return fmt.Errorf("the %s controller: %w", c, err)
-		}
+	if err := w.processes.addControllers(w.substrate); err != nil {
+		return fmt.Errorf("a controller: %w", err)
 	}
 	return nil
 }
@@ -128,6 +128,9 @@ func (w *World) settle() error {
 // Record implements runner.World. The cloud's time catches up only here, so the runner never sees a state that is half made.
 func (w *World) Record(h *history.History) error {
 	err := w.settle()
+	if err == nil {
+		err = w.processes.restartExited()
+	}
 	var balancers []history.Object
 	if w.cloud != nil && err == nil {
 		balancers, err = w.cloud.Record(h, w.Now())

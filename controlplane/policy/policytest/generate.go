@@ -201,11 +201,11 @@ func (a *API) Change(t *rapid.T) {
 	}
 }
 
-// Stumble lets the process hear a few events of one resource, or work for one round.
+// Stumble delivers the process a few events of one resource, or lets it work for one round.
 func (p *Process) Stumble(t *rapid.T) {
 	if i := rapid.IntRange(-2, len(p.Resources)-1).Draw(t, "resource"); i < 0 {
 		p.Work()
 	} else {
-		p.Hear(p.Resources[i], One(t, 1, 2, 100))
+		p.Deliver(p.Resources[i], One(t, 1, 2, 100))
 	}
 }

@@ -40,6 +40,9 @@ func register(name, description string, variant Script, body func(*Script)) {
 			s := variant
 			s.Script = script
 			s.Families(s.Family)
+			if group := path.Dir(name); group == "members" || group == "subset" {
+				s.Label(timeline.NativeOnly)
+			}
 			body(&s)
 		})
 	})

@@ -5,12 +5,13 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 const (
@@ -23,8 +24,8 @@ const (
 // workload names a DaemonSet or a Deployment.
 type workload struct{ kind, namespace, name string }
 
-func (l workload) path() string {
-	return "/apis/apps/v1/namespaces/" + l.namespace + "/" + strings.ToLower(l.kind) + "s/" + l.name
+func (l workload) ref() timeline.ObjectRef {
+	return timeline.ObjectRef{APIVersion: "apps/v1", Kind: l.kind, Namespace: l.namespace, Name: l.name}
 }
 
 // owns accepts the workload's pods. Those of a Deployment belong to a ReplicaSet that is named after it.
@@ -59,30 +60,34 @@ func waits(pod *corev1.Pod) bool {
 	return slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: turnGate})
 }
 
-// pacer is the admission webhook by which a timeline sets the pace of a rolling update. Kubernetes' controller
+// rolloutWebhook is the admission webhook by which a timeline sets the pace of a rolling update. Kubernetes' controller
 // replaces the pods, but deletes one only on a node whose turn it is, and no new pod runs before its start.
-type pacer struct {
-	// target is a DaemonSet. Paced has it and the controllers.
+type rolloutWebhook struct {
+	// target is a DaemonSet. Gated has it and the controllers.
 	target workload
-	paced  []workload
+	gated  []workload
 
 	mu   sync.Mutex
 	turn string
 }
 
-func (p *pacer) give(node string) {
+func (p *rolloutWebhook) gates(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(p.gated, func(l workload) bool { return l.owns(pod) })
+}
+
+func (p *rolloutWebhook) give(node string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.turn = node
 }
 
-func (p *pacer) hasTurn(node string) bool {
+func (p *rolloutWebhook) hasTurn(node string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.turn == node
 }
 
-func (p *pacer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (p *rolloutWebhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var review admissionv1.AdmissionReview
 	if err := json.NewDecoder(r.Body).Decode(&review); err != nil || review.Request == nil {
 		http.Error(w, "not an admission review", http.StatusBadRequest)
@@ -93,7 +98,7 @@ func (p *pacer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(review) // the API server reports an answer that it did not get
 }
 
-func (p *pacer) admit(request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
+func (p *rolloutWebhook) admit(request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
 	response := &admissionv1.AdmissionResponse{UID: request.UID, Allowed: true}
 	set := func(path string, value any) {
 		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
@@ -111,10 +116,10 @@ func (p *pacer) admit(request *admissionv1.AdmissionRequest) *admissionv1.Admiss
 	if request.Operation == admissionv1.Delete {
 		body = request.OldObject.Raw
 	}
-	_ = json.Unmarshal(body, &pod) // what is no pod is nobody's
+	_ = json.Unmarshal(body, &pod) // what does not decode belongs to no workload
 	pod.Namespace = cmp.Or(pod.Namespace, request.Namespace)
 	switch {
-	case !slices.ContainsFunc(p.paced, func(l workload) bool { return l.owns(&pod) }):
+	case !p.gates(&pod):
 	case request.Operation == admissionv1.Create:
 		set("/spec/schedulingGates", append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: turnGate}))
 	case request.UserInfo.Username == daemonSetController && !waits(&pod) && pod.DeletionTimestamp == nil && !p.hasTurn(nodeOf(&pod)):

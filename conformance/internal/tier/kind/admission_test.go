@@ -12,7 +12,7 @@ import (
 
 func TestOnlyTheNodeWhoseTurnItIsLosesItsPod(t *testing.T) {
 	target := workload{"DaemonSet", "kube-system", "proxy"}
-	p := &pacer{target: target, paced: []workload{target}}
+	p := &rolloutWebhook{target: target, gated: []workload{target}}
 	p.give("a")
 	ask := func(operation admissionv1.Operation, user, owner, node string, gates ...corev1.PodSchedulingGate) *admissionv1.AdmissionResponse {
 		body, err := json.Marshal(corev1.Pod{

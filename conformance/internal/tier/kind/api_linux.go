@@ -2,162 +2,196 @@ package kind
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
+	"net/netip"
+	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 
+	"github.com/throughline/throughline/internal/awake"
 	"github.com/throughline/throughline/scenarios/timeline"
+	"github.com/throughline/throughline/topology/realapi"
 )
 
 // fields is a part of an object, such as a merge patch.
 type fields = map[string]any
 
-// scenarioAPI is the API as a scenario writes to it. Each write lasts until the history has it.
-type scenarioAPI struct{ *world }
+// api is the cluster's API server, with a cache of what is watched. A write of a watched kind lasts until the cache has its result.
+type api struct {
+	*cache
+	objects *realapi.Objects
+	watched map[[2]string]bool
+}
 
-func (a scenarioAPI) Apply(object []byte) (json.RawMessage, error) {
-	var head metav1.PartialObjectMetadata
-	if err := json.Unmarshal(object, &head); err != nil {
-		return nil, err
+// watch starts to follow a kind, unless it does.
+func (a *api) watch(apiVersion, kind string) error {
+	key := [2]string{apiVersion, kind}
+	if a.watched[key] {
+		return nil
 	}
-	if head.Kind == "CustomResourceDefinition" {
-		return a.define(object)
-	}
-	if err := a.recorder.watch(a.client, head.APIVersion, head.Kind); err != nil {
-		return nil, err
-	}
-	var err error
-	if head.Kind == "Service" && a.selection.selected[head.Name] {
-		if object, err = a.withSelector(object); err != nil {
-			return nil, err
-		}
-	}
-	stored, err := a.client.Apply(object)
+	a.watched[key] = true
+	return a.objects.Watch(context.Background(), apiVersion, kind, a.take, a.fail)
+}
+
+func toUnstructured(object any) (*unstructured.Unstructured, error) {
+	body, err := json.Marshal(object)
 	if err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(stored, &head); err != nil {
+	converted := &unstructured.Unstructured{}
+	return converted, converted.UnmarshalJSON(body)
+}
+
+// request is given the objects of a kind in a namespace, and returns the one that it has written or read, if any.
+type request func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)
+
+func (a *api) do(ref timeline.ObjectRef, send request) (*unstructured.Unstructured, error) {
+	objects, err := a.objects.Of(ref.APIVersion, ref.Kind, ref.Namespace)
+	if err != nil {
 		return nil, err
 	}
-	a.applied[timeline.ObjectRef{APIVersion: head.APIVersion, Kind: head.Kind, Namespace: head.Namespace, Name: head.Name}] = true
-	return stored, a.awaitHeard(stored)
+	ctx, cancel := awake.WithTimeout(context.Background(), patience)
+	defer cancel()
+	return send(ctx, objects)
 }
 
-func (a scenarioAPI) Delete(apiVersion, kind, namespace, name string) error {
-	if err := a.recorder.watch(a.client, apiVersion, kind); err != nil {
-		return err
+func (a *api) write(ref timeline.ObjectRef, send request) (*unstructured.Unstructured, error) {
+	stored, err := a.do(ref, send)
+	if err != nil || !a.watched[[2]string{ref.APIVersion, ref.Kind}] {
+		return stored, err
 	}
-	if err := a.client.Delete(apiVersion, kind, namespace, name); err != nil {
-		return err
-	}
-	return a.recorder.await(func() error {
-		for _, v := range a.recorder.versions(func(ref timeline.ObjectRef) bool {
-			return ref.Kind == kind && ref.Name == name && (ref.Namespace == "" || ref.Namespace == cmp.Or(namespace, timeline.Namespace))
-		}) {
-			if v.DeletionTimestamp == nil {
-				return pending("has the %s %s", kind, name)
-			}
-		}
-		return nil
-	})
-}
-
-// define applies the definition of a custom resource, whose objects the history then has.
-func (a scenarioAPI) define(object []byte) (json.RawMessage, error) {
-	var definition struct {
-		Spec struct {
-			Group    string
-			Names    struct{ Kind string }
-			Versions []struct {
-				Name    string
-				Storage bool
-			}
-		}
-	}
-	if err := json.Unmarshal(object, &definition); err != nil {
-		return nil, err
-	}
-	stored, err := a.client.Apply(object)
-	for _, v := range definition.Spec.Versions {
-		if v.Storage && err == nil {
-			a.defined[definition.Spec.Names.Kind] = true
-			err = a.recorder.watch(a.client, definition.Spec.Group+"/"+v.Name, definition.Spec.Names.Kind)
-		}
-	}
-	return stored, err
-}
-
-func (w *world) withSelector(object []byte) ([]byte, error) {
-	var service corev1.Service
-	if err := json.Unmarshal(object, &service); err != nil {
-		return nil, err
-	}
-	service.Spec.Selector = map[string]string{selectorLabel(service.Name): "true"}
-	for i, port := range service.Spec.Ports {
-		service.Spec.Ports[i].TargetPort = intstr.FromString(w.selection.names[servicePort{service.Name, port.Name, timeline.Protocol(port.Protocol)}])
-	}
-	return json.Marshal(service)
-}
-
-// awaitHeard waits until the recorder has this version of an object, or a later one.
-func (w *world) awaitHeard(stored json.RawMessage) error {
-	var head metav1.PartialObjectMetadata
-	if err := json.Unmarshal(stored, &head); err != nil {
-		return err
-	}
-	number := func(version string) uint64 {
-		n, _ := strconv.ParseUint(version, 10, 64) // kube-apiserver's are numbers
+	number := func(o *unstructured.Unstructured) uint64 {
+		n, _ := strconv.ParseUint(o.GetResourceVersion(), 10, 64) // kube-apiserver's are numbers
 		return n
 	}
-	ref := timeline.ObjectRef{APIVersion: head.APIVersion, Kind: head.Kind, Namespace: head.Namespace, Name: head.Name}
-	return w.recorder.await(func() error {
-		for _, v := range w.recorder.versions(func(other timeline.ObjectRef) bool { return other == ref }) {
-			if number(v.ResourceVersion) >= number(head.ResourceVersion) {
+	return stored, a.await(func() error {
+		for _, v := range a.versions(func(other timeline.ObjectRef) bool { return other == refOf(stored) }) {
+			if number(v.Unstructured) >= number(stored) {
 				return nil
 			}
 		}
-		return pending("has not heard of the %s %s", head.Kind, head.Name)
+		return pending("has not seen the %s %s", ref.Kind, stored.GetName())
 	})
 }
 
-// write sends a body to a path of an object that is watched, and waits until the recorder has the result.
-func (w *world) write(method, path string, body any) error {
-	var stored json.RawMessage
-	if err := w.client.Call(method, path, body, &stored); err != nil {
-		return err
-	}
-	return w.awaitHeard(stored)
+func (a *api) applyObject(wanted *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return a.write(refOf(wanted), func(ctx context.Context, _ dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return a.objects.Apply(ctx, wanted)
+	})
 }
 
-// apply writes an object of the tier's own.
-func (w *world) apply(object any) error {
-	body, err := json.Marshal(object)
+// apply creates or replaces any value that marshals to an object.
+func (a *api) apply(object any) error {
+	wanted, err := toUnstructured(object)
 	if err == nil {
-		_, err = w.client.Apply(body)
+		_, err = a.applyObject(wanted)
 	}
 	return err
 }
 
-func podPath(namespace, name string) string {
-	return fmt.Sprintf("/api/v1/namespaces/%s/pods/%s", namespace, name)
+func (a *api) create(object any) error {
+	wanted, err := toUnstructured(object)
+	if err != nil {
+		return err
+	}
+	_, err = a.write(refOf(wanted), func(ctx context.Context, objects dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return objects.Create(ctx, wanted, metav1.CreateOptions{})
+	})
+	return err
 }
 
-func nodePath(name string) string { return "/api/v1/nodes/" + name }
-
-// deletePod deletes a pod, if it is there. With no grace, it goes from the API at once.
-func (w *world) deletePod(namespace, name string, grace *int64) error {
-	return unlessMissing(w.client.Call(http.MethodDelete, podPath(namespace, name), metav1.DeleteOptions{GracePeriodSeconds: grace}, nil))
+func (a *api) patch(ref timeline.ObjectRef, patch fields, subresources ...string) error {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	_, err = a.write(ref, func(ctx context.Context, objects dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return objects.Patch(ctx, ref.Name, types.MergePatchType, body, metav1.PatchOptions{}, subresources...)
+	})
+	return err
 }
 
-func unlessMissing(err error) error {
+// delete deletes an object, if it is there.
+func (a *api) delete(ref timeline.ObjectRef, options metav1.DeleteOptions) error {
+	_, err := a.do(ref, func(ctx context.Context, objects dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return nil, objects.Delete(ctx, ref.Name, options)
+	})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
 	return err
+}
+
+// remove deletes an object of a watched kind, and waits until it is gone or terminating.
+func (a *api) remove(ref timeline.ObjectRef, options metav1.DeleteOptions) error {
+	if err := a.delete(ref, options); err != nil {
+		return err
+	}
+	atOnce := options.GracePeriodSeconds != nil
+	return a.await(func() error {
+		for _, v := range a.versions(func(other timeline.ObjectRef) bool {
+			return other.Kind == ref.Kind && other.Name == ref.Name && (other.Namespace == "" || other.Namespace == cmp.Or(ref.Namespace, timeline.Namespace))
+		}) {
+			if atOnce || v.GetDeletionTimestamp() == nil {
+				return pending("has the %s %s", ref.Kind, ref.Name)
+			}
+		}
+		return nil
+	})
+}
+
+// withGrace makes the options for a deletion. With no grace, a pod goes from the API at once.
+func withGrace(seconds int64) metav1.DeleteOptions { return *metav1.NewDeleteOptions(seconds) }
+
+func podRef(namespace, name string) timeline.ObjectRef {
+	return timeline.ObjectRef{APIVersion: "v1", Kind: "Pod", Namespace: namespace, Name: name}
+}
+
+// awaitRunning waits until a container of the pod has been started, and returns the pod as it then is.
+func (a *api) awaitRunning(namespace, name string) (pod *corev1.Pod, err error) {
+	err = a.await(func() error {
+		pod = one[corev1.Pod](a.cache, "Pod", namespace, name)
+		if pod == nil {
+			return fmt.Errorf("the pod %s is gone", name)
+		}
+		if len(containersOf(pod)) > 0 && len(pod.Status.PodIPs) > 0 {
+			return nil
+		}
+		cause := pod.Status.Message
+		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			switch waiting := status.State.Waiting; {
+			case waiting == nil:
+			case strings.Contains(waiting.Reason, "Image"):
+				return fmt.Errorf("the container %s of %s has no image: %s", status.Name, name, waiting.Message)
+			default: // the kubelet will try again
+				cause = cmp.Or(cause, waiting.Message)
+			}
+		}
+		for _, condition := range pod.Status.Conditions {
+			cause = cmp.Or(cause, condition.Message)
+		}
+		if pod.Status.Phase == corev1.PodFailed {
+			return fmt.Errorf("the pod %s has failed: %s", name, cause)
+		}
+		return pending("waits for the pod %s to run: %s", name, cause)
+	})
+	return pod, err
+}
+
+func podAddresses(pod *corev1.Pod) (addrs []netip.Addr) {
+	for _, ip := range pod.Status.PodIPs {
+		if addr, err := netip.ParseAddr(ip.IP); err == nil {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
 }

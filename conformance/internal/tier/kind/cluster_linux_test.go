@@ -23,9 +23,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/world"
 	"github.com/throughline/throughline/deploy"
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios/timeline"
+
 	cluster "github.com/throughline/throughline/topology/kind"
 	"github.com/throughline/throughline/topology/kind/image"
 )
@@ -181,8 +183,9 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	if os.Args[0] == shardsRole {
-		cluster.Serve(runShards)
+	// The table of roles imports this package, and so cannot be imported here.
+	if serve := map[string]func(*cluster.Caller) error{shardsRole: runShards, cluster.WardenRole: cluster.ServeWarden, cluster.CreatorRole: cluster.ServeCreator}[os.Args[0]]; serve != nil {
+		cluster.Serve(serve)
 	}
 	os.Exit(m.Run())
 }
@@ -213,14 +216,16 @@ func runShards(caller *cluster.Caller) error {
 	if err := caller.Receive(&site); err != nil {
 		return err
 	}
-	w := must(newWorld(&site, jobOf(&timeline.Timeline{}, installed)))
-	worker := w.machines[1]
+	job := jobOf(&timeline.Timeline{}, installed)
+	s := must(newSubstrate(&site, job))
+	must(world.New(job, s, nil))
+	worker := s.machines.all[1]
 	var archive bytes.Buffer
 	err := image.New(image.Root(worker.process.Path(""))).Take("sh", "mkdir", "mv").Add("throughline", must(os.ReadFile(command))).Write(&archive, ownImage)
 	check(err)
 	check(cluster.Load(context.Background(), worker.process, &archive))
-	check(w.recorder.watch(w.client, "batch/v1", "Job"))
-	check(w.apply(fields{
+	check(s.api.watch("batch/v1", "Job"))
+	check(s.api.apply(fields{
 		"apiVersion": "v1", "kind": "PersistentVolume", "metadata": fields{"name": "reports"},
 		"spec": fields{
 			"accessModes": []string{"ReadWriteMany"}, "capacity": fields{"storage": "2Gi"}, "storageClassName": "standard",
@@ -231,10 +236,10 @@ func runShards(caller *cluster.Caller) error {
 	check(m.edit(func(spec *corev1.PodSpec) {
 		spec.Containers[0].Args, spec.Containers[0].Resources = []string{"--focus=" + shardsFocus}, corev1.ResourceRequirements{}
 	}))
-	check(w.apply(m[0]))
-	check(w.apply(m[1]))
-	check(w.recorder.await(func() error {
-		switch job := one[batchv1.Job](w.recorder, "Job", system, m.workload().name); {
+	check(s.api.apply(m[0]))
+	check(s.api.apply(m[1]))
+	check(s.api.await(func() error {
+		switch job := one[batchv1.Job](s.api.cache, "Job", system, m.workload().name); {
 		case job != nil && job.Status.Failed > 0:
 			logs, _ := worker.run("sh", "-c", "tail /var/log/pods/*shards*/*/*.log") // what there is
 			return fmt.Errorf("a shard failed: %s", logs)

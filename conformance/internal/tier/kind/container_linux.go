@@ -69,17 +69,6 @@ func signal(processes []cluster.Process, sig syscall.Signal) {
 	}
 }
 
-// logsOf opens the logs of the pod's containers, which then outlast it.
-func logsOf(m *machine, pod *corev1.Pod) (logs []*os.File) {
-	files, _ := filepath.Glob(m.process.Path(fmt.Sprintf("/var/log/pods/%s_%s_%s/*/*.log", pod.Namespace, pod.Name, pod.UID))) // the pattern is valid
-	for _, file := range files {
-		if log, err := os.Open(file); err == nil {
-			logs = append(logs, log)
-		}
-	}
-	return logs
-}
-
 // plainLog leaves out the time, the stream and the tag that the runtime puts before each line.
 func plainLog(text string) string {
 	var plain strings.Builder

@@ -7,7 +7,6 @@ import (
 	"io"
 	"log"
 	"maps"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -15,7 +14,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -30,9 +28,9 @@ const (
 	firstControllerPort = 6450
 )
 
-// doorway leads targets to the API server. It speaks with that server's certificate and has no
+// apiProxy leads targets to the API server. It speaks with that server's certificate and has no
 // credentials of its own, so each request is allowed or refused by the target's own account.
-type doorway struct {
+type apiProxy struct {
 	certificate tls.Certificate
 	authority   []byte
 	proxy       *httputil.ReverseProxy
@@ -42,70 +40,54 @@ type doorway struct {
 	forbidden map[string]bool
 }
 
-func newDoorway(config *rest.Config, controlPlane *machine) (*doorway, error) {
+func newAPIProxy(config *rest.Config, controlPlane *machine) (*apiProxy, error) {
 	const pki = "/etc/kubernetes/pki/"
-	d := &doorway{authority: config.CAData, forbidden: map[string]bool{}}
+	p := &apiProxy{authority: config.CAData, forbidden: map[string]bool{}}
 	server, err := url.Parse(config.Host)
 	if err != nil {
 		return nil, err
 	}
-	if d.certificate, err = tls.LoadX509KeyPair(controlPlane.process.Path(pki+"apiserver.crt"), controlPlane.process.Path(pki+"apiserver.key")); err != nil {
+	if p.certificate, err = tls.LoadX509KeyPair(controlPlane.process.Path(pki+"apiserver.crt"), controlPlane.process.Path(pki+"apiserver.key")); err != nil {
 		return nil, err
 	}
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(d.authority)
-	d.proxy = &httputil.ReverseProxy{
+	roots.AppendCertsFromPEM(p.authority)
+	p.proxy = &httputil.ReverseProxy{
 		Rewrite:       func(r *httputil.ProxyRequest) { r.SetURL(server) },
 		Transport:     &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true},
-		FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0), ModifyResponse: d.note,
+		FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0), ModifyResponse: p.noteForbidden,
 	}
-	return d, nil
+	return p, nil
 }
 
-func (d *doorway) note(r *http.Response) error {
+func (p *apiProxy) noteForbidden(r *http.Response) error {
 	if r.StatusCode == http.StatusForbidden {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.forbidden[fmt.Sprintf("%s %s (forbidden)", r.Request.Method, r.Request.URL.Path)] = true
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.forbidden[fmt.Sprintf("%s %s (forbidden)", r.Request.Method, r.Request.URL.Path)] = true
 	}
 	return nil
 }
 
-func (d *doorway) unserved() []string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return slices.Sorted(maps.Keys(d.forbidden))
+func (p *apiProxy) unserved() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Sorted(maps.Keys(p.forbidden))
 }
 
-// serve answers at an address inside a node, until the world ends. With a certificate, it speaks TLS.
-func (w *world) serve(m *machine, address string, handler http.Handler, certificates ...tls.Certificate) error {
-	return w.network.In(m.net, func() error {
-		listener, err := net.Listen("tcp4", address)
-		if err != nil {
-			return fmt.Errorf("in the node %s: %w", m.name, err)
-		}
-		if len(certificates) > 0 {
-			listener = tls.NewListener(listener, &tls.Config{Certificates: certificates})
-		}
-		server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
-		go func() { _ = server.Serve(listener) }()
-		return nil
-	})
-}
-
-// gate is one process's way through the doorway, on which its events can be held.
+// gate is one process's way through the API proxy, on which its events can be held.
 type gate struct {
 	*kubeapi.Gate
 	address   string
 	contacted atomic.Bool
 }
 
-func (w *world) openGate(m *machine, address string) (*gate, error) {
-	g := &gate{Gate: kubeapi.NewGate(w.doorway.proxy), address: address}
-	return g, w.serve(m, address, http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+func (p *apiProxy) openGate(m *machine, address string) (*gate, error) {
+	g := &gate{Gate: kubeapi.NewGate(p.proxy), address: address}
+	return g, m.serve(address, http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		g.contacted.Store(true)
 		g.ServeHTTP(rw, r)
-	}), w.doorway.certificate)
+	}), p.certificate)
 }
 
 // kubeconfig leads a pod through the gate, as its own account.

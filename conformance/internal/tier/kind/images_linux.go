@@ -7,11 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/internal/awake"
+
 	cluster "github.com/throughline/throughline/topology/kind"
 	"github.com/throughline/throughline/topology/kind/image"
 	"github.com/throughline/throughline/topology/sandbox"
@@ -50,20 +54,20 @@ func made(reference string, build func() (*image.Image, error)) archive {
 
 func short(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:12] }
 
-// imageOf names the image of a build that has a manifest.
-func imageOf(b runner.Build) string {
+// imageOf names the image of a component that has a manifest.
+func imageOf(b runner.Component) string {
 	if b.KubeProxy {
 		return image.Repository + "/kube-proxy:" + short(b.Command[0])
 	}
 	return ownImage
 }
 
-// archives lists what the job needs. Tools come from a node, so that they use the same tables as its kubelet.
-func (w *world) archives() []archive {
-	node := image.Root(w.controlPlane().process.Path(""))
+// archivesOf lists what the job needs. Tools come from a node, so that they use the same tables as its kubelet.
+func archivesOf(job *runner.Job, controlPlane *machine) []archive {
+	node := image.Root(controlPlane.process.Path(""))
 	archives := []archive{made(podImage, func() (*image.Image, error) { return image.New(node).Take("sleep"), nil })}
-	own := w.job.Timeline.Cloud != nil
-	for _, b := range w.job.Builds {
+	own := false
+	for _, b := range slices.Concat(slices.Collect(maps.Values(job.Builds))...) {
 		switch {
 		case b.Installation != nil:
 			for _, file := range b.Installation.Images {
@@ -113,7 +117,7 @@ func loadImages(m *machine, archives []archive) error {
 }
 
 func load(m *machine, a archive) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
+	ctx, cancel := awake.WithTimeout(context.Background(), 3*patience)
 	defer cancel()
 	data, err := a.open()
 	if err != nil {

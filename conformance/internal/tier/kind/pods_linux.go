@@ -1,26 +1,24 @@
 package kind
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
-	"net/http"
-	"net/netip"
 	"slices"
-	"strings"
 	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/dynamic"
 
-	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/live"
 	"github.com/throughline/throughline/conformance/internal/traffic"
+	"github.com/throughline/throughline/conformance/internal/world"
 	"github.com/throughline/throughline/scenarios/timeline"
-	"github.com/throughline/throughline/topology/network"
 )
 
 const (
@@ -30,36 +28,37 @@ const (
 	podGrace = 24 * 60 * 60
 )
 
-// pod is one of the timeline's. Its container only sleeps: the world holds its sockets.
+// pods is the timeline's.
+type pods struct {
+	api       *api
+	selection *selection
+	byName    map[string]*pod
+}
+
+// pod implements world.Pod. Its container only sleeps: the world holds its sockets.
 type pod struct {
-	*host
-	spec    timeline.Pod
+	// Host is nil until it runs.
+	*live.Host
+	*traffic.Backend
+	api     *api
 	machine *machine
-	backend *traffic.Backend
+	config  world.PodConfig
+	object  *corev1.Pod
 	// containers is empty until it runs.
 	containers []container
 	// selectors has the labels by which Services select it.
 	selectors map[string]bool
 	// readiness answers the kubelet's probe, while the pod is to pass it.
-	readiness           net.Listener
-	probed              bool
-	terminating, erased bool
+	readiness                     net.Listener
+	probed                        bool
+	terminating, deleted, removed bool
 }
 
-func (w *world) podObject(p *pod) *corev1.Pod {
-	return one[corev1.Pod](w.recorder, "Pod", p.spec.In(), p.spec.Name)
-}
-
-// addPod only creates the pod, so that those of one step start together. See [world.awaitPods].
-func (w *world) addPod(spec timeline.Pod) error {
-	p := &pod{spec: spec, machine: w.nodes[spec.Node].machine, selectors: map[string]bool{}, probed: w.selection.probed(spec.Name)}
-	w.pods[spec.Name], w.starting = p, append(w.starting, p)
-	spec.Node, spec.Ports = p.machine.name, slices.Concat(spec.Ports, w.selection.portsOf(spec.Name))
-	// The book wants addresses for the status, which is the kubelet's to write.
-	w.book.AddHost(history.Host{Name: spec.Name, Addrs: p.machine.net.Addrs})
-	object := w.book.Pod(spec)
-	object.Status = corev1.PodStatus{}
-	object.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+func (ps *pods) add(m *machine, config world.PodConfig) (*pod, error) {
+	object := config.Object
+	p := &pod{api: ps.api, machine: m, config: config, object: object, selectors: map[string]bool{}, probed: ps.selection.probed(object.Name)}
+	ps.byName[object.Name] = p
+	object.Spec.NodeName, object.Spec.Tolerations = m.name, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	object.Spec.TerminationGracePeriodSeconds, object.Spec.AutomountServiceAccountToken = new(int64(podGrace)), new(false)
 	object.Spec.EnableServiceLinks, object.Spec.DNSPolicy = new(false), corev1.DNSDefault
 	c := &object.Spec.Containers[0]
@@ -71,110 +70,62 @@ func (w *world) addPod(spec timeline.Pod) error {
 			PeriodSeconds: 1, FailureThreshold: 1, TimeoutSeconds: 30,
 		}
 	}
-	// A new namespace gets its account a moment later, and no pod is admitted before.
-	account := corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
-	if err := w.client.Call(http.MethodPost, "/api/v1/namespaces/"+spec.In()+"/serviceaccounts", account, nil); err != nil && !apierrors.IsAlreadyExists(err) {
-		return err
+	for _, port := range ps.selection.portsOf(object.Name) {
+		c.Ports = append(c.Ports, corev1.ContainerPort{Name: port.Name, Protocol: corev1.Protocol(port.Protocol), ContainerPort: int32(port.Port)})
 	}
-	return w.write(http.MethodPost, "/api/v1/namespaces/"+spec.In()+"/pods", object)
+	// A new namespace gets its account a moment later, and no pod is admitted before.
+	account := fields{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": fields{"name": "default", "namespace": object.Namespace}}
+	if err := ps.api.create(account); err != nil && !apierrors.IsAlreadyExists(err) {
+		return nil, err
+	}
+	return p, ps.api.create(object)
 }
 
-// awaitPods waits until the pods that were added listen and are ready.
-func (w *world) awaitPods() error {
-	starting := w.starting
-	w.starting = nil
-	for _, p := range starting {
-		if err := w.enter(p); err != nil {
-			return fmt.Errorf("pod %s: %w", p.spec.Name, err)
-		}
+func (p *pod) ref() timeline.ObjectRef { return podRef(p.object.Namespace, p.object.Name) }
+func (p *pod) present() *corev1.Pod {
+	return one[corev1.Pod](p.api.cache, "Pod", p.object.Namespace, p.object.Name)
+}
+func (p *pod) hasLink() bool { return p.Host != nil && !p.object.Spec.HostNetwork }
+func (*pod) Device() string  { return "" }
+
+func (p *pod) Await() error {
+	running, err := p.api.awaitRunning(p.object.Namespace, p.object.Name)
+	if err != nil {
+		return err
 	}
-	for _, p := range starting {
-		if err := w.awaitReadiness(p, true); err != nil {
+	p.containers, p.Host = containersOf(running), p.machine.Host
+	if !running.Spec.HostNetwork {
+		if p.Host, err = p.hostOf(running); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-// awaitRunning waits until a container of the pod has been started, and returns the pod as it then is.
-func (w *world) awaitRunning(namespace, name string) (pod *corev1.Pod, err error) {
-	err = w.recorder.await(func() error {
-		if pod = one[corev1.Pod](w.recorder, "Pod", namespace, name); pod == nil {
-			return fmt.Errorf("the pod %s is gone", name)
-		}
-		if len(containersOf(pod)) > 0 && len(pod.Status.PodIPs) > 0 {
-			return nil
-		}
-		cause := pod.Status.Message
-		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-			switch waiting := status.State.Waiting; {
-			case waiting == nil:
-			case strings.Contains(waiting.Reason, "Image"):
-				return fmt.Errorf("the container %s of %s has no image: %s", status.Name, name, waiting.Message)
-			default: // the kubelet will try again
-				cause = cmp.Or(cause, waiting.Message)
-			}
-		}
-		for _, condition := range pod.Status.Conditions {
-			cause = cmp.Or(cause, condition.Message)
-		}
-		if pod.Status.Phase == corev1.PodFailed {
-			return fmt.Errorf("the pod %s has failed: %s", name, cause)
-		}
-		return pending("waits for the pod %s to run: %s", name, cause)
-	})
-	return pod, err
-}
-
-func podAddresses(pod *corev1.Pod) (addrs []netip.Addr) {
-	for _, ip := range pod.Status.PodIPs {
-		if addr, err := netip.ParseAddr(ip.IP); err == nil {
-			addrs = append(addrs, addr)
-		}
+	if p.Backend, err = p.Listen(p.object.Name, p.config.Ports); err != nil {
+		return err
 	}
-	return addrs
+	return p.setReadiness(true)
 }
 
-// namespaceOf takes in the network namespace of a pod that runs.
-func (w *world) namespaceOf(object *corev1.Pod, m *machine) (*network.Host, error) {
-	if object.Spec.HostNetwork {
-		return m.net, nil
-	}
-	addrs, processes := podAddresses(object), processesOf(containersOf(object)...)
+// hostOf takes in the network namespace of the pod that runs.
+func (p *pod) hostOf(running *corev1.Pod) (*live.Host, error) {
+	ms, addrs, processes := p.machine.machines, podAddresses(running), processesOf(p.containers...)
 	switch {
-	case len(addrs) < w.network.Families:
+	case len(addrs) < ms.network.Families:
 		return nil, fmt.Errorf("its network gave it %v, but the scenario needs both families", addrs)
 	case len(processes) == 0:
 		return nil, errors.New("its container has ended, or does not run on this machine")
 	}
-	return w.extension.AddPod(m.net, processes[0].Namespace("net"), addrs[:w.network.Families])
-}
-
-func (w *world) enter(p *pod) error {
-	object, err := w.awaitRunning(p.spec.In(), p.spec.Name)
-	if err != nil {
-		return err
-	}
-	p.containers = containersOf(object)
-	ns, err := w.namespaceOf(object, p.machine)
-	if err == nil && p.spec.MTU > 0 {
-		err = ns.Narrow(p.spec.MTU)
+	ns, err := ms.extension.AddPod(p.machine.Namespace, processes[0].Namespace("net"), addrs[:ms.network.Families])
+	if err == nil && p.config.MTU > 0 {
+		err = ns.Narrow(p.config.MTU)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	p.host = w.addHost(history.Host{Name: p.spec.Name, Kind: history.Pod, Node: p.spec.Node}, ns)
-	if n := w.nodes[p.spec.Node]; p.spec.HostNetwork {
-		p.sockets, n.counted, p.counted = n.sockets, true, false
-	}
-	if p.backend, err = w.probes.Engine.Serve(p.sockets, p.Name, p.Addrs, w.listeners.Of(p.spec)); err != nil {
-		return err
-	}
-	return w.setReadiness(p, true)
+	return ms.hostOn(ns), nil
 }
 
 // setReadiness makes the pod pass or fail its probe, if it has one.
-func (w *world) setReadiness(p *pod, ready bool) (err error) {
+func (p *pod) setReadiness(ready bool) (err error) {
 	switch {
 	case !p.probed || ready == (p.readiness != nil):
 		return nil
@@ -182,7 +133,7 @@ func (w *world) setReadiness(p *pod, ready bool) (err error) {
 		err, p.readiness = p.readiness.Close(), nil
 		return err
 	}
-	return w.network.In(p.net, func() error {
+	return p.machine.machines.network.In(p.Namespace, func() error {
 		listener, err := net.Listen("tcp", fmt.Sprint(":", readinessPort))
 		if err != nil {
 			return err
@@ -203,79 +154,63 @@ func isReady(pod *corev1.Pod) bool {
 	})
 }
 
-func (w *world) awaitReadiness(p *pod, ready bool) error {
-	return w.recorder.await(func() error {
-		if isReady(w.podObject(p)) != ready {
-			return pending("waits for the kubelet to probe the pod %s", p.Name)
+func (p *pod) awaitReadiness(ready bool) error {
+	return p.api.await(func() error {
+		if isReady(p.present()) != ready {
+			return pending("waits for the kubelet to probe the pod %s", p.object.Name)
 		}
 		return nil
 	})
 }
 
-// label writes the pod's own labels and its selectors, and takes away any other.
-func (w *world) label(p *pod) error {
+// writeLabels writes the pod's own labels and its selectors, and takes away any other.
+func (p *pod) writeLabels() error {
 	labels := fields{}
-	for key := range w.podObject(p).Labels {
+	for key := range p.present().Labels {
 		labels[key] = nil
 	}
-	for key, value := range p.spec.Labels {
+	for key, value := range p.object.Labels {
 		labels[key] = value
 	}
 	for key := range p.selectors {
 		labels[key] = "true"
 	}
-	return w.write(http.MethodPatch, podPath(p.spec.In(), p.Name), fields{"metadata": fields{"labels": labels}})
+	return p.api.patch(p.ref(), fields{"metadata": fields{"labels": labels}})
 }
 
-// erase takes the pod from the API at once.
-func (w *world) erase(p *pod) error {
-	p.erased = true
-	if err := w.deletePod(p.spec.In(), p.Name, new(int64(0))); err != nil {
-		return err
-	}
-	return w.recorder.await(func() error {
-		if w.podObject(p) != nil {
-			return pending("has the pod %s", p.Name)
-		}
+// deleteObject takes the pod from the API at once. Unless it has been removed, its sockets and link stay, so that traffic left over is seen.
+func (p *pod) deleteObject() error {
+	if p.deleted {
 		return nil
-	})
-}
-
-// forget erases a pod whose sockets and link stay, so that traffic left over is seen.
-func (w *world) forget(p *pod) error {
-	if !p.spec.HostNetwork && !p.erased {
-		if err := p.net.Keep(); err != nil {
+	}
+	p.deleted = true
+	if p.hasLink() && !p.removed {
+		if err := p.Namespace.Keep(); err != nil {
 			return err
 		}
 	}
-	return w.erase(p)
+	return p.api.remove(p.ref(), withGrace(0))
 }
 
-func (w *world) killPod(p *pod) error {
-	p.backend.Close()
-	err := w.noteDrops(p.host)
-	if p.counted, p.gone = false, true; !p.spec.HostNetwork {
-		p.sockets.Close()
-		err = errors.Join(err, w.network.Remove(p.net))
+// Remove kills the container only once the object is gone, or the kubelet would start it again.
+func (p *pod) Remove() (err error) {
+	p.removed = true
+	if p.hasLink() {
+		err = p.Host.Remove()
 	}
-	err = errors.Join(err, w.erase(p))
+	err = errors.Join(err, p.deleteObject())
 	signal(processesOf(p.containers...), syscall.SIGKILL)
 	return err
 }
 
-// removeNode cuts the node off and then its power, so that its pods vanish without a word.
-func (w *world) removeNode(n *node) error {
-	err := errors.Join(w.partition(n.machine, true), w.noteDrops(n.host))
-	for _, name := range slices.Sorted(maps.Keys(w.pods)) {
-		if p := w.pods[name]; p.machine == n.machine && !p.gone {
-			err = errors.Join(err, w.killPod(p))
-		}
+// terminate deletes a pod with grace. From a cordoned node it is evicted, as a drain does.
+func (p *pod) terminate() error {
+	if node := p.machine.object(); node == nil || !node.Spec.Unschedulable {
+		return p.api.delete(p.ref(), metav1.DeleteOptions{})
 	}
-	n.counted, n.gone, n.machine.stopped = false, true, true
-	return errors.Join(err, w.site.Stop(n.machine.name), w.unregister(n.machine))
-}
-
-func (w *world) partition(m *machine, cut bool) error {
-	m.cut = cut
-	return w.extension.Partition(m.net, cut)
+	eviction := fields{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": fields{"name": p.object.Name, "namespace": p.object.Namespace}}
+	_, err := p.api.do(p.ref(), func(ctx context.Context, pods dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return pods.Create(ctx, &unstructured.Unstructured{Object: eviction}, metav1.CreateOptions{}, "eviction")
+	})
+	return err
 }

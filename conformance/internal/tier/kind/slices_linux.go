@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"net/http"
 	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -12,41 +11,38 @@ import (
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
-// writeObjects performs an action on API objects. It leaves a selected Service's slices to Kubernetes' controller.
-func (w *world) writeObjects(a timeline.Action) error {
-	if a.PutSlice != nil {
-		w.sliceOwners[a.PutSlice.Name] = a.PutSlice.Service
-	}
-	left := a.PutSlice != nil && w.selection.selected[a.PutSlice.Service] || w.selection.selected[w.sliceOwners[a.DeleteSlice]]
-	if !left {
-		if err := w.writer.Do(a); err != nil {
-			return err
-		}
-	}
-	if !isWrite(a) {
-		return nil
-	}
-	w.writes++
-	goals := maps.Clone(w.selection.goals[w.writes])
-	maps.DeleteFunc(goals, func(service string, _ goal) bool { return !w.selection.selected[service] })
-	return w.reach(goals)
+// sliceController implements objects.SliceController. It turns the slices that a timeline wants back into
+// the labels and states of pods, from which Kubernetes' own controller then writes them.
+type sliceController struct {
+	pods *pods
+	// writes counts the actions on the timeline's Services and slices.
+	writes int
+}
+
+func (c *sliceController) Manages(service string) bool { return c.pods.selection.selected[service] }
+
+func (c *sliceController) Follow() error {
+	c.writes++
+	goals := maps.Clone(c.pods.selection.goals[c.writes])
+	maps.DeleteFunc(goals, func(service string, _ goal) bool { return !c.Manages(service) })
+	return c.reach(goals)
 }
 
 // reach changes pods until the controller has written the goals. As in a rollout, new pods are in before old ones go.
-func (w *world) reach(goals map[string]goal) error {
+func (c *sliceController) reach(goals map[string]goal) error {
 	names := slices.Sorted(maps.Keys(goals))
-	for _, phase := range []func(service string, p *pod, state timeline.State) error{w.admit, w.retire} {
+	for _, phase := range []func(service string, p *pod, state timeline.State) error{admit, retire} {
 		for _, service := range names {
 			states := goals[service].states()
-			for _, name := range slices.Sorted(maps.Keys(w.pods)) {
-				if err := phase(service, w.pods[name], states[name]); err != nil {
+			for _, name := range slices.Sorted(maps.Keys(c.pods.byName)) {
+				if err := phase(service, c.pods.byName[name], states[name]); err != nil {
 					return err
 				}
 			}
 		}
 	}
 	for _, service := range names {
-		if err := w.recorder.await(func() error { return w.compare(service, goals[service]) }); err != nil {
+		if err := c.pods.api.await(func() error { return c.compare(service, goals[service]) }); err != nil {
 			return err
 		}
 	}
@@ -54,54 +50,45 @@ func (w *world) reach(goals map[string]goal) error {
 }
 
 // admit selects a pod that is to be listed, once it is in its state. It also makes one ready again.
-func (w *world) admit(service string, p *pod, state timeline.State) error {
+func admit(service string, p *pod, state timeline.State) error {
 	selected := p.selectors[selectorLabel(service)]
 	if state == "" || selected && state != timeline.Ready {
 		return nil
 	}
-	if err := w.setState(p, state); err != nil {
+	if err := p.setState(state); err != nil {
 		return err
 	}
-	if err := w.awaitReadiness(p, serving(state)); err != nil || selected {
+	if err := p.awaitReadiness(serving(state)); err != nil || selected {
 		return err
 	}
 	p.selectors[selectorLabel(service)] = true
-	return w.label(p)
+	return p.writeLabels()
 }
 
 // retire gives a listed pod its state, and takes the label from one that is listed no more.
-func (w *world) retire(service string, p *pod, state timeline.State) error {
+func retire(service string, p *pod, state timeline.State) error {
 	switch {
 	case !p.selectors[selectorLabel(service)]:
 		return nil
 	case state != "":
-		return w.setState(p, state)
+		return p.setState(state)
 	}
 	delete(p.selectors, selectorLabel(service))
-	return w.label(p)
+	return p.writeLabels()
 }
 
-func (w *world) setState(p *pod, state timeline.State) (err error) {
+func (p *pod) setState(state timeline.State) (err error) {
 	if terminating(state) && !p.terminating {
-		p.terminating, err = true, w.terminate(p)
+		p.terminating, err = true, p.terminate()
 	}
-	return errors.Join(err, w.setReadiness(p, serving(state)))
-}
-
-// terminate deletes a pod with grace. From a cordoned node it is evicted, as a drain does.
-func (w *world) terminate(p *pod) error {
-	if node := w.nodeObject(p.machine); node == nil || !node.Spec.Unschedulable {
-		return w.deletePod(p.spec.In(), p.Name, nil)
-	}
-	eviction := fields{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": fields{"name": p.Name, "namespace": p.spec.In()}}
-	return w.client.Call(http.MethodPost, podPath(p.spec.In(), p.Name)+"/eviction", eviction, nil)
+	return errors.Join(err, p.setReadiness(serving(state)))
 }
 
 // compare is pending for as long as the Service's slices say something else than the goal.
-func (w *world) compare(service string, g goal) error {
+func (c *sliceController) compare(service string, g goal) error {
 	var written goal
-	for _, slice := range all[discoveryv1.EndpointSlice](w.recorder, "EndpointSlice") {
-		if slice.Labels[discoveryv1.LabelServiceName] == service && !slices.Contains(w.recorder.foreign, slice.Namespace) {
+	for _, slice := range all[discoveryv1.EndpointSlice](c.pods.api.cache, "EndpointSlice") {
+		if slice.Labels[discoveryv1.LabelServiceName] == service && !slices.Contains(c.pods.api.foreign, slice.Namespace) {
 			written.slices = append(written.slices, symbolic(slice))
 		}
 	}

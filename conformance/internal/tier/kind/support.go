@@ -5,11 +5,12 @@ package kind
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/world"
+
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -27,8 +28,8 @@ const (
 	kubeProxyManifest = "kube-proxy.yaml"
 )
 
-// manifestOf names the manifest that runs a node's build. It is empty if there is none.
-func manifestOf(b runner.Build) string {
+// manifestOf names the manifest that runs a proxy. It is empty if there is none.
+func manifestOf(b runner.Component) string {
 	switch {
 	case b.Installation != nil || len(b.Command) == 0:
 		return ""
@@ -43,21 +44,22 @@ func manifestOf(b runner.Build) string {
 // unsupported says why a cluster of that many nodes cannot play the job, or is empty.
 func unsupported(job *runner.Job, size int) string {
 	_, reason := place(&job.Timeline, size)
-	return cmp.Or(reason, unsupportedActions(job))
+	return cmp.Or(reason, limitsOf(job.Builds[timeline.To].Proxy()).Unsupported(&job.Timeline))
 }
 
 // CheckBuilds says why the builds cannot be one DaemonSet's, whatever the scenario.
-func CheckBuilds(from, to runner.Build) error {
-	for _, b := range []runner.Build{from, to} {
-		if b.Installation == nil && manifestOf(b) == "" {
-			return fmt.Errorf("the tier kind cannot install %s: it takes native, kube-proxy, or a target file with the field kind", b.Name)
+func CheckBuilds(older, newer []runner.Component) error {
+	for _, c := range slices.Concat(older, newer) {
+		if !c.Native && c.Installation == nil && manifestOf(c) == "" {
+			return fmt.Errorf("the tier kind cannot install %s: it takes native, kube-proxy, or a proxy whose target file has the field kind", c.Build)
 		}
 	}
+	from, to := runner.Build(older).Proxy(), runner.Build(newer).Proxy()
 	if manifestOf(from) != manifestOf(to) || from.Installation != nil && from.Installation.DaemonSet != to.Installation.DaemonSet {
-		return fmt.Errorf("on the tier kind an upgrade updates one DaemonSet, but %s and %s have one each", from.Name, to.Name)
+		return fmt.Errorf("on the tier kind an upgrade updates one DaemonSet, but %s and %s have one each", from.Build, to.Build)
 	}
-	if from.Installation != nil && from.Name != to.Name && len(to.Installation.Upgrade) == 0 {
-		return fmt.Errorf("%s has no command to upgrade", to.Name)
+	if from.Installation != nil && from.Build != to.Build && len(to.Installation.Upgrade) == 0 {
+		return fmt.Errorf("%s has no command to upgrade", to.Build)
 	}
 	return nil
 }
@@ -95,87 +97,25 @@ func place(t *timeline.Timeline, size int) (places map[string]int, reason string
 	return places, ""
 }
 
-// limits follows a timeline, to find what no kubelet can do.
-type limits struct {
-	installation *runner.Installation
-	// nodeOf is by pod, and pods counts them by node.
-	nodeOf map[string]string
-	pods   map[string]int
-	// cut and silent are the nodes whose kubelets hear nothing: partitioned, or stopped.
-	cut, silent map[string]bool
-}
-
-func unsupportedActions(job *runner.Job) string {
-	l := limits{installation: job.Builds[timeline.To].Installation, nodeOf: map[string]string{}, pods: map[string]int{}, cut: map[string]bool{}, silent: map[string]bool{}}
-	for a := range job.Timeline.Actions() {
-		if reason := cmp.Or(l.ofPods(a), l.ofKubelets(a), l.ofInstallation(a, &job.Timeline), ofObjects(a)); reason != "" {
-			return reason
+// limitsOf says what a cluster cannot do with the proxy.
+func limitsOf(proxy runner.Component) world.Limits {
+	lacks := map[world.Ability]string{
+		world.ChosenAddresses:   "a real pod cannot choose its address",
+		world.NoKubelet:         "it needs the kubelet of a node that is cut off or not ready",
+		world.BareObjects:       "it writes a Pod or a Node that no kubelet stands behind",
+		world.EmptyDeletion:     "deleting a real Namespace deletes all that is in it",
+		world.InterruptedWrites: "only the tier sim can interrupt a target between two writes",
+	}
+	if in := proxy.Installation; in != nil {
+		lacks[world.NodeGates] = "a target that installs itself reaches the API directly, so its events cannot be held"
+		lacks[world.Inspections] = "a target that installs itself cannot be inspected"
+		for _, ability := range []world.Ability{world.DeletedPods, world.PathMTU, world.LateNodes} {
+			if in.Network {
+				lacks[ability] = "it changes the pods' network, which is the target's"
+			}
 		}
 	}
-	return ""
-}
-
-func (l *limits) ofPods(a timeline.Action) string {
-	switch pod := a.AddPod; {
-	case pod == nil:
-	case pod.AddressOf != "":
-		return "a real pod cannot choose its address"
-	default:
-		l.nodeOf[pod.Name] = pod.Node
-		if l.pods[pod.Node]++; slices.Max(slices.Collect(maps.Values(l.pods))) > maxPods {
-			return fmt.Sprintf("a kubelet has room for %d of its pods", maxPods)
-		}
-	}
-	return ""
-}
-
-func (l *limits) ofKubelets(a timeline.Action) string {
-	var node string
-	switch {
-	case a.Partition != nil:
-		l.cut[a.Partition.Node] = a.Partition.On
-	case a.PutNode != nil:
-		l.silent[a.PutNode.Name] = a.PutNode.NotReady
-	case a.AddPod != nil:
-		node = a.AddPod.Node
-	case a.Start != nil:
-		node = a.Start.Node
-	case a.Stop != nil && !a.Stop.Kill:
-		node = a.Stop.Node
-	}
-	if l.cut[node] || l.silent[node] {
-		return fmt.Sprintf("it needs the kubelet of %s while that node is cut off or not ready", node)
-	}
-	return ""
-}
-
-func (l *limits) ofInstallation(a timeline.Action, t *timeline.Timeline) string {
-	var deafened string
-	if events := cmp.Or(a.HoldEvents, a.ReleaseEvents, a.Relist); events != nil {
-		deafened = events.Node
-	} else if a.Outage != nil {
-		deafened = a.Outage.Node
-	}
-	switch {
-	case l.installation == nil:
-	case slices.Contains(t.Nodes, deafened):
-		return "a target that installs itself reaches the API directly, so its events cannot be held"
-	case a.Inspect != nil:
-		return "a target that installs itself cannot be inspected"
-	case l.installation.Network && (a.DeletePod != "" || a.AddPod != nil && a.AddPod.MTU > 0 || t.Cloud != nil && len(t.Cloud.Late) > 0):
-		return "it changes the pods' network, which is the target's"
-	}
-	return ""
-}
-
-func ofObjects(a timeline.Action) string {
-	switch kind := kindOf(a); {
-	case kind == "Pod" || kind == "Node":
-		return fmt.Sprintf("it writes a %s that no kubelet stands behind", kind)
-	case kind == "Namespace" && a.Delete != nil:
-		return "deleting a real Namespace deletes all that is in it"
-	}
-	return ""
+	return world.Limits{Lacks: lacks, PodsPerNode: maxPods}
 }
 
 // isCanary accepts the names of the runner's own pods, Services and slices.

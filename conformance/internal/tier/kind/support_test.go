@@ -6,14 +6,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/runner"
+
 	"github.com/throughline/throughline/scenarios/catalog"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 var (
-	agent     = runner.Build{Name: "native", Command: []string{runner.AgentRole}}
-	installed = runner.Build{Name: "chart", Installation: &runner.Installation{DaemonSet: "kube-system/proxy", Install: []string{"helm"}}}
+	proxyRole = history.Component{Roles: []timeline.Role{timeline.ProxyRole}, PerNode: true}
+	agent     = runner.Component{Component: proxyRole, Build: "native", Command: []string{runner.AgentRole}}
+	installed = runner.Component{Component: proxyRole, Build: "chart", Installation: &runner.Installation{DaemonSet: "kube-system/proxy", Install: []string{"helm"}}}
 )
 
 func timelineOf(t *testing.T, name string) *timeline.Timeline {
@@ -31,14 +34,14 @@ func timelineOf(t *testing.T, name string) *timeline.Timeline {
 	return nil
 }
 
-func jobOf(t *timeline.Timeline, b runner.Build) *runner.Job {
-	return &runner.Job{Timeline: *t, Builds: map[string]runner.Build{timeline.From: b, timeline.To: b}, First: timeline.To}
+func jobOf(t *timeline.Timeline, b runner.Component) *runner.Job {
+	return &runner.Job{Timeline: *t, Builds: map[string]runner.Build{timeline.From: {b}, timeline.To: {b}}, First: timeline.To}
 }
 
 func TestWhatAClusterCannotExpressHasAReason(t *testing.T) {
 	for _, c := range []struct {
 		scenario string
-		build    runner.Build
+		build    runner.Component
 		size     int
 		reason   string
 	}{
@@ -53,7 +56,7 @@ func TestWhatAClusterCannotExpressHasAReason(t *testing.T) {
 	} {
 		got := unsupported(jobOf(timelineOf(t, c.scenario), c.build), c.size)
 		if !strings.Contains(got, c.reason) || (got == "") != (c.reason == "") {
-			t.Errorf("%s with %s on %d nodes: the reason is %q, want %q", c.scenario, c.build.Name, c.size, got, c.reason)
+			t.Errorf("%s with %s on %d nodes: the reason is %q, want %q", c.scenario, c.build.Build, c.size, got, c.reason)
 		}
 	}
 }
@@ -64,7 +67,7 @@ func TestNoPodStartsWhereTheKubeletHearsNothing(t *testing.T) {
 	reason := func(actions ...timeline.Action) string {
 		return unsupported(jobOf(&timeline.Timeline{Nodes: []string{"a"}, Setup: actions}, agent), 3)
 	}
-	if got := reason(cut(true), add); !strings.Contains(got, "kubelet of a") {
+	if got := reason(cut(true), add); !strings.Contains(got, "kubelet of a node") {
 		t.Errorf("during a partition the reason is %q", got)
 	}
 	if got := reason(cut(true), cut(false), add); got != "" {
@@ -95,11 +98,11 @@ func TestEachNodeHasAMachineAndTheControlPlaneNeverFails(t *testing.T) {
 }
 
 func TestBuildsMustBeOneDaemonSet(t *testing.T) {
-	proxy := runner.Build{Name: "kube-proxy", Command: []string{"/bin/kube-proxy"}, KubeProxy: true}
-	plain := runner.Build{Name: "plain", Command: []string{"/bin/proxy"}}
-	newer := runner.Build{Name: "chart 2", Installation: installed.Installation}
+	proxy := runner.Component{Component: proxyRole, Build: "kube-proxy", Command: []string{"/bin/kube-proxy"}, KubeProxy: true}
+	plain := runner.Component{Component: proxyRole, Build: "plain", Command: []string{"/bin/proxy"}}
+	newer := runner.Component{Component: proxyRole, Build: "chart 2", Installation: installed.Installation}
 	for _, c := range []struct {
-		from, to runner.Build
+		from, to runner.Component
 		want     string
 	}{
 		{agent, agent, ""}, {proxy, proxy, ""}, {installed, installed, ""},
@@ -107,8 +110,8 @@ func TestBuildsMustBeOneDaemonSet(t *testing.T) {
 		{proxy, agent, "one each"}, {installed, agent, "one each"}, {agent, installed, "one each"},
 		{installed, newer, "no command to upgrade"},
 	} {
-		if err := CheckBuilds(c.from, c.to); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
-			t.Errorf("from %s to %s: %v, want %q", c.from.Name, c.to.Name, err, c.want)
+		if err := CheckBuilds(runner.Build{c.from}, runner.Build{c.to}); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("from %s to %s: %v, want %q", c.from.Build, c.to.Build, err, c.want)
 		}
 	}
 }

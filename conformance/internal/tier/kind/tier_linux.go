@@ -5,37 +5,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"strconv"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/tier/remote"
+
 	cluster "github.com/throughline/throughline/topology/kind"
 )
 
-// role is the argv[0] by which the executable knows that it is to be a world beside a cluster.
-const role = runner.RolePrefix + "kind-world"
+// WorldRole is the argv[0] by which the executable knows that it is to be a world beside a cluster.
+const WorldRole = runner.RolePrefix + "kind-world"
 
-func init() {
-	if os.Args[0] == role {
-		cluster.Serve(serve)
-	}
-}
-
-// The caller sends an order. The world sends a message as each step begins, and one with the history. The caller
-// sends a runner.Wanted, and gets the files. Last comes true, if the cluster is fit for another job.
+// order begins the talk with a world. After the evidence, the world sends true if the cluster is fit for another job.
 type order struct {
 	Site cluster.Site
 	Job  *runner.Job
-}
-
-type message struct {
-	Step    int              `json:",omitempty"`
-	Text    string           `json:",omitempty"`
-	History *history.History `json:",omitempty"`
 }
 
 // tier is a runner.Tier.
@@ -86,7 +73,8 @@ func (t *tier) Run(ctx context.Context, job *runner.Job, observer runner.Observe
 	}
 	if t.cluster == nil && t.unable == nil {
 		observer.Step(0, "create the cluster")
-		if t.cluster, t.unable = cluster.Create(ctx, t.options); ctx.Err() != nil {
+		t.cluster, t.unable = cluster.Create(ctx, t.options)
+		if ctx.Err() != nil {
 			t.unable = nil
 			return nil, ctx.Err()
 		}
@@ -94,30 +82,18 @@ func (t *tier) Run(ctx context.Context, job *runner.Job, observer runner.Observe
 	if t.unable != nil {
 		return nil, t.unable
 	}
-	if job, err = t.withArchives(ctx, job); err != nil {
+	if job, err = t.forCluster(ctx, job); err != nil {
 		return nil, err
 	}
 	var fit bool
-	err = t.cluster.Converse(ctx, role, func(world *cluster.Role) error {
+	err = t.cluster.Converse(ctx, WorldRole, func(world *cluster.Role) (err error) {
 		if err := world.Send(order{t.cluster.Site, job}); err != nil {
 			return err
 		}
-		for {
-			var m message
-			if err := world.Receive(&m); err != nil {
-				return err
-			}
-			if m.History != nil {
-				if err := world.Send(observer.Judge(m.History)); err != nil {
-					return err
-				}
-				if err := world.Receive(&files); err != nil {
-					return err
-				}
-				return world.Receive(&fit)
-			}
-			observer.Step(m.Step, m.Text)
+		if files, err = remote.Observe(world, observer); err != nil {
+			return err
 		}
+		return world.Receive(&fit)
 	})
 	if !fit {
 		err = errors.Join(err, t.discard())
@@ -125,66 +101,55 @@ func (t *tier) Run(ctx context.Context, job *runner.Job, observer runner.Observe
 	return files, err
 }
 
-// withArchives returns the job with an archive in place of each image that the user's engine has.
-func (t *tier) withArchives(ctx context.Context, job *runner.Job) (*runner.Job, error) {
+// forCluster returns the job with each installation's own hooks, and with an archive in place of each image that the user's engine has.
+func (t *tier) forCluster(ctx context.Context, job *runner.Job) (*runner.Job, error) {
 	changed := *job
-	changed.Builds = maps.Clone(job.Builds)
-	for name, b := range job.Builds {
-		if b.Installation == nil {
-			continue
-		}
-		in := *b.Installation
-		in.Images = nil
-		for _, image := range b.Installation.Images {
-			file, err := t.cluster.Archive(ctx, image)
-			if err != nil {
-				return nil, fmt.Errorf("an image of %s: %w", b.Name, err)
+	changed.Builds = map[string]runner.Build{}
+	for name, build := range job.Builds {
+		for _, c := range build {
+			if c.Installation != nil {
+				in := *c.Installation
+				in.Images = nil
+				for _, image := range c.Installation.Images {
+					file, err := t.cluster.Archive(ctx, image)
+					if err != nil {
+						return nil, fmt.Errorf("an image of %s: %w", c.Build, err)
+					}
+					in.Images = append(in.Images, file)
+				}
+				c.Installation, c.BeforeDowngrade, c.Dump, c.PodAttached, c.Manifests = &in, in.BeforeDowngrade, in.Dump, nil, nil
 			}
-			in.Images = append(in.Images, file)
+			changed.Builds[name] = append(changed.Builds[name], c)
 		}
-		b.Installation = &in
-		changed.Builds[name] = b
 	}
 	return &changed, nil
 }
 
-func serve(caller *cluster.Caller) error {
-	// Its probes are better off with few collections, and with a processor while others make system calls.
-	debug.SetGCPercent(400)
+// ServeWorld is the main function of [WorldRole].
+func ServeWorld(caller *cluster.Caller) error {
+	// Its probes are better off with a processor while others make system calls.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 4))
 	var o order
 	if err := caller.Receive(&o); err != nil {
 		return err
 	}
-	w, err := newWorld(&o.Site, o.Job)
+	s, err := newSubstrate(&o.Site, o.Job)
 	if err != nil {
 		return err
 	}
-	h := runner.Run(o.Job, w, func(step int, text string) {
-		_ = caller.Send(message{Step: step, Text: text}) // without a caller, the world is ending already
-		if step == 1 {
-			w.dumpState("before")
+	fit := false
+	err = remote.Play(caller, o.Job, s, func(h *history.History, files runner.Files) {
+		// After a fault of the testbed's own, nobody knows what state the cluster is in.
+		if h.Error != "" {
+			return
+		}
+		err := s.clear()
+		fit = err == nil
+		if err != nil {
+			files["cluster.txt"] = []byte("The cluster could not be cleared, and was replaced: " + err.Error() + "\n")
 		}
 	})
-	if err := w.conclude(h); err != nil && h.Error == "" {
-		h.Error = err.Error()
-	}
-	var wanted runner.Wanted
-	if err := caller.Send(message{History: h}); err != nil {
-		return err
-	}
-	if err := caller.Receive(&wanted); err != nil {
-		return err
-	}
-	files := w.evidence(wanted)
-	// After a fault of the testbed's own, nobody knows what state the cluster is in.
-	fit := h.Error == ""
-	if fit {
-		if err := w.clear(); err != nil {
-			fit, files["cluster.txt"] = false, []byte("The cluster could not be cleared, and was replaced: "+err.Error()+"\n")
-		}
-	}
-	if err := caller.Send(files); err != nil {
+	if err != nil {
 		return err
 	}
 	return caller.Send(fit)

@@ -30,11 +30,11 @@ func (s *substrate) AddController(name string, log *sandbox.Log) (_ world.Contro
 	if err != nil {
 		return nil, err
 	}
-	machine, err := s.box.NewMachine(name, ns.Enter)
+	machine, err := s.box.NewMachine(name, ns.Enter, s.named...)
 	if err != nil {
 		return nil, err
 	}
-	p, err := s.addProcess(ns, machine, log, variables)
+	p, err := s.addProcess(ns, machine, name, log, variables)
 	return controller{p, s.hostOn(ns, machine.Sockets)}, err
 }
 

@@ -7,6 +7,8 @@ import (
 	"io"
 	"maps"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -31,11 +33,11 @@ type environment struct {
 	dir string
 }
 
-// of adds the further variables, and then the build's own.
-func (e environment) of(build runner.Build, further map[string]string) environment {
-	e.variables, e.dir = maps.Clone(e.variables), build.Dir
+// of adds the further variables, and then the component's own.
+func (e environment) of(c runner.Component, further map[string]string) environment {
+	e.variables, e.dir = maps.Clone(e.variables), c.Dir
 	maps.Copy(e.variables, further)
-	for _, pair := range build.Env {
+	for _, pair := range c.Env {
 		name, value, _ := strings.Cut(pair, "=")
 		e.variables[name] = runner.Expand(value, e.variables)
 	}
@@ -77,4 +79,22 @@ func (e environment) run(command []string) (string, error) {
 		err = fmt.Errorf("%s: %w: %s", strings.Join(command, " "), err, output.Tail(quotedOutput))
 	}
 	return output.String(), err
+}
+
+// textsOf lists all that the job's components are started with, and where their programs are.
+func textsOf(job *runner.Job) []string {
+	texts := filepath.SplitList(runner.Path())
+	for _, build := range job.Builds {
+		for _, c := range build {
+			texts = slices.Concat(texts, c.Env, []string{c.Dir}, slices.Collect(maps.Values(c.Files)))
+			path := environment{variables: map[string]string{"PATH": runner.Path()}}.of(c, nil).variables["PATH"]
+			for _, command := range slices.AppendSeq([][]string{c.Command, c.ReadyCommand, c.PodAttached, c.BeforeDowngrade, c.Dump}, maps.Values(c.Inspect)) {
+				if len(command) > 0 {
+					program, _ := runner.LookPath(command[0], path) // one that is missing is reported when it is run
+					texts = append(append(texts, program), command...)
+				}
+			}
+		}
+	}
+	return texts
 }

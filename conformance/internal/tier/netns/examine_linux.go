@@ -18,11 +18,12 @@ import (
 	"github.com/throughline/throughline/topology/sandbox"
 )
 
-const examinerRole = runner.RolePrefix + "examiner"
+// ExaminerRole is the argv[0] of a sandbox that tries out what runs need.
+const ExaminerRole = runner.RolePrefix + "examiner"
 
 // Examine tries out each need in a sandbox. It fails if not even that can be made.
 func Examine(ctx context.Context, needs []Need) (findings []Finding, err error) {
-	err = converse(ctx, examinerRole, func(examiner *sandbox.Child) error {
+	err = converse(ctx, ExaminerRole, func(examiner *sandbox.Child) error {
 		if err := examiner.Send(needs); err != nil {
 			return err
 		}
@@ -31,7 +32,8 @@ func Examine(ctx context.Context, needs []Need) (findings []Finding, err error) 
 	return findings, err
 }
 
-func serveExamination(box *sandbox.Box) error {
+// ServeExamination is the main function of [ExaminerRole].
+func ServeExamination(box *sandbox.Box) error {
 	var needs []Need
 	if err := box.Receive(&needs); err != nil {
 		return err
@@ -99,14 +101,8 @@ func tryNode(box *sandbox.Box, name string, ipv6 bool) error {
 	if _, err := n.AddPod(node, network.PodOptions{}); err != nil {
 		return err
 	}
-	machine, err := box.NewMachine(name, node.Enter)
-	if err != nil {
-		return err
-	}
-	if _, err := os.Stat(machine.Cgroup + "/cgroup.kill"); err != nil {
-		return errors.New("cgroups cannot be killed here: that needs Linux 5.14 or later")
-	}
-	return nil
+	_, err = box.NewMachine(name, node.Enter)
+	return err
 }
 
 func withProgram(use func(*ebpf.Program) error) error {

@@ -11,8 +11,8 @@ import (
 // Tier is the tier's name in reports.
 const Tier = "netns"
 
-// role is the argv[0] by which the executable knows that it is to be a world.
-const role = runner.RolePrefix + "world"
+// WorldRole is the argv[0] by which the executable knows that it is to be a world.
+const WorldRole = runner.RolePrefix + "world"
 
 // Limits says what the tier cannot do. NoIPv6 says why this machine has no IPv6, or is empty.
 func Limits(noIPv6 string) world.Limits {

@@ -26,7 +26,7 @@ func (s *substrate) AddNode(name string) (world.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	machine, err := s.box.NewMachine(name, ns.Enter)
+	machine, err := s.box.NewMachine(name, ns.Enter, s.named...)
 	if err != nil {
 		return nil, err
 	}
@@ -41,10 +41,10 @@ func (s *substrate) AddNode(name string) (world.Node, error) {
 // namespaces is the folder in which a target finds each pod's network namespace, as it would under a container runtime.
 func (n *node) namespaces() string { return filepath.Join(n.machine.Dir, "netns") }
 
-func (n *node) AddProcess(_ string, log *sandbox.Log) (world.Process, error) {
-	return n.s.addProcess(n.Namespace, n.machine, log, map[string]string{
+func (n *node) AddProcess(slot string, log *sandbox.Log) (world.Process, error) {
+	return n.s.addProcess(n.Namespace, n.machine, slot, log, map[string]string{
 		"NODE_NAME": n.name, "DEVICE": network.Device, "NETNS_DIR": n.namespaces(),
-		"POD_CIDR": objects.Join(n.PodRanges()), "CLUSTER_CIDR": objects.Join(network.Pods[:n.s.network.Families]),
+		"POD_CIDR": objects.Join(n.PodRanges()),
 	})
 }
 

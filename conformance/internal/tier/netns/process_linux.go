@@ -26,8 +26,9 @@ import (
 )
 
 const (
-	// apiAddress is inside each node, so that the API stays in reach whatever becomes of the network.
-	apiAddress = "127.0.0.1:6443"
+	// firstAPIPort is on each host's loopback device, so that the API stays in reach whatever becomes of the network.
+	// Each further process of the host has the next.
+	firstAPIPort = 6443
 	// stopGrace is how long a program may take to stop before it is killed.
 	stopGrace = 5 * time.Second
 )
@@ -41,7 +42,7 @@ type process struct {
 	contacted   atomic.Bool
 	log         *sandbox.Log
 
-	build runner.Build
+	component runner.Component
 	// started is nil until the first start.
 	started *started
 }
@@ -55,23 +56,29 @@ type started struct {
 }
 
 // addProcess takes the variables that not every process has.
-func (s *substrate) addProcess(ns *network.Host, machine *sandbox.Machine, log *sandbox.Log, further map[string]string) (*process, error) {
+func (s *substrate) addProcess(ns *network.Host, machine *sandbox.Machine, slot string, log *sandbox.Log, further map[string]string) (*process, error) {
+	dir, port := filepath.Join(machine.Dir, slot), firstAPIPort
+	for _, other := range s.processes {
+		if other.namespace == ns {
+			port++
+		}
+	}
 	variables := map[string]string{
-		"KUBECONFIG": filepath.Join(machine.Dir, "kubeconfig"), "FILES": filepath.Join(machine.Dir, "files"),
+		"KUBECONFIG": filepath.Join(dir, "kubeconfig"), "FILES": filepath.Join(dir, "files"), "CLUSTER_CIDR": objects.Join(network.Pods[:s.network.Families]),
 		"NODE_IP": ns.Addrs[0].String(), "NODE_IPS": objects.Join(ns.Addrs), "PATH": runner.Path(),
 		"STATE_DIR": machine.State, "HOME": machine.State, "BPFFS": machine.BPFFS, "CGROUP_ROOT": machine.Cgroup,
 	}
 	maps.Copy(variables, further)
 	p := &process{s: s, namespace: ns, environment: environment{machine: machine, variables: variables}, gate: kubeapi.NewGate(s.api), log: log}
 	s.processes = append(s.processes, p)
-	url, err := s.serve(ns, apiAddress, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	url, err := s.serve(ns, fmt.Sprint("127.0.0.1:", port), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.contacted.Store(true)
 		p.gate.ServeHTTP(w, r)
 	}))
 	if err != nil {
 		return nil, err
 	}
-	if err := os.Mkdir(variables["FILES"], 0o755); err != nil {
+	if err := os.MkdirAll(variables["FILES"], 0o755); err != nil {
 		return nil, err
 	}
 	return p, os.WriteFile(variables["KUBECONFIG"], kubeapi.Kubeconfig(url), 0o600)
@@ -81,14 +88,14 @@ func (p *process) Gate() world.Gate    { return p.gate }
 func (p *process) Contacted() bool     { return p.contacted.Load() }
 func (p *process) Exited() *world.Exit { return p.started.exit.Load() }
 
-func (p *process) Start(build runner.Build) error {
-	p.build = build
+func (p *process) Start(_ string, c runner.Component) error {
+	p.component = c
 	if err := p.prepare(); err != nil {
 		return err
 	}
 	p.contacted.Store(false)
 	var output sandbox.Log
-	running, err := p.environment.of(build, nil).start(build.Command, io.MultiWriter(p.log, &output))
+	running, err := p.environment.of(c, nil).start(c.Command, io.MultiWriter(p.log, &output))
 	if err != nil {
 		return err
 	}
@@ -104,17 +111,17 @@ func (p *process) Start(build runner.Build) error {
 	return nil
 }
 
-// prepare writes the build's files and applies its objects.
+// prepare writes the component's files and applies its objects.
 func (p *process) prepare() error {
 	variables := p.environment.variables
-	for file, text := range p.build.Files {
+	for file, text := range p.component.Files {
 		if err := os.WriteFile(filepath.Join(variables["FILES"], file), []byte(runner.Expand(text, variables)), 0o644); err != nil {
 			return err
 		}
 	}
-	for _, object := range p.build.Objects {
+	for _, object := range p.component.Objects {
 		if _, err := p.s.api.Apply([]byte(runner.Expand(string(object), variables))); err != nil {
-			return fmt.Errorf("an object of %s: %w", p.build.Name, err)
+			return fmt.Errorf("an object of %s: %w", p.component.Build, err)
 		}
 	}
 	return nil
@@ -123,22 +130,22 @@ func (p *process) prepare() error {
 func (p *process) Stop(kill bool) error {
 	signal := syscall.SIGKILL
 	if !kill {
-		signal = unix.SignalNum(cmp.Or(p.build.StopSignal, "SIGTERM"))
+		signal = unix.SignalNum(cmp.Or(p.component.StopSignal, "SIGTERM"))
 	}
 	p.started.Stop(signal, stopGrace)
 	return nil
 }
 
 func (p *process) Exec(command []string, variables map[string]string) (string, error) {
-	return p.environment.of(p.build, variables).run(command)
+	return p.environment.of(p.component, variables).run(command)
 }
 
 func (p *process) Ready() (err error) {
-	if p.build.ReadyURL != "" {
-		err = p.get(runner.Expand(p.build.ReadyURL, p.environment.variables))
+	if p.component.ReadyURL != "" {
+		err = p.get(runner.Expand(p.component.ReadyURL, p.environment.variables))
 	}
-	if err == nil && len(p.build.ReadyCommand) > 0 {
-		_, err = p.Exec(p.build.ReadyCommand, nil)
+	if err == nil && len(p.component.ReadyCommand) > 0 {
+		_, err = p.Exec(p.component.ReadyCommand, nil)
 	}
 	return err
 }

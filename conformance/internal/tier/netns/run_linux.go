@@ -13,18 +13,6 @@ import (
 	"github.com/throughline/throughline/topology/sandbox"
 )
 
-// Any program that imports this package can be its own world, a test binary too.
-func init() {
-	switch os.Args[0] {
-	case role:
-		sandbox.Serve(serve)
-	case examinerRole:
-		sandbox.Serve(serveExamination)
-	case serverRole:
-		sandbox.Serve(serveRealAPI)
-	}
-}
-
 // Worlds plays jobs. Its zero value is ready, and it is safe for concurrent use.
 type Worlds struct{ servers servers }
 
@@ -58,7 +46,7 @@ func (ws *Worlds) Run(ctx context.Context, job *runner.Job, observer runner.Obse
 }
 
 func play(ctx context.Context, job *runner.Job, observer runner.Observer, given ...*os.File) (files runner.Files, err error) {
-	err = converse(ctx, role, func(world *sandbox.Child) (err error) {
+	err = converse(ctx, WorldRole, func(world *sandbox.Child) (err error) {
 		if err := world.Send(job); err != nil {
 			return err
 		}
@@ -83,7 +71,8 @@ func converse(ctx context.Context, role string, talk func(*sandbox.Child) error,
 	return ctx.Err()
 }
 
-func serve(box *sandbox.Box) error {
+// ServeWorld is the main function of [WorldRole].
+func ServeWorld(box *sandbox.Box) error {
 	var job runner.Job
 	if err := box.Receive(&job); err != nil {
 		return err

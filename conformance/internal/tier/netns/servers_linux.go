@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// serverRole is the argv[0] of a sandbox that runs etcd and kube-apiserver.
-	serverRole = runner.RolePrefix + "api"
+	// APIRole is the argv[0] of a sandbox that runs etcd and kube-apiserver.
+	APIRole = runner.RolePrefix + "api"
 	// jobsPerServer bounds the memory of an etcd that forgets nothing.
 	jobsPerServer = 200
 )
@@ -31,7 +31,8 @@ const (
 	resetOrder order = "reset"
 )
 
-func serveRealAPI(box *sandbox.Box) error {
+// ServeRealAPI is the main function of [APIRole].
+func ServeRealAPI(box *sandbox.Box) error {
 	var families int
 	if err := box.Receive(&families); err != nil {
 		return err
@@ -62,7 +63,7 @@ type server struct {
 }
 
 func startServer(ctx context.Context, families int) (*server, error) {
-	child, err := sandbox.Spawn(context.WithoutCancel(ctx), serverRole)
+	child, err := sandbox.Spawn(context.WithoutCancel(ctx), APIRole)
 	if err != nil {
 		return nil, err
 	}

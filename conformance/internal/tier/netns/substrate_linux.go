@@ -20,6 +20,8 @@ type substrate struct {
 	box     *sandbox.Box
 	network *live.Network
 	api     api
+	// named has the texts in which the components may name files.
+	named []string
 
 	nodes []*node
 	// taps are by node.
@@ -33,7 +35,7 @@ type substrate struct {
 }
 
 func newSubstrate(box *sandbox.Box, job *runner.Job) (s *substrate, err error) {
-	s = &substrate{Clock: live.NewClock(), job: job, box: box, taps: map[string]*network.Tap{}}
+	s = &substrate{Clock: live.NewClock(), job: job, box: box, named: textsOf(job), taps: map[string]*network.Tap{}}
 	s.network, err = live.NewNetwork(job, s.Clock)
 	return s, err
 }

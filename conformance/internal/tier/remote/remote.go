@@ -1,6 +1,6 @@
 // Package remote is how a world in a process of its own talks to its caller.
 //
-// Once it has been sent its job, the world sends a message as each step begins, and one with the history.
+// Once it has been sent its job, the world sends a message as each step begins, its logs as they grow, and the history.
 // The caller judges that and sends a runner.Wanted, to which the world answers with the files.
 package remote
 
@@ -12,7 +12,7 @@ import (
 	"github.com/throughline/throughline/conformance/internal/world"
 )
 
-// Pipe carries JSON values to the other side and back.
+// Pipe carries JSON values to the other side and back. Send is safe for concurrent use.
 type Pipe interface {
 	Send(value any) error
 	Receive(value any) error
@@ -22,24 +22,31 @@ type message struct {
 	Step    int              `json:",omitempty"`
 	Text    string           `json:",omitempty"`
 	History *history.History `json:",omitempty"`
+	// Output continues the log of this name.
+	Log    string        `json:",omitempty"`
+	Output []byte        `json:",omitempty"`
+	Files  *runner.Files `json:",omitempty"`
 }
 
 // Observe is the caller's side. It returns the evidence that the observer asked for.
-func Observe(pipe Pipe, observer runner.Observer) (files runner.Files, err error) {
+func Observe(pipe Pipe, observer runner.Observer) (runner.Files, error) {
 	for {
 		var m message
 		if err := pipe.Receive(&m); err != nil {
 			return nil, err
 		}
-		if m.History == nil {
+		switch {
+		case m.Files != nil:
+			return *m.Files, nil
+		case m.History != nil:
+			if err := pipe.Send(observer.Judge(m.History)); err != nil {
+				return nil, err
+			}
+		case m.Log != "":
+			observer.Log(m.Log, m.Output)
+		default:
 			observer.Step(m.Step, m.Text)
-			continue
 		}
-		if err := pipe.Send(observer.Judge(m.History)); err != nil {
-			return nil, err
-		}
-		err = pipe.Receive(&files)
-		return files, err
 	}
 }
 
@@ -47,12 +54,14 @@ func Observe(pipe Pipe, observer runner.Observer) (files runner.Files, err error
 func Play(pipe Pipe, job *runner.Job, substrate world.Substrate, finish func(*history.History, runner.Files)) error {
 	// A world is short-lived, and its probes are better off with few collections.
 	debug.SetGCPercent(400)
-	w, err := world.New(job, substrate)
+	w, err := world.New(job, substrate, func(file string, output []byte) {
+		_ = pipe.Send(message{Log: file, Output: output}) // without a caller, the process is ending already
+	})
 	if err != nil {
 		return err
 	}
 	h := w.Play(func(step int, text string) {
-		_ = pipe.Send(message{Step: step, Text: text}) // without a caller, the process is ending already
+		_ = pipe.Send(message{Step: step, Text: text}) // likewise
 		if step == 1 {
 			w.DumpState("before")
 		}
@@ -68,5 +77,5 @@ func Play(pipe Pipe, job *runner.Job, substrate world.Substrate, finish func(*hi
 	if finish != nil {
 		finish(h, files)
 	}
-	return pipe.Send(files)
+	return pipe.Send(message{Files: &files})
 }

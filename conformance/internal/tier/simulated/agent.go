@@ -41,7 +41,7 @@ func (a *agent) followDevices(t *thread, loop *reconcile.Loop, follow func()) {
 }
 
 func (a *agent) run(p *process, t *thread) error {
-	settings, err := settingsOf(p.component.build)
+	settings, err := settingsOf(p.component.spec)
 	if err != nil {
 		return err
 	}
@@ -65,6 +65,15 @@ func (a *agent) run(p *process, t *thread) error {
 	}
 	t.run(loop)
 	return nil
+}
+
+// inspect answers one of the agent's queries.
+func (a *agent) inspect(query string) (string, error) {
+	a.setClock()
+	if query == "policies" && a.policy != nil {
+		return a.policy.Describe()
+	}
+	return a.proxy.Inspect(query)
 }
 
 // runPolicy is the part of the agent that enforces network policy.

@@ -9,7 +9,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/world"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/topology/kubeapi"
 )
@@ -17,7 +17,8 @@ import (
 // api is the embedded API, whose changes reach clients as events on the clock.
 type api struct {
 	*kubeapi.Server
-	w *world
+	*environment
+	recorder *world.Recorder
 	// objects has those that exist, by kind and then by name.
 	objects map[string]map[string]*version
 	last    *version
@@ -40,19 +41,16 @@ func (v *version) own() bool {
 
 func (a *api) changed(c kubeapi.Change) {
 	v := &version{Change: c, name: strings.TrimPrefix(c.Namespace+"/"+c.Name, "/")}
-	o := history.Object{
-		ObjectRef: timeline.ObjectRef{APIVersion: c.APIVersion, Kind: c.Kind, Namespace: c.Namespace, Name: c.Name},
-		At:        a.w.Now(), Deleted: c.Deleted,
-	}
-	if a.last = v; a.objects[c.Kind] == nil {
+	a.recorder.Stored(c)
+	a.last = v
+	if a.objects[c.Kind] == nil {
 		a.objects[c.Kind] = map[string]*version{}
 	}
 	if c.Deleted {
 		delete(a.objects[c.Kind], v.name)
 	} else {
-		a.objects[c.Kind][v.name], o.Body = v, c.Object
+		a.objects[c.Kind][v.name] = v
 	}
-	a.w.recorded.Objects = append(a.w.recorded.Objects, o)
 	for _, client := range a.clients {
 		client.changed(v)
 	}
@@ -86,6 +84,6 @@ func (a *api) generic(v *version) *unstructured.Unstructured {
 
 func (a *api) check(v *version, err error) {
 	if err != nil {
-		a.w.fail(fmt.Errorf("decode %s %s: %w", v.Kind, v.name, err))
+		a.fail(fmt.Errorf("decode %s %s: %w", v.Kind, v.name, err))
 	}
 }

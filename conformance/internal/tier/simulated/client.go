@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 // Events take a seeded time, in order within one resource. Some of a node's take long enough for a slice to overtake its Service.
@@ -17,7 +15,7 @@ const (
 	maxBackoff = 100 * time.Millisecond
 )
 
-// client is one host's view of the API. It has the faults of a kubeapi.Gate.
+// client is one host's view of the API. It implements world.Gate.
 type client struct {
 	api *api
 	// laggard means that some events take long.
@@ -72,15 +70,15 @@ func (c *client) hangUp() {
 }
 
 func (c *client) delay() time.Duration {
-	if w := c.api.w; c.laggard && w.random.IntN(oneLateIn) == 0 {
-		return w.between(usualDelay, longDelay)
+	if c.laggard && c.api.random.IntN(oneLateIn) == 0 {
+		return c.api.between(usualDelay, longDelay)
 	}
-	return c.api.w.between(minDelay, usualDelay)
+	return c.api.between(minDelay, usualDelay)
 }
 
 func (c *client) later(w *watch, delay time.Duration, do func()) {
 	epoch := w.epoch
-	c.api.w.clock.After(delay, func() {
+	c.api.clock.After(delay, func() {
 		if w.epoch == epoch {
 			do()
 		}
@@ -123,7 +121,7 @@ func (c *client) changed(v *version) {
 }
 
 func (c *client) deliver(w *watch, v *version) {
-	now := c.api.w.Now()
+	now := c.api.Now()
 	w.due = max(w.due, now+c.delay())
 	c.later(w, w.due-now, func() { w.event(v) })
 }
@@ -144,26 +142,26 @@ func (c *client) flush(w *watch, wanted func(*version) bool) {
 
 func every(*version) bool { return true }
 
-func (c *client) setHeld(e *timeline.Events, held bool) {
-	h := c.holds[e.Resource]
-	if h == nil || len(e.Names) == 0 {
-		h = &hold{all: held && len(e.Names) == 0, named: map[string]bool{}}
-		c.holds[e.Resource] = h
+func (c *client) setHeld(resource string, names []string, held bool) {
+	h := c.holds[resource]
+	if h == nil || len(names) == 0 {
+		h = &hold{all: held && len(names) == 0, named: map[string]bool{}}
+		c.holds[resource] = h
 	}
-	for _, name := range e.Names {
+	for _, name := range names {
 		h.named[name] = held != h.all
 	}
 }
 
-func (c *client) hold(e *timeline.Events) { c.setHeld(e, true) }
+func (c *client) Hold(resource string, names ...string) { c.setHeld(resource, names, true) }
 
-func (c *client) release(e *timeline.Events) {
-	c.setHeld(e, false)
+func (c *client) Release(resource string, names ...string) {
+	c.setHeld(resource, names, false)
 	for _, w := range c.watches {
-		if w.resource != e.Resource {
+		if w.resource != resource {
 			continue
 		}
-		for _, name := range e.Names {
+		for _, name := range names {
 			c.flush(w, func(v *version) bool { return v.name == name })
 		}
 		if c.flush(w, every); !w.listed {
@@ -172,11 +170,11 @@ func (c *client) release(e *timeline.Events) {
 	}
 }
 
-func (c *client) relist(resource string) {
+func (c *client) BreakWatches(resource string) {
 	delete(c.holds, resource)
 	for _, w := range c.watches {
 		if w.resource == resource {
-			c.expire(w, c.api.w.between(minDelay, maxBackoff))
+			c.expire(w, c.api.between(minDelay, maxBackoff))
 		}
 	}
 }
@@ -188,14 +186,14 @@ func (c *client) expire(w *watch, backoff time.Duration) {
 	c.listLater(w, backoff)
 }
 
-// setDown starts or ends an outage. After one, a watch goes on where it was or has to list again, by the seed.
-func (c *client) setDown(down bool) {
+// SetDown starts or ends an outage. After one, a watch goes on where it was or has to list again, by the seed.
+func (c *client) SetDown(down bool) {
 	c.down = down
 	for _, w := range c.watches {
-		switch backoff := c.api.w.between(minDelay, maxBackoff); {
+		switch backoff := c.api.between(minDelay, maxBackoff); {
 		case down:
 			w.broken = true
-		case !w.listed || c.api.w.random.IntN(2) == 0:
+		case !w.listed || c.api.random.IntN(2) == 0:
 			c.expire(w, backoff)
 		default:
 			c.later(w, backoff, func() {

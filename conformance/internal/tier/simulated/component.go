@@ -1,7 +1,6 @@
 package simulated
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +8,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/world"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/sim"
 	"github.com/throughline/throughline/sim/wire"
+	"github.com/throughline/throughline/topology/sandbox"
 )
 
 const (
@@ -29,23 +31,25 @@ var (
 	errInterrupted = errors.New("the scenario made this write fail")
 )
 
-// component is an agent or a controller, which runs as one process after another. It knows of the world only what its first fields give it.
-type component struct {
-	clock *sim.Clock
-	// between returns a seeded duration.
-	between func(least, most time.Duration) time.Duration
-	// client is its view of the API.
-	client *client
-	// program is what each process does in its first thread. An error ends the process.
-	program func(*process, *thread) error
-	// onStart is told of each start, and what it returns of the end: with the error, if the process exited by itself.
-	onStart func(runner.Build) (onEnd func(error))
-	// onGap is told of the pause before each write that counts, in which flows should send.
-	onGap func(time.Duration)
+// program is what each process of a component does in its first thread. An error ends the process.
+type program func(*process, *thread) error
 
-	log     bytes.Buffer
-	build   runner.Build
+// component is an agent or a controller, which runs as one process after another. It implements world.Process.
+type component struct {
+	*environment
+	host string
+	log  *sandbox.Log
+	// client is its view of the API.
+	client  *client
+	program program
+	// inspect answers a hook's query. It is nil for a controller.
+	inspect func(query string) (string, error)
+	// onGap is called in the pause before each write that counts, in which flows should send.
+	onGap func()
+
+	spec    runner.Component
 	process *process
+	exit    *world.Exit
 
 	// writes counts those since the last call of gaps that were not for a canary.
 	writes int
@@ -62,33 +66,32 @@ type process struct {
 	threads []*thread
 	cleanup []func()
 	log     *slog.Logger
-	onEnd   func(error)
 	// contacted means that it has begun to watch, and notReady says why it is not ready.
 	contacted bool
 	notReady  func() error
 }
 
-func (c *component) start(build runner.Build) {
+func (c *component) Start(_ string, spec runner.Component) error {
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &process{component: c, ctx: ctx, onEnd: c.onStart(build)}
-	p.log = slog.New(slog.NewTextHandler(&c.log, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+	p := &process{component: c, ctx: ctx}
+	p.log = slog.New(slog.NewTextHandler(c.log, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 		if a.Key == slog.TimeKey {
 			a.Value = slog.DurationValue(c.clock.Now())
 		}
 		return a
 	}}))
 	p.cleanup = append(p.cleanup, cancel, c.client.hangUp)
-	c.note("start " + build.Name)
-	c.build, c.process = build, p
+	c.spec, c.process, c.exit = spec, p, nil
 	c.clock.After(c.between(minStart, maxStart), func() {
 		if c.process == p {
 			p.spawn(func(t *thread) error { return c.program(p, t) })
 		}
 	})
+	return nil
 }
 
-// stop lets the process finish what it is doing, unless it is killed.
-func (c *component) stop(kill bool) {
+// Stop lets the process finish what it is doing, unless it is killed.
+func (c *component) Stop(kill bool) error {
 	for end := c.clock.Now() + stopGrace; !kill && c.busy() && c.clock.Now() < end; {
 		c.clock.Advance(maxGap)
 	}
@@ -96,34 +99,42 @@ func (c *component) stop(kill bool) {
 	if c.stops == 0 && c.interrupt != nil && !c.interrupt.Fail {
 		c.interrupt = nil
 	}
-	c.note(map[bool]string{false: "stop with SIGTERM", true: "stop with SIGKILL"}[kill])
 	c.end(nil)
+	return nil
 }
 
 func (c *component) busy() bool {
 	return c.process != nil && slices.ContainsFunc(c.process.threads, func(t *thread) bool { return t.busy })
 }
 
-// end ends the present process, if there is one. The error is that with which it exited by itself.
-func (c *component) end(exit error) {
+// end ends the present process, if there is one. The exit is nil if it was stopped.
+func (c *component) end(exit *world.Exit) {
 	p := c.process
 	if p == nil {
 		return
 	}
-	c.process = nil
+	c.process, c.exit = nil, exit
 	for _, undo := range p.cleanup {
 		undo()
 	}
 	for _, t := range p.threads {
 		t.Kill()
 	}
-	p.onEnd(exit)
 }
 
-func (c *component) contacted() bool { return c.process != nil && c.process.contacted }
+func (c *component) Gate() world.Gate    { return c.client }
+func (c *component) Exited() *world.Exit { return c.exit }
+func (c *component) Contacted() bool     { return c.process != nil && c.process.contacted }
 
-// ready is a readiness probe.
-func (c *component) ready() error {
+// Exec takes a hook of the native agent, whose one argument is a query.
+func (c *component) Exec(command []string, _ map[string]string) (string, error) {
+	return c.inspect(command[1])
+}
+
+func (c *component) Ready() error {
+	if c.spec.ReadyURL == "" {
+		return nil
+	}
 	if c.process == nil || c.process.notReady == nil {
 		return errors.New("it has not started")
 	}
@@ -131,23 +142,18 @@ func (c *component) ready() error {
 }
 
 func (c *component) note(text string) {
-	fmt.Fprintf(&c.log, "--- %.6fs: %s\n", c.clock.Now().Seconds(), text)
+	_, _ = fmt.Fprintf(c.log, "--- %.6fs: %s\n", c.clock.Now().Seconds(), text)
 }
 
-// arm prepares an interruption, which is one of the step's actions.
-func (c *component) arm(in *timeline.Interrupt, step []timeline.Action) {
-	c.interrupt, c.countdown, c.stops = in, in.Write, 0
-	for _, a := range step[slices.IndexFunc(step, func(a timeline.Action) bool { return a.Interrupt == in }):] {
-		if in.Stops(a) {
-			c.stops++
-		}
-	}
+// Interrupt implements world.Interruptible.
+func (c *component) Interrupt(in timeline.Interrupt, stops int) {
+	c.interrupt, c.countdown, c.stops = &in, in.Write, stops
 }
 
 // gaps ends a step. It returns the interruptions that the step had room for, and forgets one that never came.
-func (c *component) gaps(name string) (gaps []timeline.Interrupt) {
+func (c *component) gaps() (gaps []timeline.Interrupt) {
 	for write := 1; write <= c.writes && c.process != nil; write++ {
-		gaps = append(gaps, timeline.Interrupt{Node: name, Write: write}, timeline.Interrupt{Node: name, Write: write, Fail: true})
+		gaps = append(gaps, timeline.Interrupt{Node: c.host, Write: write}, timeline.Interrupt{Node: c.host, Write: write, Fail: true})
 	}
 	c.writes, c.interrupt = 0, nil
 	return gaps
@@ -159,16 +165,14 @@ func (p *process) spawn(body func(*thread) error) *thread {
 	t := &thread{process: p, busy: true, counts: true}
 	t.Process = c.clock.Go(0, func(*sim.Process) {
 		err := body(t)
-		switch {
-		case err == nil || c.process != p:
-		case errors.Is(err, errInterrupted):
-			// It was right to give up, and a kubelet would start it again.
-			c.note("exit: " + err.Error())
-			c.end(nil)
-			c.start(c.build)
-		default:
-			c.end(err)
+		if err == nil || c.process != p {
+			return
 		}
+		exit := &world.Exit{At: c.Now(), Status: "exit status 1", Output: err.Error()}
+		if errors.Is(err, errInterrupted) {
+			exit.Reason = history.WriteFailed
+		}
+		c.end(exit)
 	})
 	p.threads = append(p.threads, t)
 	return t

@@ -3,11 +3,12 @@ package simulated
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 
+	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/provider"
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/world"
 	"github.com/throughline/throughline/controlplane/cloudapi"
 	"github.com/throughline/throughline/controlplane/gateway"
 	"github.com/throughline/throughline/controlplane/members"
@@ -17,44 +18,44 @@ import (
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/sim/wire"
 	"github.com/throughline/throughline/topology/network"
+	"github.com/throughline/throughline/topology/sandbox"
 )
 
-// addControllers gives each of the timeline's controllers a host beside the nodes, which reaches every pod.
-func (w *world) addControllers() error {
-	for _, c := range w.job.Timeline.Controllers {
-		h := w.addOutside(c.Host(), w.job.Timeline.Nodes[0])
-		published := h.net.Router
-		h.net.Router = func(to netip.Addr, frame []byte) *wire.Host {
-			if within(network.Pods, to) {
-				return w.network.NodeOf(to)
-			}
-			return published(to, frame)
-		}
-		w.addComponent(c.Host(), w.api.newClient(false), plannerProgram(func(p *process) (reconcile.Planner, error) { return w.plannerOf(c, p, h) }), everyFlow)
-	}
-	return nil
+// controller is a component with a host beside the nodes.
+type controller struct {
+	*component
+	world.Network
 }
 
-func (w *world) plannerOf(c timeline.Controller, p *process, on *host) (reconcile.Planner, error) {
-	switch c {
-	case timeline.GatewayController:
-		proxy := newProxy(w, p, on)
-		proxy.planner = gateway.New(gateway.Options{AddressRanges: network.ExternalIPs[:], ProxyAddresses: on.Addrs, Sockets: proxy})
-		return proxy.planner, nil
-	case timeline.MembersController:
-		return members.New(), nil
-	case timeline.PolicyController:
-		return policy.New(p.log), nil
+func (s *substrate) AddController(name string, log *sandbox.Log) (world.Controller, error) {
+	everyFlow := func(*history.Flow) bool { return true }
+	if name == history.CloudHost {
+		return controller{component: s.addComponent(name, log, s.api.newClient(false), subsetProgram(s.job, s.cloud.provider, s.random.Uint64), everyFlow)}, nil
 	}
-	return nil, fmt.Errorf("the tier sim has no controller %s", c)
+	h := s.addOutside(s.nodes[0])
+	published := h.net.Router
+	h.net.Router = func(to netip.Addr, frame []byte) *wire.Host {
+		if within(network.Pods, to) {
+			return s.network.NodeOf(to)
+		}
+		return published(to, frame)
+	}
+	return controller{s.addComponent(name, log, s.api.newClient(false), plannerProgram(h), everyFlow), h}, nil
 }
 
 // plannerProgram is the program of a controller that writes API objects.
-func plannerProgram(newPlanner func(*process) (reconcile.Planner, error)) func(*process, *thread) error {
+func plannerProgram(on *host) program {
 	return func(p *process, t *thread) error {
-		planner, err := newPlanner(p)
-		if err != nil {
-			return err
+		var planner reconcile.Planner
+		switch spec := p.component.spec; {
+		case spec.Has(timeline.GatewayRole):
+			proxy := newProxy(p, on)
+			proxy.planner = gateway.New(gateway.Options{AddressRanges: network.ExternalIPs[:], ProxyAddresses: on.addrs, Sockets: proxy})
+			planner = proxy.planner
+		case spec.Has(timeline.MembersRole):
+			planner = members.New()
+		default:
+			planner = policy.New(p.log)
 		}
 		reconciler, err := t.reconciler(planner)
 		if err != nil {
@@ -66,7 +67,7 @@ func plannerProgram(newPlanner func(*process) (reconcile.Planner, error)) func(*
 }
 
 // subsetProgram is the program of the subset controller. Each start draws a seed for the jitter of its retries.
-func subsetProgram(job *runner.Job, api cloudapi.API, seed func() uint64) func(*process, *thread) error {
+func subsetProgram(job *runner.Job, api cloudapi.API, seed func() uint64) program {
 	return func(_ *process, t *thread) error {
 		options, schedule, err := provider.Tuning(job)
 		if err != nil {

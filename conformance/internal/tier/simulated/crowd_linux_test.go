@@ -26,7 +26,7 @@ const (
 
 // crowd is more held flows than the runner could follow one by one. Each sends before every step, and at the end.
 type crowd struct {
-	w     *world
+	*run
 	size  int
 	flows []runner.Traffic
 }
@@ -37,16 +37,15 @@ func (c *crowd) gather(clients []string) error {
 		if i%2 == 1 {
 			to.Protocol = timeline.UDP
 		}
-		f, err := c.w.Open(timeline.Flow{From: clients[i/perClient], Mode: timeline.Held, To: to})
+		f, err := c.world.Open(timeline.Flow{From: clients[i/perClient], Mode: timeline.Held, To: to})
 		if err != nil {
 			return err
 		}
 		c.flows = append(c.flows, f)
 	}
-	agent, asked := c.w.components["a"], 0
-	agent.onGap = func(pause time.Duration) {
-		c.w.starved += pause
-		c.w.probes.SendNow(func(f *history.Flow) bool {
+	agent, asked := c.components[0], 0
+	agent.onGap = func() {
+		c.probes.SendNow(func(f *history.Flow) bool {
 			if f.Name != "" { // it is the scenario's own
 				return !f.Canary
 			}
@@ -61,11 +60,11 @@ func (c *crowd) send() {
 	for _, f := range c.flows {
 		f.Pace(round)
 	}
-	c.w.Sleep(round)
+	c.Sleep(round)
 	for _, f := range c.flows {
 		f.Pace(respite)
 	}
-	c.w.Sleep(2 * frames.Timeout)
+	c.Sleep(2 * frames.Timeout)
 }
 
 // broken counts the flows with a probe that got no answer, needed a new socket, or went another way than the first.
@@ -105,24 +104,26 @@ func holdCrowd(t testing.TB, size int, steps func(*scenarios.Script, *scenarios.
 	}).Timeline()
 	check(err)
 	room := fmt.Sprint(",max-flows=", size+1<<14)
-	plan, err := targets.NewPlan("", "native:v2"+room, "native:v3"+room)
+	plan, err := targets.NewPlan(targets.Choice{From: "native:v2" + room, To: "native:v3" + room})
 	check(err)
 	job, err := plan.Job(line, 1)
 	check(err)
 	var tier Tier
-	c := &crowd{w: newWorld(t.Context(), job, &tier.pool, false), size: size}
-	check(c.w.play(func(step int, _ string) {
+	s, err := newSubstrate(t.Context(), job, &tier.pool, false)
+	check(err)
+	c := &crowd{run: &run{substrate: s}, size: size}
+	check(c.play(func(step int, _ string) {
 		if step == 2 { // the first has started the scenario's own traffic
 			check(c.gather(clients))
 		}
 		c.send()
 	}))
 	c.send()
-	if j := checks.Judge(c.w.history); len(j.Violations)+len(j.Doubts) > 0 {
+	if j := checks.Judge(c.history); len(j.Violations)+len(j.Doubts) > 0 {
 		t.Errorf("the scenario's own flows: %+v %q", j.Violations, j.Doubts)
 	}
 	broken := c.broken(len(line.Steps))
-	check(c.w.close())
+	check(c.close())
 	check(tier.Close())
 	return broken
 }

@@ -1,107 +1,99 @@
 package simulated
 
 import (
-	"errors"
 	"net/netip"
 	"slices"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/traffic"
 	"github.com/throughline/throughline/conformance/internal/traffic/frames"
-	"github.com/throughline/throughline/scenarios/timeline"
+	"github.com/throughline/throughline/conformance/internal/world"
 	"github.com/throughline/throughline/sim/wire"
 	"github.com/throughline/throughline/topology/network"
 )
 
-// host is a node, a pod or an outside host.
+// host is the network stack of a node, a pod or an outside host.
 type host struct {
-	history.Host
-	net  *wire.Host
-	gone bool
-	// For pods.
-	spec    timeline.Pod
-	backend *traffic.Backend
-	deleted bool
+	s     *substrate
+	net   *wire.Host
+	addrs []netip.Addr
+	// via names the node that has it, or that it is routed by.
+	via string
 }
 
-func (w *world) addHost(record history.Host, net *wire.Host) *host {
-	h := &host{Host: record, net: net}
-	w.hosts[h.Name], w.recorded.Hosts = h, append(w.recorded.Hosts, record)
-	w.book.AddHost(record)
-	return h
+func (h *host) Addrs() []netip.Addr    { return h.addrs }
+func (*host) Drops() ([]string, error) { return nil, nil }
+
+func (h *host) Open(flow history.Flow, _ world.Node) runner.Traffic {
+	h.s.entries[flow.From] = h.via
+	return h.s.probes.Open(frames.Host{Host: h.net}, flow)
 }
 
-func (w *world) newOutsider() *wire.Host {
-	w.outsiders++
-	return w.network.AddOutside(network.NthOutside(w.outsiders)[:w.families])
+func (s *substrate) newOutsider() *wire.Host {
+	s.outsiders++
+	return s.network.AddOutside(network.NthOutside(s.outsiders)[:s.families])
 }
 
 func within(r network.Range, addr netip.Addr) bool { return r[0].Contains(addr) || r[1].Contains(addr) }
 
-// addOutside adds a host that reaches the addresses which a cluster publishes by way of a node or, without one, of the cloud.
-func (w *world) addOutside(name, via string) *host {
-	net := w.newOutsider()
-	net.Router = func(to netip.Addr, frame []byte) *wire.Host {
+func (s *substrate) AddOutside(_ string, via world.Node) (world.Host, error) {
+	n, _ := via.(*node)
+	return s.addOutside(n), nil
+}
+
+// addOutside adds a host that reaches the addresses which a cluster publishes by way of a node or, with nil, of the cloud.
+func (s *substrate) addOutside(via *node) *host {
+	h := &host{s: s, net: s.newOutsider()}
+	h.addrs = h.net.Addrs
+	if via != nil {
+		h.via = via.name
+	}
+	h.net.Router = func(to netip.Addr, frame []byte) *wire.Host {
 		switch {
-		case via == "" && within(network.LoadBalancers, to):
-			return w.cloud.balance(frame)
-		case via != "" && (within(network.LoadBalancers, to) || within(network.ExternalIPs, to)):
-			return w.nodes[via].net
+		case via == nil && within(network.LoadBalancers, to):
+			return s.cloud.balance(frame)
+		case via != nil && (within(network.LoadBalancers, to) || within(network.ExternalIPs, to)):
+			return via.net
 		}
 		return nil
 	}
-	return w.addHost(history.Host{Name: name, Kind: history.Outside, Node: via, Addrs: net.Addrs}, net)
+	return h
 }
 
-func (w *world) addPod(spec timeline.Pod) error {
-	n := w.nodes[spec.Node]
-	net, addrs := n.net, n.Addrs
-	if !spec.HostNetwork {
-		if spec.AddressOf != "" {
-			addrs = w.hosts[spec.AddressOf].Addrs
+// pod has a host of its own, or its node's.
+type pod struct {
+	*host
+	*traffic.Backend
+	name string
+	node *node
+}
+
+func (n *node) AddPod(config world.PodConfig) (_ world.Pod, err error) {
+	p := &pod{host: n.host, name: config.Object.Name, node: n}
+	if !config.Object.Spec.HostNetwork {
+		p.host = &host{s: n.s, via: n.name}
+		if config.AddressOf != nil {
+			p.addrs = config.AddressOf.Addrs()
 		} else {
 			n.podCount++
-			addrs = n.podRange.Nth(n.podCount + 1)[:w.families]
+			p.addrs = n.podRange.Nth(n.podCount + 1)[:n.s.families]
 		}
-		net = n.net.AddPod(addrs)
-	}
-	pod := w.addHost(history.Host{Name: spec.Name, Kind: history.Pod, Node: spec.Node, Addrs: addrs}, net)
-	backend, err := w.probes.Serve(frames.Host{Host: net}, spec.Name, addrs, w.listeners.Of(spec))
-	if err != nil {
-		return err
-	}
-	pod.spec, pod.backend = spec, backend
-	n.pods = append(n.pods, pod)
-	n.devicesChanged()
-	return w.writer.Apply(w.book.Pod(spec))
-}
-
-func (w *world) deletePod(pod *host) error {
-	if pod.deleted {
-		return nil
-	}
-	pod.deleted = true
-	return w.api.Delete("v1", "Pod", pod.spec.In(), pod.Name)
-}
-
-func (w *world) killPod(pod *host) error {
-	pod.backend.Close()
-	n := w.nodes[pod.Node]
-	n.pods = slices.DeleteFunc(n.pods, func(other *host) bool { return other == pod })
-	if pod.gone = true; !pod.spec.HostNetwork {
-		pod.net.Remove()
+		p.net, n.pods = n.net.AddPod(p.addrs), append(n.pods, p)
 		n.devicesChanged()
 	}
-	return w.deletePod(pod)
+	p.Backend, err = n.s.probes.Serve(frames.Host{Host: p.net}, p.name, p.addrs, config.Ports)
+	return p, err
 }
 
-// removeNode cuts the node off first, so that its pods vanish without a word.
-func (w *world) removeNode(n *node) (err error) {
-	n.net.Cut = true
-	for _, pod := range slices.Clone(n.pods) {
-		err = errors.Join(err, w.killPod(pod))
+func (*pod) Await() error     { return nil }
+func (p *pod) Device() string { return p.name }
+
+func (p *pod) Remove() error {
+	if n := p.node; p.host != n.host {
+		n.pods = slices.DeleteFunc(n.pods, func(other *pod) bool { return other == p })
+		p.net.Remove()
+		n.devicesChanged()
 	}
-	n.gone = true
-	n.net.Remove()
-	return errors.Join(err, w.api.Delete("v1", "Node", "", n.Name))
+	return nil
 }

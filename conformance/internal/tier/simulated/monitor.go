@@ -17,7 +17,7 @@ import (
 // instance is one of the cloud's balancers, with the host from which it checks its members.
 type instance struct {
 	*balancer.Balancer
-	w        *world
+	*environment
 	host     *wire.Host
 	monitors map[balancer.Check]*monitor
 	// round tells the monitors that are still wanted.
@@ -31,7 +31,7 @@ func (in *instance) follow() {
 		m := in.monitors[check]
 		if m == nil {
 			m = &monitor{instance: in, check: check}
-			m.timer, in.monitors[check] = in.w.clock.Timer(m.next), m
+			m.timer, in.monitors[check] = in.clock.Timer(m.next), m
 			m.timer.Set(0)
 		}
 		m.round = in.round
@@ -83,7 +83,7 @@ func (m *monitor) conclude(passed bool) {
 		m.failures = 0
 	}
 	if passed || m.failures >= balancer.DefaultFailures {
-		in.w.fail(in.SetHealth(m.check.Service, m.check.MAC, passed))
+		in.fail(in.SetHealth(m.check.Service, m.check.MAC, passed))
 	}
 	m.timer.Set(provider.HealthInterval)
 }

@@ -1,15 +1,19 @@
 package simulated
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/world"
 	"github.com/throughline/throughline/datapath"
 	"github.com/throughline/throughline/sim/wire"
 	"github.com/throughline/throughline/topology/network"
+	"github.com/throughline/throughline/topology/sandbox"
 )
 
 // tick is the grain of the programs' clock. Setting it costs a system call.
@@ -18,39 +22,63 @@ const tick = 10 * time.Millisecond
 // node is a host with a machine, on which the agent runs.
 type node struct {
 	*host
-	w *world
 	machine
-	podRange network.Range
-	podCount int
-	pods     []*host
-	agent    *agent
+	name      string
+	mac       net.HardwareAddr
+	secondary []netip.Addr
+	podRange  network.Range
+	podCount  int
+	// pods has those with a link of their own.
+	pods  []*pod
+	agent *agent
 }
 
-func (w *world) addNode(name string, number int) error {
-	machine, err := w.pool.machine(w.model)
+func (s *substrate) AddNode(name string) (world.Node, error) {
+	machine, err := s.pool.machine(s.model)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	n := &node{w: w, machine: machine}
+	number := len(s.nodes) + 1
 	addrs, secondary, pods := network.NthNode(number)
-	record := history.Host{Name: name, Kind: history.Node, Node: name, Addrs: addrs[:w.families], Secondary: secondary[:w.families]}
-	n.podRange, w.nodes[name] = pods, n
-	n.host = w.addHost(record, w.network.AddNode(slices.Concat(record.Addrs, record.Secondary), pods[:w.families], n))
+	n := &node{
+		host: &host{s: s, addrs: addrs[:s.families], via: name}, machine: machine, name: name,
+		mac: net.HardwareAddr{2, 0, 0, 1, 0, byte(number)}, secondary: secondary[:s.families], podRange: pods,
+	}
+	n.net = s.network.AddNode(slices.Concat(n.addrs, n.secondary), n.PodRanges(), n)
 	n.agent = &agent{
-		machine: machine, nodeName: name, clusterCIDRs: network.Pods[:w.families], seed: w.job.Seed,
-		host: func(p *process) datapath.Host { return agentHost{n, p} }, routes: n.routes, setClock: n.tick, fail: w.fail,
+		machine: machine, nodeName: name, clusterCIDRs: network.Pods[:s.families], seed: s.job.Seed,
+		host: func(p *process) datapath.Host { return agentHost{n, p} }, routes: n.routes, setClock: n.tick, fail: s.fail,
 	}
-	w.addComponent(name, w.api.newClient(true), n.agent.run, func(f *history.Flow) bool {
-		t := &w.job.Timeline
-		return len(t.Controllers) > 0 || f.To.Node == name || w.hosts[f.From].Node == name || t.Balanced(f.Flow)
-	})
-	if w.job.Timeline.IsLate(name) {
-		return nil
-	}
-	return w.writer.Apply(w.book.Node(name, pods[:w.families]))
+	s.nodes = append(s.nodes, n)
+	return n, nil
 }
 
-func (n *node) tick() { n.w.fail(n.proxy.SetClock(n.w.Now().Truncate(tick))) }
+func (n *node) Secondary() []netip.Addr   { return n.secondary }
+func (n *node) PodRanges() []netip.Prefix { return n.podRange[:n.s.families] }
+func (n *node) MAC() net.HardwareAddr     { return n.mac }
+
+func (*node) Exec(...string) (string, error) { return "", errors.New(noPrograms) }
+
+func (n *node) Partition(cut bool) error {
+	n.net.Cut = cut
+	return nil
+}
+
+func (n *node) Remove() error {
+	n.net.Remove()
+	return nil
+}
+
+func (n *node) AddProcess(_ string, log *sandbox.Log) (world.Process, error) {
+	t := &n.s.job.Timeline
+	c := n.s.addComponent(n.name, log, n.s.api.newClient(true), n.agent.run, func(f *history.Flow) bool {
+		return len(t.Controllers) > 0 || f.To.Node == n.name || n.s.entries[f.From] == n.name || t.Balanced(f.Flow)
+	})
+	c.inspect = n.agent.inspect
+	return c, nil
+}
+
+func (n *node) tick() { n.s.fail(n.proxy.SetClock(n.s.Now().Truncate(tick))) }
 
 // Ingress implements wire.Hooks.
 func (n *node) Ingress(device int, frame []byte) (datapath.Fate, []byte) {
@@ -68,7 +96,7 @@ func (n *node) Egress(device, entered int, frame []byte) (datapath.Fate, []byte)
 
 func (n *node) ran(fate datapath.Fate, frame []byte, err error) (datapath.Fate, []byte) {
 	if err != nil {
-		n.w.fail(fmt.Errorf("node %s: %w", n.Name, err))
+		n.s.fail(fmt.Errorf("node %s: %w", n.name, err))
 		return datapath.Dropped, nil
 	}
 	return fate, frame
@@ -81,7 +109,7 @@ func (n *node) police(device int, fate datapath.Fate, program func() (bool, erro
 	}
 	passes, err := program()
 	if err != nil {
-		n.w.fail(fmt.Errorf("network policy on node %s: %w", n.Name, err))
+		n.s.fail(fmt.Errorf("network policy on node %s: %w", n.name, err))
 	}
 	if !passes {
 		return datapath.Dropped
@@ -93,17 +121,15 @@ func (n *node) police(device int, fate datapath.Fate, program func() (bool, erro
 func (n *node) routes() map[netip.Addr]int {
 	routes := map[netip.Addr]int{}
 	for _, pod := range n.pods {
-		for _, addr := range pod.Addrs {
-			if !pod.spec.HostNetwork {
-				routes[addr] = pod.net.Device
-			}
+		for _, addr := range pod.addrs {
+			routes[addr] = pod.net.Device
 		}
 	}
 	return routes
 }
 
 func (n *node) devicesChanged() {
-	n.w.clock.After(n.w.between(minDelay, usualDelay), n.agent.devicesChanged)
+	n.s.clock.After(n.s.between(minDelay, usualDelay), n.agent.devicesChanged)
 }
 
 // agentHost is the node as one process sees it.
@@ -116,12 +142,10 @@ func (h agentHost) Survey() (datapath.Node, error) {
 	survey := datapath.Node{
 		Devices:    []datapath.Device{{Index: wire.Loopback, Name: "lo"}, {Index: wire.Uplink, Name: "eth0", Uplink: true}},
 		Addresses:  slices.Concat([]netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, h.net.Addrs),
-		Masquerade: h.Addrs,
+		Masquerade: h.addrs,
 	}
 	for _, pod := range h.pods {
-		if !pod.spec.HostNetwork {
-			survey.Devices = append(survey.Devices, datapath.Device{Index: pod.net.Device, Name: pod.Name})
-		}
+		survey.Devices = append(survey.Devices, datapath.Device{Index: pod.net.Device, Name: pod.name})
 	}
 	return survey, nil
 }

@@ -14,15 +14,14 @@ import (
 
 // proxy stands in for the sockets of the Gateway controller's reverse proxy. The controller's planner decides each request.
 type proxy struct {
-	w       *world
 	host    *host
 	planner *gateway.Planner
 	ports   map[uint16]bool
 	clients []*proxyClient
 }
 
-func newProxy(w *world, p *process, on *host) *proxy {
-	x := &proxy{w: w, host: on, ports: map[uint16]bool{}}
+func newProxy(p *process, on *host) *proxy {
+	x := &proxy{host: on, ports: map[uint16]bool{}}
 	on.net.Serve(x)
 	p.cleanup = append(p.cleanup, func() {
 		on.net.Unserve(x)
@@ -92,8 +91,8 @@ func (c *proxyClient) serve(stream []byte) (used int) {
 		return len(stream)
 	}
 	x := c.proxy
-	decision := x.planner.Decide(c.stream.Local.Port(), request, x.w.random)
-	source := slices.IndexFunc(x.host.Addrs, func(own netip.Addr) bool { return own.Is4() == decision.Backend.Addr().Is4() })
+	decision := x.planner.Decide(c.stream.Local.Port(), request, x.host.s.random)
+	source := slices.IndexFunc(x.host.addrs, func(own netip.Addr) bool { return own.Is4() == decision.Backend.Addr().Is4() })
 	switch {
 	case !decision.Backend.IsValid():
 		c.answer(decision.Status, nil)
@@ -102,9 +101,9 @@ func (c *proxyClient) serve(stream []byte) (used int) {
 	default:
 		c.waiting = true
 		u := &upstream{client: c, request: payload}
-		u.Stream = wire.Stream{Protocol: wire.TCP, Local: netip.AddrPortFrom(x.host.Addrs[source], x.host.net.NextPort()), Remote: decision.Backend}
+		u.Stream = wire.Stream{Protocol: wire.TCP, Local: netip.AddrPortFrom(x.host.addrs[source], x.host.net.NextPort()), Remote: decision.Backend}
 		x.host.net.Dial(&u.Stream, u)
-		x.w.clock.After(frames.Timeout/2, u.Ended)
+		x.host.s.clock.After(frames.Timeout/2, u.Ended)
 	}
 	return used
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
+	"github.com/throughline/throughline/conformance/internal/world"
 	"github.com/throughline/throughline/controlplane/reconcile"
 	"github.com/throughline/throughline/sim"
 	"github.com/throughline/throughline/sim/wire"
@@ -43,7 +44,8 @@ func (t *thread) gap() error {
 	if t.counts {
 		c.writes++
 		pause := c.between(minGap, maxGap)
-		c.onGap(pause)
+		c.starved += pause
+		c.onGap()
 		if !t.Sleep(pause) {
 			return errKilled
 		}
@@ -59,7 +61,7 @@ func (t *thread) gap() error {
 		return errInterrupted
 	}
 	c.note(fmt.Sprintf("killed before write %d", in.Write))
-	c.end(nil)
+	c.end(&world.Exit{At: c.Now()})
 	return errKilled
 }
 

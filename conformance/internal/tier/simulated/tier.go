@@ -7,9 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 
+	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/world"
 	"github.com/throughline/throughline/datapath"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
@@ -20,11 +21,22 @@ const Name = "sim"
 // Tier implements runner.Tier. It loads programs once, and clears their maps between jobs.
 type Tier struct{ pool pool }
 
-// Open checks that the builds can run in simulation, and that this process may load their programs.
-func Open(builds ...runner.Build) (*Tier, error) {
+const noPrograms = "a node of the tier sim runs no program but the native agent"
+
+var limits = world.Limits{Lacks: map[world.Ability]string{
+	world.PathMTU:          "path MTU discovery is the work of a kernel's IP stack, which the tier sim does not have",
+	world.MalformedPackets: "malformed packets are left to a kernel's IP stack, which the tier sim does not have",
+	world.NodePrograms:     noPrograms,
+}}
+
+// Open checks that the components can run in simulation, and that this process may load their programs.
+func Open(components ...runner.Component) (*Tier, error) {
 	t := &Tier{}
-	for _, build := range builds {
-		settings, err := settingsOf(build)
+	for _, c := range components {
+		if c.Native && !c.PerNode {
+			continue
+		}
+		settings, err := settingsOf(c)
 		if err == nil {
 			err = t.pool.try(model{sizes: settings.Sizes(), compact: true})
 		}
@@ -35,25 +47,15 @@ func Open(builds ...runner.Build) (*Tier, error) {
 	return t, nil
 }
 
-func settingsOf(build runner.Build) (datapath.Settings, error) {
-	if len(build.Command) == 0 || build.Command[0] != runner.AgentRole {
-		return datapath.Settings{}, fmt.Errorf("the tier sim runs only the native target, and %s is a program of its own: use the tier netns", build.Name)
+func settingsOf(c runner.Component) (datapath.Settings, error) {
+	if !c.Native {
+		return datapath.Settings{}, fmt.Errorf("the tier sim runs only the native target, and %s is a program of its own: use the tier netns", c.Build)
 	}
-	return datapath.ParseSettings(build.Command[1:])
+	return datapath.ParseSettings(c.Command[1:])
 }
 
 // Unsupported implements runner.Tier.
-func (*Tier) Unsupported(job *runner.Job) string {
-	for a := range job.Timeline.Actions() {
-		switch {
-		case a.AddPod != nil && a.AddPod.MTU > 0:
-			return "path MTU discovery is the work of a kernel's IP stack, which the tier sim does not have"
-		case slices.ContainsFunc(a.StartFlows, func(f timeline.Flow) bool { return f.Mode == timeline.Malformed }):
-			return "malformed packets are left to a kernel's IP stack, which the tier sim does not have"
-		}
-	}
-	return ""
-}
+func (*Tier) Unsupported(job *runner.Job) string { return limits.Unsupported(&job.Timeline) }
 
 // Parallelism implements runner.Tier. A world never waits.
 func (*Tier) Parallelism() int { return runtime.GOMAXPROCS(0) }
@@ -63,28 +65,58 @@ func (t *Tier) Close() error { return t.pool.close() }
 
 // Run implements runner.Tier.
 func (t *Tier) Run(ctx context.Context, job *runner.Job, observer runner.Observer) (files runner.Files, err error) {
-	err = t.play(ctx, job, observer.Step, func(w *world) { files = w.evidence(observer.Judge(w.history)) })
+	err = t.play(ctx, job, observer.Step, func(r *run) { files = r.world.Evidence(observer.Judge(r.history)) })
 	return files, err
 }
 
 // Gaps plays the job, and returns every interruption that it has room for, by the index of the timeline's step.
 func (t *Tier) Gaps(ctx context.Context, job *runner.Job) (gaps [][]timeline.Interrupt, err error) {
-	err = t.play(ctx, job, func(int, string) {}, func(w *world) { gaps = w.gaps })
+	err = t.play(ctx, job, func(int, string) {}, func(r *run) { gaps = r.gaps })
 	return gaps, err
 }
 
 // play runs the job on small maps, which are quick to walk and to clear, and again on full ones if it outgrew those.
-func (t *Tier) play(ctx context.Context, job *runner.Job, begin func(int, string), use func(*world)) error {
+func (t *Tier) play(ctx context.Context, job *runner.Job, begin func(int, string), use func(*run)) error {
 	for _, compact := range []bool{true, false} {
-		w := newWorld(ctx, job, &t.pool, compact)
-		err := w.play(begin)
-		outgrown, failed := w.outgrown()
-		if err = errors.Join(err, failed, ctx.Err()); err == nil && !outgrown {
-			use(w)
+		s, err := newSubstrate(ctx, job, &t.pool, compact)
+		if err != nil {
+			return err
 		}
-		if err = errors.Join(err, w.close()); err != nil || !outgrown {
+		r := &run{substrate: s}
+		err = r.play(begin)
+		outgrown, failed := s.outgrown()
+		err = errors.Join(err, failed, ctx.Err())
+		if err == nil && !outgrown {
+			use(r)
+		}
+		err = errors.Join(err, s.close())
+		if err != nil || !outgrown {
 			return err
 		}
 	}
+	return nil
+}
+
+// run is one play of a job.
+type run struct {
+	*substrate
+	world   *world.World
+	history *history.History
+	// gaps has the interruptions that each of the timeline's steps had room for.
+	gaps [][]timeline.Interrupt
+}
+
+func (r *run) play(begin func(int, string)) (err error) {
+	r.job.Sparse = true
+	if r.world, err = world.New(r.job, r.substrate, nil); err != nil {
+		return err
+	}
+	r.history = r.world.Play(func(step int, text string) {
+		if gaps := r.endStep(); step > 1 {
+			r.gaps = append(r.gaps, gaps)
+		}
+		begin(step, text)
+	})
+	r.gaps = append(r.gaps, r.endStep())
 	return nil
 }
