@@ -30,7 +30,7 @@ func openNetns(ctx context.Context, options Options, plan *targets.Plan) (runner
 }
 
 func (n namespaces) Unsupported(job *runner.Job) string {
-	return netns.Limits(n.noIPv6).Unsupported(&job.Timeline)
+	return netns.Limits(job, n.noIPv6).Unsupported(&job.Timeline)
 }
 
 // Parallelism exceeds the cores, since a world spends most of its time waiting.

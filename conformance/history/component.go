@@ -2,6 +2,7 @@ package history
 
 import (
 	"slices"
+	"time"
 
 	"github.com/throughline/throughline/scenarios/timeline"
 )
@@ -47,6 +48,9 @@ type Process struct {
 	Exit string `json:"exit,omitempty"`
 	// Reason goes with Exit.
 	Reason ExitReason `json:"reason,omitempty"`
+	// CPU is the processor time of its whole tree, and PeakMemory its resident memory in bytes, on a tier that measures them.
+	CPU        time.Duration `json:"cpu,omitempty"`
+	PeakMemory int64         `json:"peakMemory,omitempty"`
 }
 
 // ExitReason is the circumstance in which a process ended.

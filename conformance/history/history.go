@@ -46,6 +46,8 @@ type History struct {
 	Canaries    []Canary     `json:"canaries,omitempty"`
 	Inspections []Inspection `json:"inspections,omitempty"`
 	Cloud       *Cloud       `json:"cloud,omitempty"`
+	// PendingPods are those whose network plugins had not succeeded by the deadline.
+	PendingPods []PendingPod `json:"pendingPods,omitempty"`
 
 	// Unserved lists the target's API requests that the testbed could not serve.
 	Unserved []string `json:"unserved,omitempty"`
@@ -151,6 +153,14 @@ type Canary struct {
 	Policy bool `json:"policy,omitempty"`
 }
 
+// PendingPod is a pod without a network, with its plugins' last error.
+type PendingPod struct {
+	Name  string `json:"name"`
+	Node  string `json:"node"`
+	At    Time   `json:"at"`
+	Error string `json:"error"`
+}
+
 // Inspection is the last answer that the target gave to one Inspect action.
 type Inspection struct {
 	timeline.Inspect
@@ -163,8 +173,11 @@ type Inspection struct {
 // Violation is one broken promise.
 type Violation struct {
 	Promise timeline.Promise `json:"promise"`
-	Message string           `json:"message"`
-	At      Time             `json:"at"`
+	// Rule is the ID of the rule that was broken, and Component the name of the one that is blamed. A scenario's own check may leave both empty.
+	Rule      string `json:"rule,omitempty"`
+	Component string `json:"component,omitempty"`
+	Message   string `json:"message"`
+	At        Time   `json:"at"`
 	// Flow names the flow and Seq its first bad probe, if the violation was seen in traffic.
 	Flow string `json:"flow,omitempty"`
 	Seq  int    `json:"seq,omitempty"`

@@ -1,6 +1,8 @@
 package kind
 
 import (
+	"github.com/throughline/throughline/topology/rootfs"
+
 	"bytes"
 	"cmp"
 	"context"
@@ -69,13 +71,12 @@ func findCache() (cache, error) {
 		_, _ = fmt.Fprint(recipe, file, string(data))
 		return err
 	})
-	base := os.Getenv("THROUGHLINE_CACHE")
-	if base == "" && err == nil {
-		base, err = os.UserCacheDir()
-		base = filepath.Join(base, "throughline")
-	}
 	if err != nil {
-		return cache{}, fmt.Errorf("no place to keep the node image: %w; set THROUGHLINE_CACHE", err)
+		return cache{}, err
+	}
+	base, err := rootfs.CacheDir()
+	if err != nil {
+		return cache{}, err
 	}
 	tag := fmt.Sprintf("v%s-%x", kubernetes, recipe.Sum(nil)[:4])
 	dir, err := filepath.Abs(filepath.Join(base, "kind-node-"+tag))

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -32,8 +31,11 @@ type definition struct {
 			ShortNames []string `json:"shortNames"`
 		} `json:"names"`
 		Versions []struct {
-			Name         string `json:"name"`
-			Served       bool   `json:"served"`
+			Name   string `json:"name"`
+			Served bool   `json:"served"`
+			Schema struct {
+				OpenAPI json.RawMessage `json:"openAPIV3Schema"`
+			} `json:"schema"`
 			Subresources struct {
 				Status *struct{} `json:"status"`
 			} `json:"subresources"`
@@ -50,7 +52,7 @@ func (d *definition) groupKind() schema.GroupKind {
 func (s *Server) admitDefinition(obj *unstructured.Unstructured) (func(), field.ErrorList) {
 	spec := field.NewPath("spec")
 	var d definition
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &d); err != nil {
+	if err := json.Unmarshal(mustJSON(obj.Object), &d); err != nil {
 		return nil, field.ErrorList{field.Invalid(spec, field.OmitValueType{}, err.Error())}
 	}
 	names, namespaced := d.Spec.Names, d.Spec.Scope == "Namespaced"
@@ -74,6 +76,16 @@ func (s *Server) admitDefinition(obj *unstructured.Unstructured) (func(), field.
 			break
 		}
 	}
+	versionSchemas := make([]*customSchema, len(d.Spec.Versions))
+	for i, v := range d.Spec.Versions {
+		if !v.Served || v.Schema.OpenAPI == nil {
+			continue
+		}
+		var err error
+		if versionSchemas[i], err = newSchema(d.groupKind().WithVersion(v.Name), v.Schema.OpenAPI); err != nil {
+			errs = append(errs, field.Invalid(spec.Child("versions").Index(i).Child("schema"), field.OmitValueType{}, err.Error()))
+		}
+	}
 	if len(errs) > 0 {
 		return nil, errs
 	}
@@ -90,7 +102,7 @@ func (s *Server) admitDefinition(obj *unstructured.Unstructured) (func(), field.
 
 	return func() {
 		s.stopServing(d.groupKind())
-		for _, v := range d.Spec.Versions {
+		for i, v := range d.Spec.Versions {
 			if !v.Served {
 				continue
 			}
@@ -100,6 +112,7 @@ func (s *Server) admitDefinition(obj *unstructured.Unstructured) (func(), field.
 				shortNames:       names.ShortNames,
 				namespaced:       namespaced,
 				hasStatus:        v.Subresources.Status != nil,
+				schema:           versionSchemas[i],
 			}
 			s.custom[k.resource()] = k
 		}
@@ -113,7 +126,7 @@ func (s *Server) stopServing(gk schema.GroupKind) {
 // dropDefinition deletes the objects of a definition and stops serving its kind.
 func (s *Server) dropDefinition(obj *unstructured.Unstructured) error {
 	var d definition
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &d); err != nil {
+	if err := json.Unmarshal(mustJSON(obj.Object), &d); err != nil {
 		return err
 	}
 	c := s.collection(d.groupKind())

@@ -54,10 +54,13 @@ type request struct {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	err := s.serve(w, r)
 	if err == nil {
+		s.NoteFound(r)
 		return
 	}
 	if errors.As(err, new(unservable)) {
 		s.Note(r, err.Error())
+	} else if apierrors.IsNotFound(err) && r.Method == http.MethodGet {
+		s.NoteMissing(r)
 	}
 	respondError(w, err)
 }

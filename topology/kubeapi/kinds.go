@@ -23,8 +23,9 @@ type kind struct {
 	plural     string
 	shortNames []string
 	namespaced bool
-	hasStatus  bool         // has the status subresource
-	goType     reflect.Type // nil if objects are unstructured
+	hasStatus  bool          // has the status subresource
+	goType     reflect.Type  // nil if objects are unstructured
+	schema     *customSchema // nil unless a definition gives one
 }
 
 var (

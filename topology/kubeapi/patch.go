@@ -102,16 +102,21 @@ func trackFields(w write, obj, old object) (object, error) {
 }
 
 func fieldManager(w write) (*managedfields.FieldManager, error) {
-	schemas := managedfields.NewDeducedTypeConverter()
+	converter := managedfields.NewDeducedTypeConverter()
 	if w.kind.goType != nil {
-		schemas = builtinSchemas()
+		converter = builtinSchemas()
+	} else if w.kind.schema != nil {
+		var err error
+		if converter, err = w.kind.schema.types(); err != nil {
+			return nil, fmt.Errorf("the schema of %s: %w", w.kind.Kind, err)
+		}
 	}
 	subresource := ""
 	if w.part == partStatus {
 		subresource = "status"
 	}
 	var r relabeller
-	return managedfields.NewDefaultCRDFieldManager(schemas, r, r, r, w.kind.GroupVersionKind, w.kind.GroupVersion(), subresource, nil)
+	return managedfields.NewDefaultCRDFieldManager(converter, r, r, r, w.kind.GroupVersionKind, w.kind.GroupVersion(), subresource, nil)
 }
 
 // relabeller is the scheme that a field manager sees: versions differ only in

@@ -25,7 +25,25 @@ func (r *Refusals) Note(request *http.Request, reason string) {
 		r.lines = map[string]bool{}
 	}
 	if len(r.lines) < maxUnserved {
-		r.lines[fmt.Sprintf("%.20s %.300s: %.200s", request.Method, request.URL.Path, reason)] = true
+		r.lines[lineOf(request.Method, request.URL.Path, reason)] = true
+	}
+}
+
+func lineOf(method, path, reason string) string {
+	return fmt.Sprintf("%.20s %.300s: %.200s", method, path, reason)
+}
+
+const noSuchObject = "404, there is no such object"
+
+// NoteMissing records a read of an object that does not exist.
+func (r *Refusals) NoteMissing(request *http.Request) { r.Note(request, noSuchObject) }
+
+// NoteFound forgets that an object was missing, once a request for it succeeds.
+func (r *Refusals) NoteFound(request *http.Request) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.lines) > 0 {
+		delete(r.lines, lineOf(http.MethodGet, request.URL.Path, noSuchObject))
 	}
 }
 

@@ -30,6 +30,9 @@ type Options struct {
 	// family. They are also stored as the ServiceCIDR "kubernetes". With none,
 	// a Service that needs a cluster IP is refused.
 	ServiceCIDRs []netip.Prefix
+	// Bootstrap starts the server with the system's Namespaces and the Service "kubernetes", of which OnChange is not
+	// told, and lets Apply make an object's Namespace where it is missing. It needs a ServiceCIDR.
+	Bootstrap bool
 	// Now gives creation and deletion timestamps. Nil means time.Now.
 	Now func() time.Time
 	// OnChange is called for every stored change, in resource-version order,
@@ -50,10 +53,11 @@ type Change struct {
 // Server is an in-memory Kubernetes API. It is safe for concurrent use.
 type Server struct {
 	Refusals
-	now      func() time.Time
-	onChange func(Change)
-	closed   context.Context
-	close    context.CancelFunc
+	now             func() time.Time
+	onChange        func(Change)
+	makesNamespaces bool
+	closed          context.Context
+	close           context.CancelFunc
 
 	// historyLimit and bookmarkEvery are fixed before the first request.
 	historyLimit  int
@@ -66,26 +70,32 @@ type Server struct {
 	allocator   *allocator
 }
 
-// New returns a server that holds only the ServiceCIDR "kubernetes".
+// New returns a server that holds the ServiceCIDR "kubernetes".
 func New(opts Options) (*Server, error) {
 	alloc, err := newAllocator(opts.ServiceCIDRs)
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{
-		now:           opts.Now,
-		onChange:      opts.OnChange,
-		historyLimit:  16384,
-		bookmarkEvery: time.Minute,
-		version:       1, // 0 means "any version" in requests
-		custom:        map[schema.GroupVersionResource]*kind{},
-		collections:   map[schema.GroupKind]*collection{},
-		allocator:     alloc,
+		now:             opts.Now,
+		makesNamespaces: opts.Bootstrap,
+		historyLimit:    16384,
+		bookmarkEvery:   time.Minute,
+		version:         1, // 0 means "any version" in requests
+		custom:          map[schema.GroupVersionResource]*kind{},
+		collections:     map[schema.GroupKind]*collection{},
+		allocator:       alloc,
 	}
 	if s.now == nil {
 		s.now = time.Now
 	}
 	s.closed, s.close = context.WithCancel(context.Background())
+	if opts.Bootstrap {
+		if err := s.bootstrap(opts.ServiceCIDRs[0].Addr().Next().String()); err != nil {
+			return nil, fmt.Errorf("store the first objects: %w", err)
+		}
+	}
+	s.onChange = opts.OnChange
 	if len(opts.ServiceCIDRs) > 0 {
 		if err := s.storeServiceCIDR(opts.ServiceCIDRs); err != nil {
 			return nil, fmt.Errorf("store the ServiceCIDR: %w", err)
@@ -148,6 +158,11 @@ func (s *Server) Apply(object []byte) (json.RawMessage, error) {
 	w := write{kind: k, key: k.keyFor(head.Namespace, head.Name), part: partWhole, manager: inProcessManager}
 	if head.Status == nil {
 		w.part = partMain
+	}
+	if s.makesNamespaces && k.namespaced {
+		if err := s.ensureNamespace(w.namespace); err != nil {
+			return nil, err
+		}
 	}
 	stored, err := s.put(w, obj)
 	if err != nil {

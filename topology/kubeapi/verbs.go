@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 // serveWrite serves every verb that changes the store.
@@ -102,6 +103,10 @@ func (s *Server) serveUpdate(r *request, w write) ([]byte, error) {
 	}
 	if !s.exists(w) {
 		return nil, w.notFound()
+	}
+	if r.kind.goType == nil && obj.GetResourceVersion() == "" {
+		missing := field.Invalid(field.NewPath("metadata", "resourceVersion"), 0, "must be specified for an update")
+		return nil, apierrors.NewInvalid(r.kind.GroupKind(), w.name, field.ErrorList{missing})
 	}
 	return s.put(w, obj)
 }

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -223,12 +224,18 @@ func (s *Server) admit(k *kind, obj, old object) (stored func(), err error) {
 		more = admitSlice(o, before)
 	case *corev1.Pod:
 		more = admitPod(o)
+	case *networkingv1.NetworkPolicy:
+		defaultNetworkPolicy(&o.Spec)
+	case *corev1.Secret:
+		defaultSecret(o)
 	case *corev1.Namespace:
 		metav1.SetMetaDataLabel(&o.ObjectMeta, corev1.LabelMetadataName, o.Name)
 		setDefault(&o.Status.Phase, corev1.NamespaceActive)
 	case *unstructured.Unstructured:
 		if k == definitionKind {
 			stored, more = s.admitDefinition(o)
+		} else if k.schema != nil {
+			k.schema.coerce(o.Object)
 		}
 	}
 	if errs = append(errs, more...); len(errs) > 0 {

@@ -186,6 +186,10 @@ func (n *Network) Remove(h *Host) error {
 	if h.node != nil {
 		upper = h.node
 	}
+	// A network plugin may have taken the link away, or never have made it.
+	if h.Peer == nil || !h.Linked() {
+		return h.close()
+	}
 	return errors.Join(upper.netlink.LinkDel(h.Peer), h.close())
 }
 
@@ -195,4 +199,41 @@ func (n *Network) Partition(node *Host, cut bool) error {
 		return n.core.netlink.LinkSetNoMaster(node.Peer)
 	}
 	return n.plug(node)
+}
+
+// AddBarePod adds a pod that has no link. Once a network plugin has given it one, [Network.Adopt] completes it.
+func (n *Network) AddBarePod(node *Host) (h *Host, err error) {
+	// A plugin's links find their neighbours in the usual way, for which IPv6 needs link-local addresses.
+	linkLocal := func() error {
+		if n.Families == 1 {
+			return nil
+		}
+		return os.WriteFile("/proc/sys/net/ipv6/conf/default/addr_gen_mode", []byte("0"), 0)
+	}
+	err = n.In(node, func() (err error) {
+		if err := linkLocal(); err != nil {
+			return err
+		}
+		if h, err = newHost(false, n.Families > 1); err != nil {
+			return err
+		}
+		h.node = node
+		return linkLocal()
+	})
+	return h, err
+}
+
+// Adopt takes in the veth pair and the addresses that a network plugin has given a bare pod.
+func (n *Network) Adopt(h *Host, addrs []netip.Addr) error {
+	own, err := h.netlink.LinkByName(Device)
+	if err != nil {
+		return fmt.Errorf("the pod's %s: %w", Device, err)
+	}
+	if h.Peer, err = h.node.netlink.LinkByIndex(own.Attrs().ParentIndex); err != nil {
+		return fmt.Errorf("the other end of the pod's %s: %w", Device, err)
+	}
+	h.Index, h.MAC, h.Addrs, h.NextHop = own.Attrs().Index, own.Attrs().HardwareAddr, addrs, h.Peer.Attrs().HardwareAddr
+	return n.thread.Do(func() error {
+		return errors.Join(h.raise(own), h.node.raise(h.Peer), h.awaitCarrier(own), h.node.awaitCarrier(h.Peer))
+	})
 }

@@ -51,8 +51,13 @@ func Connect(ctx context.Context, dial Dial, onChange func(kubeapi.Change)) (*Cl
 
 // noteUnserved tells a missing kind, which gets plain text, from a missing object, which gets a Status.
 func (c *Client) noteUnserved(response *http.Response) error {
-	if response.StatusCode == http.StatusNotFound && strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain") {
+	switch {
+	case response.StatusCode != http.StatusNotFound:
+		c.NoteFound(response.Request)
+	case strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain"):
 		c.Note(response.Request, "no such path")
+	case response.Request.Method == http.MethodGet:
+		c.NoteMissing(response.Request)
 	}
 	return nil
 }

@@ -98,18 +98,18 @@ func (c cover) show(path string) error {
 		}
 		return os.WriteFile(c.at(path), data, info.Mode().Perm())
 	}
+	return overlay(path, c.layers, c.at(path))
+}
+
+// overlay shows a folder at target, and keeps all changes in a new folder below layers.
+func overlay(folder, layers, target string) error {
 	// By its descriptor, a folder's name needs no escaping among the options.
-	lower, err := os.Open(path)
+	lower, err := os.Open(folder)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = lower.Close() }()
-	return overlay(fmt.Sprintf("/proc/self/fd/%d", lower.Fd()), c.layers, c.at(path))
-}
-
-// overlay shows lower at target, and keeps all changes in a new folder below layers.
-func overlay(lower, layers, target string) error {
-	layer, err := os.MkdirTemp(layers, "")
+	layer, err := os.MkdirTemp(layers, "layer-")
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,8 @@ func overlay(lower, layers, target string) error {
 	if err := errors.Join(os.Mkdir(upper, 0o755), os.Mkdir(work, 0o755)); err != nil {
 		return err
 	}
-	return os.NewSyscallError("mount an overlay", unix.Mount("overlay", target, "overlay", 0, "lowerdir="+lower+",upperdir="+upper+",workdir="+work))
+	options := fmt.Sprintf("lowerdir=/proc/self/fd/%d,upperdir=%s,workdir=%s", lower.Fd(), upper, work)
+	return os.NewSyscallError("mount an overlay", unix.Mount("overlay", target, "overlay", 0, options))
 }
 
 // maxLinks is the kernel's own bound on a chain of links.

@@ -16,9 +16,14 @@ type Machine struct {
 	// Sockets is a thread in the machine's cgroup. Socket hooks attached there see what it and the machine's processes open, and nothing else.
 	Sockets *Thread
 
-	box      *Box
-	name     string
-	launcher *Thread
+	// Container has the machine's own view of the files.
+	Container
+
+	box  *Box
+	name string
+	// cgroup is where the sandbox finds the machine's, and launcherID is the thread that starts its processes.
+	cgroup     string
+	launcherID int
 }
 
 // NewMachine makes a machine. Enter must move the calling thread into its network namespace. The texts are what its
@@ -29,22 +34,25 @@ func (b *Box) NewMachine(name string, enter func() error, texts ...string) (*Mac
 	if err := errors.Join(os.MkdirAll(m.State, 0o755), mountNew("bpf", m.BPFFS)); err != nil {
 		return nil, err
 	}
-	cgroup, err := b.cgroups.add(func(int) string { return m.cgroupName() })
-	if err != nil {
+	var err error
+	if m.cgroup, err = b.cgroups.add(func(int) string { return m.cgroupName() }); err != nil {
 		return nil, err
 	}
-	join := func() error { return control(cgroup, "cgroup.threads", "0") }
-	if m.Sockets, err = NewThread(join); err != nil {
+	if m.Sockets, err = NewThread(m.joinCgroup); err != nil {
 		return nil, err
 	}
+	m.machine = m
 	m.launcher, err = NewThread(func() error {
-		if err := errors.Join(join(), enter()); err != nil {
+		m.launcherID = unix.Gettid()
+		if err := errors.Join(m.joinCgroup(), enter()); err != nil {
 			return err
 		}
 		return m.moveIn(namedPaths(texts))
 	})
 	return m, err
 }
+
+func (m *Machine) joinCgroup() error { return control(m.cgroup, "cgroup.threads", "0") }
 
 func (m *Machine) cgroupName() string { return "self/machine-" + m.name }
 

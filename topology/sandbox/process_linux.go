@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,8 +24,9 @@ type Command struct {
 	Path      string
 	Args, Env []string
 	Dir       string
-	// Output takes both of the process's output streams.
-	Output io.Writer
+	// Output takes both of the process's output streams, unless Stdout is set. Stdin may be nil.
+	Output        io.Writer
+	Stdin, Stdout *os.File
 }
 
 // Process is a process tree. As in a container, the rest ends when its first process does.
@@ -34,10 +36,14 @@ type Process struct {
 	reaper *reaper
 	done   chan struct{}
 	err    error
+
+	mu    sync.Mutex
+	usage Usage
 }
 
-// Start starts a process inside the machine.
-func (m *Machine) Start(c Command) (*Process, error) {
+// Start starts a process inside the container.
+func (c *Container) Start(command Command) (*Process, error) {
+	m := c.machine
 	cgroup, err := m.box.cgroups.add(func(n int) string { return m.cgroupName() + "/process-" + strconv.Itoa(n) })
 	if err != nil {
 		return nil, err
@@ -48,17 +54,19 @@ func (m *Machine) Start(c Command) (*Process, error) {
 		return nil, err
 	}
 	exited := make(chan syscall.WaitStatus, 1)
-	if err := errors.Join(p.exec(m.launcher, c, theirs, exited), theirs.Close()); err != nil {
-		return nil, errors.Join(fmt.Errorf("start %s: %w", c.Path, err), output.Close(), destroy(cgroup))
+	if err := errors.Join(p.exec(c.launcher, command, theirs, exited), theirs.Close()); err != nil {
+		return nil, errors.Join(fmt.Errorf("start %s: %w", command.Path, err), output.Close(), destroy(cgroup))
 	}
 	copied := make(chan struct{})
 	go func() {
-		_, _ = io.Copy(c.Output, output) // it ends when the last writer has gone
+		_, _ = io.Copy(command.Output, output) // it ends when the last writer has gone
 		_ = output.Close()
 		close(copied)
 	}()
 	go func() {
-		p.err = errors.Join(describe(<-exited), destroy(cgroup))
+		status := <-exited
+		p.Usage()
+		p.err = errors.Join(describe(status), destroy(cgroup))
 		ctx, cancel := awake.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		select {
@@ -85,7 +93,7 @@ func (p *Process) exec(launcher *Thread, c Command, output *os.File, exited chan
 	defer p.reaper.mu.Unlock()
 	err = launcher.Do(func() (err error) {
 		p.pid, err = syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{
-			Dir: c.Dir, Env: c.Env, Files: []uintptr{null.Fd(), output.Fd(), output.Fd()},
+			Dir: c.Dir, Env: c.Env, Files: []uintptr{cmp.Or(c.Stdin, null).Fd(), cmp.Or(c.Stdout, output).Fd(), output.Fd()},
 			Sys: &syscall.SysProcAttr{Setpgid: true, UseCgroupFD: true, CgroupFD: int(cgroup.Fd())},
 		})
 		return err
@@ -125,6 +133,7 @@ func (p *Process) pressure() awake.Pressure {
 
 // Stop signals the first process, kills the tree if it outlasts grace, and waits.
 func (p *Process) Stop(sig syscall.Signal, grace time.Duration) {
+	p.Usage()
 	if sig != syscall.SIGKILL {
 		ctx, cancel := p.pressure().WithTimeout(context.Background(), grace)
 		defer cancel()

@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/conformance/internal/expect"
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
@@ -33,7 +32,7 @@ const (
 func newEdgeScene(t *testing.T) *edgeScene {
 	s := &edgeScene{scene: newScene(t), generations: map[timeline.ObjectRef]int{}, specs: map[timeline.ObjectRef]string{}}
 	s.h.Timeline.Controllers = []timeline.Controller{timeline.GatewayController}
-	s.put("GatewayClass", "/ours", "{controllerName: "+expect.GatewayController+"}")
+	s.put("GatewayClass", "/ours", "{controllerName: "+history.NativeGatewayController+"}")
 	s.listen(edgeListeners)
 	s.grant("HTTPRoute", "TCPRoute", "UDPRoute")
 	return s

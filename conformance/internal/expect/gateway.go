@@ -20,9 +20,6 @@ const (
 	locationLabel = membersGroup + "/location"
 )
 
-// GatewayController is what a GatewayClass names to have its Gateways served.
-const GatewayController = membersGroup + "/gateway"
-
 // gateways holds the objects that decide where a Gateway sends traffic.
 type gateways struct {
 	classes  store[gatewayv1.GatewayClass]
@@ -211,4 +208,8 @@ func anyObject[T any](objects [][]*T) (c certainty) {
 		c.may, c.must = true, c.must || !slices.Contains(all, nil)
 	}
 	return c
+}
+
+func (m *Model) controller() gatewayv1.GatewayController {
+	return gatewayv1.GatewayController(m.h.GatewayController())
 }

@@ -31,6 +31,9 @@ func (d *routedDerivation) deriveRouted() *Expectation {
 	e := &Expectation{New: Set{}, MayStay: Set{}, routes: routes{statuses: map[int]bool{}, ungranted: Set{}, beyond: d.gateways.beyond}}
 	d.e, d.allValid, d.ruled = e, true, true
 	holders := specs(&d.derivation, d.gateways.gateways, func(g *gatewayv1.Gateway) bool {
+		if len(g.Spec.Addresses) == 0 { // the flow goes to the address in its status
+			return g.Namespace == timeline.Namespace && g.Name == d.to.Service
+		}
 		return slices.ContainsFunc(g.Spec.Addresses, func(a gatewayv1.GatewaySpecAddress) bool { return d.isAddr(a.Value) })
 	})
 	switch len(holders) {
@@ -101,7 +104,7 @@ func (d *routedDerivation) fails(status int) {
 func (d *routedDerivation) gateway(g *gatewayv1.Gateway) {
 	served := false
 	for _, class := range specsOf(&d.derivation, d.gateways.classes, "", string(valueOr(g, gatewayv1.Gateway{}).Spec.GatewayClassName)) {
-		if class != nil && class.Spec.ControllerName == GatewayController {
+		if class != nil && class.Spec.ControllerName == d.controller() {
 			served = true
 		} else {
 			d.closed()

@@ -71,7 +71,7 @@ func (m *Model) misstated(t history.Time) string {
 	var own []*gatewayv1.Gateway
 	all, routes := m.gateways.gateways.present(t), m.gateways.routes.present(t)
 	for _, class := range m.gateways.classes.present(t) {
-		if class.Spec.ControllerName != GatewayController || class.Spec.ParametersRef != nil {
+		if class.Spec.ControllerName != m.controller() || class.Spec.ParametersRef != nil {
 			continue
 		}
 		if why := unmetCondition(class.Status.Conditions, class.Generation, "Accepted", true); why != "" {
@@ -135,6 +135,9 @@ func (m *Model) misstatedGateway(g *gatewayv1.Gateway, routes []*gatewayv1.HTTPR
 	if !m.isDestination(g) {
 		return ""
 	}
+	if serves && len(g.Status.Addresses) == 0 {
+		return "reports no address"
+	}
 	for _, address := range g.Spec.Addresses {
 		if serves && !slices.ContainsFunc(g.Status.Addresses, func(a gatewayv1.GatewayStatusAddress) bool { return a.Value == address.Value }) {
 			return "does not report its address " + address.Value
@@ -170,7 +173,7 @@ func (m *Model) misstatedListener(g *gatewayv1.Gateway, l gatewayv1.Listener, s 
 
 func (m *Model) misstatedRoute(route *gatewayv1.HTTPRoute, own []*gatewayv1.Gateway, t history.Time) string {
 	faults := m.faultsOf(route, t)
-	statuses := slices.DeleteFunc(slices.Clone(route.Status.Parents), func(s gatewayv1.RouteParentStatus) bool { return s.ControllerName != GatewayController })
+	statuses := slices.DeleteFunc(slices.Clone(route.Status.Parents), func(s gatewayv1.RouteParentStatus) bool { return s.ControllerName != m.controller() })
 	told := map[int]bool{}
 	for _, ref := range route.Spec.ParentRefs {
 		k := slices.IndexFunc(own, func(g *gatewayv1.Gateway) bool { return namesGateway(route, ref, g) })
@@ -216,7 +219,7 @@ func (m *Model) faultsOf(route *gatewayv1.HTTPRoute, t history.Time) (reasons []
 func (m *Model) Disclosure(from, to history.Time) string {
 	message := func(route *gatewayv1.HTTPRoute) (texts []string) {
 		for _, parent := range route.Status.Parents {
-			if c := meta.FindStatusCondition(parent.Conditions, "ResolvedRefs"); c != nil && parent.ControllerName == GatewayController {
+			if c := meta.FindStatusCondition(parent.Conditions, "ResolvedRefs"); c != nil && parent.ControllerName == m.controller() {
 				texts = append(texts, c.Message)
 			}
 		}

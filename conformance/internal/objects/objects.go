@@ -132,9 +132,13 @@ func (b *Book) PendingPod(spec timeline.Pod) *corev1.Pod {
 	}
 }
 
-// Pod returns a running pod.
+// Pod returns a pod that runs or, until it has addresses, is pending.
 func (b *Book) Pod(spec timeline.Pod) *corev1.Pod {
 	pod, own, node := b.PendingPod(spec), b.hosts[spec.Name].Addrs, b.hosts[spec.Node].Addrs
+	if len(own) == 0 {
+		pod.Status.Phase = corev1.PodPending
+		return pod
+	}
 	pod.Status = corev1.PodStatus{
 		Phase: corev1.PodRunning, PodIP: own[0].String(), HostIP: node[0].String(),
 		Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
@@ -146,7 +150,7 @@ func (b *Book) Pod(spec timeline.Pod) *corev1.Pod {
 	return pod
 }
 
-// Slice returns an EndpointSlice. Like Kubernetes' controller, it copies its Service's labels.
+// Slice returns an EndpointSlice. Like Kubernetes' controller, it copies its Service's labels, and lists no pod that is pending.
 func (b *Book) Slice(spec timeline.Slice) *discoveryv1.EndpointSlice {
 	slice := &discoveryv1.EndpointSlice{
 		TypeMeta:    metav1.TypeMeta{APIVersion: "discovery.k8s.io/v1", Kind: "EndpointSlice"},
@@ -164,7 +168,10 @@ func (b *Book) Slice(spec timeline.Slice) *discoveryv1.EndpointSlice {
 		slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &p.Name, Protocol: new(corev1.Protocol(p.Protocol)), Port: new(int32(p.Port))})
 	}
 	for _, e := range spec.Endpoints {
-		pod := b.hosts[e.Pod]
+		pod, running := b.hosts[e.Pod]
+		if !running {
+			continue
+		}
 		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
 			Addresses: []string{pod.Addrs[FamilyIndex(spec.Family)].String()}, Conditions: conditions(e.State), NodeName: &pod.Node,
 			TargetRef: &corev1.ObjectReference{Kind: "Pod", Namespace: b.namespaces[e.Pod], Name: e.Pod},

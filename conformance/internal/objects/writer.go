@@ -95,6 +95,19 @@ func (w *Writer) PutSlice(s timeline.Slice) error {
 	return w.follow(s.Name)
 }
 
+// List writes the slices again that have waited for a pod to get its addresses.
+func (w *Writer) List(pod string) error {
+	for _, name := range slices.Sorted(maps.Keys(w.slices)) {
+		if !slices.ContainsFunc(w.slices[name].Endpoints, func(e timeline.Endpoint) bool { return e.Pod == pod }) {
+			continue
+		}
+		if err := w.Apply(w.book.Slice(w.slices[name])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // DeleteSlice deletes an EndpointSlice.
 func (w *Writer) DeleteSlice(name string) error {
 	s := w.slices[name]

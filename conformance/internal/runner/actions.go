@@ -19,6 +19,7 @@ func (r *run) do(a timeline.Action) error {
 	case timeline.KindStartFlows:
 		return r.start(a.StartFlows)
 	case timeline.KindStopFlows:
+		r.postponed = slices.DeleteFunc(r.postponed, func(f timeline.Flow) bool { return slices.Contains(a.StopFlows, f.Name) })
 		flows := slices.DeleteFunc(slices.Clone(r.flows), func(t *tracker) bool { return !slices.Contains(a.StopFlows, t.name) })
 		if err := r.observe(flows, func(*tracker) bool { return false }); err != nil {
 			return err

@@ -24,6 +24,9 @@ type Component struct {
 	StartDeadline time.Duration
 
 	Command []string
+	// Root is an unpacked image in which every command runs, or empty. Mounts change what they see.
+	Root   string
+	Mounts []Mount
 	// Dir is the working folder of every command, or empty for the node's state folder.
 	Dir string
 	// Env adds NAME=value pairs to the node's environment.
@@ -45,10 +48,35 @@ type Component struct {
 	// Inspect has a command for each query that it answers.
 	Inspect map[string][]string
 
+	// CNI is the network plugins that it brings, or nil.
+	CNI *CNI
+
 	// KubeProxy means that the command is kube-proxy's, which a cluster can run from an image of it.
 	KubeProxy bool
 	// Installation is how a component of any other kind gets into a real cluster. Such a one may have no Command.
 	Installation *Installation
+}
+
+// Mount shows a file or a folder at another path.
+type Mount struct{ Source, Target string }
+
+// CNI is a chain of network plugins, which run where their component does.
+type CNI struct {
+	// Primary means that the first plugin makes a pod's link and gives its addresses. Otherwise the testbed has done both.
+	Primary bool
+	// Config is a network configuration list, and Path has the folders with the plugins.
+	Config string
+	Path   []string
+}
+
+// CNI returns the chain that sets up the build's pods, or nil.
+func (b Build) CNI() *CNI {
+	for _, c := range b {
+		if c.CNI != nil {
+			return c.CNI
+		}
+	}
+	return nil
 }
 
 // Build is the components of one version of a target that a timeline needs, with those that fill its empty roles.

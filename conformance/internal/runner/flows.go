@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -23,6 +24,9 @@ const (
 
 func (r *run) open(f timeline.Flow) (Traffic, error) {
 	traffic, err := r.world.Open(f)
+	if errors.Is(err, ErrNoAddress) {
+		traffic, err = r.openOnceAddressed(f)
+	}
 	if err == nil {
 		r.opened = append(r.opened, traffic)
 	}
@@ -35,6 +39,10 @@ func (r *run) start(flows []timeline.Flow) error {
 	}
 	for _, f := range flows {
 		traffic, err := r.open(f)
+		if errors.Is(err, ErrPodPending) {
+			r.postponed = append(r.postponed, f)
+			continue
+		}
 		if err != nil {
 			return err
 		}

@@ -1,10 +1,10 @@
 package runner
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/expect"
@@ -46,103 +46,20 @@ func (r *run) awaitStatus(record *history.Step) (bool, error) {
 	return met, err
 }
 
-// gatewayCanary makes the gateway controller prove that it is at work and up to date. Each flip changes a grant,
-// a Service, its slice and a route, so that traffic follows only once the controller has taken in all four.
-func (r *run) gatewayCanary(n *node) error {
-	c := r.nodes[timeline.GatewayController.Host()]
-	if c == nil || !c.unproven && !c.behind {
-		return nil
-	}
-	c.unproven, c.behind = false, false
-	for _, name := range r.job.Timeline.Nodes {
-		r.nodes[name].behind = true
-	}
-	family := r.families[0]
-	if c.flips == 0 {
-		if err := r.doAll(canaryGateway(family)); err != nil {
-			return err
-		}
-	}
-	traffic, err := r.open(timeline.Flow{
-		Name: fmt.Sprintf("gateway canary #%d", c.flips/flipsPerCanary+1), From: n.canaryClient(), Mode: timeline.New,
-		To: timeline.Destination{Via: timeline.Gateway, Service: gatewayCanary, Family: family, Protocol: timeline.TCP, Port: canaryPort},
+// openOnceAddressed waits for the flow's Gateway to report an address. If it never does, the rule on status says so.
+func (r *run) openOnceAddressed(f timeline.Flow) (traffic Traffic, err error) {
+	met, awaitErr := r.await(r.deadline(), func() bool {
+		traffic, err = r.world.Open(f)
+		return !errors.Is(err, ErrNoAddress)
 	})
-	if err != nil {
-		return err
+	switch {
+	case awaitErr != nil || met:
+		return traffic, cmp.Or(awaitErr, err)
+	case r.controllersPaused():
+		return nil, fmt.Errorf("flow %s starts while %w, and its controller cannot act", f.Name, ErrNoAddress)
 	}
-	defer traffic.Close()
-	traffic.View(func(f *history.Flow) { f.Canary = true })
-	traffic.Pace(canaryInterval / 2)
-	addrs := r.h.Hosts[slices.IndexFunc(r.h.Hosts, func(h history.Host) bool { return h.Name == n.canary() })].Addrs
-	backend := addrs[slices.IndexFunc(addrs, func(a netip.Addr) bool { return a.Is6() == (family == timeline.IPv6) })]
-	b := &bird{node: c, traffic: traffic, flow: len(r.opened) - 1, backend: backend}
-	for range flipsPerCanary {
-		if err := r.flipGateway(b, n.canary(), family); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *run) flipGateway(b *bird, pod string, family timeline.Family) error {
-	b.flips++
-	r.h.Canaries = append(r.h.Canaries, history.Canary{
-		Node: b.name, Flow: b.flow, Backend: netip.AddrPortFrom(b.backend, b.canaryPort()), Start: r.world.Now(), End: history.Never,
-	})
-	proof := &r.h.Canaries[len(r.h.Canaries)-1]
-	if err := r.doAll(canaryRoute(b.node, pod, family)); err != nil {
-		return err
-	}
-	met, err := r.await(r.deadline(), func() bool { return b.sang(proof) })
-	if proof.End = r.world.Now(); err == nil && !met {
-		return errTargetDead
-	}
-	return err
-}
-
-func (r *run) doAll(actions []timeline.Action) error {
-	for _, a := range actions {
-		if err := r.world.Do(a); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// gatewayCanary names the canary's class, Gateway, grant and route, and the route's namespace.
-const gatewayCanary = timeline.ReservedPrefix + "canary"
-
-func canaryObject(kind, namespace, spec string) timeline.Action {
-	return timeline.Action{Apply: fmt.Appendf(nil, `{"apiVersion":"gateway.networking.k8s.io/v1","kind":%q,"metadata":{"name":%q,"namespace":%q},"spec":%s}`,
-		kind, gatewayCanary, namespace, spec)}
-}
-
-func canaryGateway(family timeline.Family) []timeline.Action {
-	return []timeline.Action{
-		{Apply: fmt.Appendf(nil, `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":%q}}`, gatewayCanary)},
-		canaryObject("GatewayClass", "", fmt.Sprintf(`{"controllerName":%q}`, expect.GatewayController)),
-		canaryObject("Gateway", timeline.Namespace, fmt.Sprintf(`{"gatewayClassName":%[1]q,"addresses":[{"value":"$(address.%[1]s.%[2]s)"}],`+
-			`"listeners":[{"name":"tcp","protocol":"TCP","port":%[3]d,"allowedRoutes":{"namespaces":{"from":"All"}}}]}`, gatewayCanary, family, canaryPort)),
-	}
-}
-
-func canaryRoute(c *node, pod string, family timeline.Family) []timeline.Action {
-	service := fmt.Sprintf("%sbackend-%d", timeline.ReservedPrefix, c.flips%2)
-	port := func(number uint16) []timeline.Port {
-		return []timeline.Port{{Name: fmt.Sprint("flip-", c.flips), Protocol: timeline.TCP, Port: number}}
-	}
-	return []timeline.Action{
-		{PutService: &timeline.Service{Name: service, Type: timeline.ClusterIP, Families: []timeline.Family{family}, Ports: port(canaryPort)}},
-		{PutSlice: &timeline.Slice{
-			Name: service + "." + strings.ToLower(string(family)), Service: service, Family: family, Ports: port(c.canaryPort()),
-			Endpoints: []timeline.Endpoint{{Pod: pod, State: timeline.Ready}},
-		}},
-		canaryObject("ReferenceGrant", timeline.Namespace, fmt.Sprintf(
-			`{"from":[{"group":"gateway.networking.k8s.io","kind":"TCPRoute","namespace":%q}],"to":[{"group":"","kind":"Service","name":%q}]}`, gatewayCanary, service)),
-		canaryObject("TCPRoute", gatewayCanary, fmt.Sprintf(
-			`{"parentRefs":[{"namespace":%[1]q,"name":%[2]q}],"rules":[{"backendRefs":[{"namespace":%[1]q,"name":%[3]q,"port":%[4]d}]}]}`,
-			timeline.Namespace, gatewayCanary, service, canaryPort)),
-	}
+	r.h.Steps[len(r.h.Steps)-1].StatusDue = r.world.Now()
+	return nil, errTargetDead
 }
 
 // sampleWeights waits for enough probes of each flow whose weights the step has changed. It comes after the mark, from which they count.

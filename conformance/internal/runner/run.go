@@ -29,6 +29,8 @@ type run struct {
 	// opened has every flow in the history's order, and flows those of the timeline that still run.
 	opened []Traffic
 	flows  []*tracker
+	// postponed has the flows that wait for a pod to get its network.
+	postponed []timeline.Flow
 	// exited has the indices of the processes whose exits the runner has seen.
 	exited map[int]bool
 	// cloudFaults are those that the cloud has now.
@@ -96,6 +98,9 @@ func (r *run) step(step timeline.Step, record *history.Step) error {
 			return err
 		}
 	}
+	if err := r.awaitPods(); err != nil {
+		return err
+	}
 	if err := r.awaitMembers(); err != nil {
 		return err
 	}
@@ -117,7 +122,7 @@ func (r *run) step(step timeline.Step, record *history.Step) error {
 	}
 	// The canary comes after settling, lest it heal a missed update. It comes before
 	// the mark, because it also proves that no event of this step is still on its way.
-	restarted, err := r.canaries()
+	restarted, err := r.serviceCanaries()
 	if err != nil {
 		return err
 	}

@@ -56,6 +56,12 @@ type NotReadyError struct {
 
 func (e *NotReadyError) Error() string { return e.Cause.Error() }
 
+// ErrNoAddress means that a flow cannot be opened until its Gateway reports an address.
+var ErrNoAddress = errors.New("the Gateway reports no address")
+
+// ErrPodPending means that a pod waits for its network plugins.
+var ErrPodPending = errors.New("the pod has no network yet")
+
 // ErrHook marks a hook that could not do its work. That ends a run with an error, and is no failure of the target.
 var ErrHook = errors.New("a hook failed")
 
@@ -72,6 +78,9 @@ type World interface {
 	Do(timeline.Action) error
 	// Open prepares a flow, which sends nothing until it is given a pace.
 	Open(timeline.Flow) (Traffic, error)
+
+	// StartPods tries the network plugins again for the pods that wait on the nodes. It returns the first that still does, or nil.
+	StartPods(nodes []string) (*history.PendingPod, error)
 
 	// Start and Stop take a node or a role's host, and apply to the components that it stands for.
 	// A node starts one of the job's builds.

@@ -51,7 +51,11 @@ func (w *World) perform(a timeline.Action) error {
 	case timeline.KindDeleteSlice:
 		return w.writer.DeleteSlice(a.DeleteSlice)
 	case timeline.KindApply:
-		return w.writer.ApplyText(string(a.Apply))
+		object, err := w.gateways.fit(a.Apply)
+		if err != nil {
+			return err
+		}
+		return w.writer.ApplyText(string(object))
 	case timeline.KindDelete:
 		return w.cluster.Delete(a.Delete.APIVersion, a.Delete.Kind, a.Delete.Namespace, a.Delete.Name)
 
@@ -67,11 +71,11 @@ func (w *World) perform(a timeline.Action) error {
 	case timeline.KindOutage:
 		w.setOutage(a.Outage)
 	case timeline.KindHoldEvents:
-		w.disturb(a.HoldEvents, Gate.Hold)
+		w.disturb(a.HoldEvents, true, Gate.Hold)
 	case timeline.KindReleaseEvents:
-		w.disturb(a.ReleaseEvents, Gate.Release)
+		w.disturb(a.ReleaseEvents, false, Gate.Release)
 	case timeline.KindRelist:
-		w.disturb(a.Relist, func(gate Gate, resource string, _ ...string) { gate.BreakWatches(resource) })
+		w.disturb(a.Relist, false, func(gate Gate, resource string, _ ...string) { gate.BreakWatches(resource) })
 	case timeline.KindInterrupt:
 		return w.interrupt(a.Interrupt)
 

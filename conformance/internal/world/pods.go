@@ -8,6 +8,7 @@ import (
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/objects"
+	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -17,12 +18,16 @@ type pods struct {
 	hosts     *hosts
 	nodes     *nodes
 	listeners objects.Listeners
-	// started is told of each pod once it runs and has its object.
-	started func(*pod) error
+	writer    *objects.Writer
+	processes *processes
+	// hasPlugins means that the target's network plugins set pods up.
+	hasPlugins bool
 
 	byName map[string]*pod
 	// starting has those that were added and not yet waited for.
 	starting []*pod
+	// pending has those that wait for the plugins, in order.
+	pending []*pod
 }
 
 type pod struct {
@@ -30,6 +35,8 @@ type pod struct {
 	spec timeline.Pod
 	// deleted means that it has no API object, and removed that it has no network either.
 	deleted, removed bool
+	// pluginError is the last one.
+	pluginError error
 }
 
 func (ps *pods) add(spec timeline.Pod) error {
@@ -50,11 +57,57 @@ func (ps *pods) awaitStarting() error {
 	starting := ps.starting
 	ps.starting = nil
 	for _, p := range starting {
-		if err := ps.await(p); err != nil {
+		if err := ps.start(p); err != nil {
 			return fmt.Errorf("pod %s: %w", p.spec.Name, err)
 		}
 	}
 	return nil
+}
+
+// start gives plugins a Pod object to look at, and a first try if their agent can answer.
+func (ps *pods) start(p *pod) error {
+	if !ps.hasPlugins || p.spec.HostNetwork {
+		return ps.await(p)
+	}
+	ps.pending = append(ps.pending, p)
+	if err := ps.cluster.PutPod(ps.hosts.book.Pod(p.spec)); err != nil || !ps.processes.pluginsWork(p.spec.Node) {
+		return err
+	}
+	return ps.tryPlugins(p)
+}
+
+func (ps *pods) tryPlugins(p *pod) error {
+	err := ps.await(p)
+	if errors.Is(err, runner.ErrPodPending) {
+		p.pluginError = err
+		return nil
+	}
+	ps.pending = slices.DeleteFunc(ps.pending, func(other *pod) bool { return other == p })
+	if err != nil {
+		return err
+	}
+	return ps.writer.List(p.spec.Name)
+}
+
+func (ps *pods) isPending(name string) bool { return slices.Contains(ps.pending, ps.byName[name]) }
+
+// StartPods implements runner.World.
+func (w *World) StartPods(nodes []string) (*history.PendingPod, error) {
+	if err := w.settle(); err != nil {
+		return nil, err
+	}
+	for _, p := range slices.Clone(w.pods.pending) {
+		if p.deleted || !slices.Contains(nodes, p.spec.Node) {
+			continue
+		}
+		if err := w.pods.tryPlugins(p); err != nil {
+			return nil, fmt.Errorf("pod %s: %w", p.spec.Name, err)
+		}
+		if w.pods.isPending(p.spec.Name) {
+			return &history.PendingPod{Name: p.spec.Name, Node: p.spec.Node, At: w.Now(), Error: p.pluginError.Error()}, nil
+		}
+	}
+	return nil, nil
 }
 
 func (ps *pods) await(p *pod) error {
@@ -70,7 +123,7 @@ func (ps *pods) await(p *pod) error {
 	if err := ps.cluster.PutPod(ps.hosts.book.Pod(p.spec)); err != nil {
 		return err
 	}
-	return ps.started(p)
+	return ps.processes.podStarted(p)
 }
 
 func (ps *pods) label(l timeline.PodLabels) error {

@@ -45,6 +45,9 @@ type process struct {
 	// An exit before one of these moments has that cause.
 	apiDownUntil, nodeChangedUntil history.Time
 
+	// held has the resources whose events are held.
+	held map[string]bool
+
 	// unattached are the node's pods for which the PodAttached hook has not run.
 	unattached []*pod
 	// A component that flows may reach has a network of its own.
@@ -70,6 +73,7 @@ func (p *process) note(text string) {
 // ended notes an exit in the record of its start, and says when the next start is due.
 func (p *process) ended(exit *Exit, record *history.Process) {
 	p.running, p.ready, p.restartAt, record.End = false, false, history.Never, exit.At
+	p.measure(record)
 	if exit.Status == "" {
 		return
 	}
@@ -86,6 +90,12 @@ func (p *process) ended(exit *Exit, record *history.Process) {
 	}
 	p.nodeChangedUntil = 0 // the next start knows of the change
 	p.restartAt, p.backoff = exit.At+p.backoff, min(max(2*p.backoff, minBackoff), maxBackoff)
+}
+
+func (p *process) measure(record *history.Process) {
+	if measured, able := p.Process.(Measured); able {
+		record.CPU, record.PeakMemory = measured.Usage()
+	}
 }
 
 func (p *process) setAPIDown(down bool) {

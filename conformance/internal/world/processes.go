@@ -51,7 +51,7 @@ func (ps *processes) place(host string) (placed []*process) {
 }
 
 func (ps *processes) newProcess(host string, c runner.Component) *process {
-	p := &process{clock: ps.clock, host: host, slot: c.Slot, perNode: c.PerNode, component: c, log: &sandbox.Log{}, stoppedBy: map[string]bool{}}
+	p := &process{clock: ps.clock, host: host, slot: c.Slot, perNode: c.PerNode, component: c, log: &sandbox.Log{}, stoppedBy: map[string]bool{}, held: map[string]bool{}}
 	if ps.copyLog != nil {
 		p.log.Copy = func(output []byte) { ps.copyLog(logName(p), output) }
 	}
@@ -228,6 +228,7 @@ func (ps *processes) halt(p *process, kill bool) error {
 	}
 	err := p.Stop(kill)
 	record := &ps.records[p.record]
+	p.measure(record)
 	p.active, p.running, p.ready, record.End = false, false, false, min(record.End, ps.clock.Now())
 	return err
 }
@@ -295,4 +296,21 @@ func (ps *processes) podStarted(started *pod) error {
 		}
 	}
 	return nil
+}
+
+// pluginsWork reports whether the node's network plugins are installed and, if they have an agent, whether that can answer.
+func (ps *processes) pluginsWork(node string) bool {
+	return slices.ContainsFunc(ps.onNode(node), func(p *process) bool {
+		hasAgent := p.component.ReadyURL != "" || len(p.component.ReadyCommand) > 0
+		return p.component.CNI != nil && p.build != "" && (!hasAgent || p.ready && p.apiDownUntil != history.Never && !p.held["pods"])
+	})
+}
+
+// measure completes the records of the processes that still run.
+func (ps *processes) measure(h *history.History) {
+	for _, p := range ps.all {
+		if p.running {
+			p.measure(&h.Processes[p.record])
+		}
+	}
 }

@@ -110,10 +110,10 @@ type PodConfig struct {
 	AddressOf Pod
 }
 
-// Pod is a client and a backend. Only Await may be called until that has returned.
+// Pod is a client and a backend. Until Await has succeeded, it is no Host.
 type Pod interface {
 	Host
-	// Await returns once the pod has its addresses and answers on its ports.
+	// Await returns once the pod has its addresses and answers on its ports. After a runner.ErrPodPending, it may be called again.
 	Await() error
 	// Device is the name of the node's end of its link, if the tier knows one.
 	Device() string
@@ -170,6 +170,11 @@ type Gate interface {
 	// BreakWatches drops the held events, and makes the client list again.
 	BreakWatches(resource string)
 	SetDown(down bool)
+}
+
+// Measured is a Process on a tier that can tell what its last start has cost.
+type Measured interface {
+	Usage() (cpu time.Duration, peakMemory int64)
 }
 
 // Interruptible is a Process on a tier that has [InterruptedWrites].

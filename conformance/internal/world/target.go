@@ -68,8 +68,9 @@ func (w *World) setOutage(outage *timeline.Switch) {
 }
 
 // disturb acts on the events at the gate of each process that their host stands for.
-func (w *World) disturb(events *timeline.Events, act func(gate Gate, resource string, names ...string)) {
+func (w *World) disturb(events *timeline.Events, holds bool, act func(gate Gate, resource string, names ...string)) {
 	for _, p := range w.processes.of(events.Node) {
+		p.held[events.Resource] = holds
 		p.forEvents(events, func(resource string, names ...string) { act(p.Gate(), resource, names...) })
 	}
 }

@@ -25,6 +25,7 @@ type World struct {
 	nodes     *nodes
 	pods      *pods
 	processes *processes
+	gateways  gateways
 	// cloud is nil for a timeline without one.
 	cloud *cloud
 
@@ -44,10 +45,11 @@ func New(job *runner.Job, s Substrate, copyLog func(file string, output []byte))
 	w.writer = objects.NewWriter(w.hosts.book, w.cluster)
 	w.writer.Controller = w.cluster.SliceController()
 	w.processes = &processes{job: job, clock: s, api: w.cluster, installed: map[[sha256.Size]byte]bool{}, hosts: w.hosts, copyLog: copyLog}
+	w.gateways = newGateways(job, w.recorder)
 	w.nodes = &nodes{cluster: w.cluster, hosts: w.hosts, changing: w.processes.nodeChanged, byName: map[string]*node{}}
 	w.pods = &pods{
 		cluster: w.cluster, hosts: w.hosts, nodes: w.nodes, listeners: objects.NewListeners(&job.Timeline),
-		started: w.processes.podStarted, byName: map[string]*pod{},
+		writer: w.writer, processes: w.processes, hasPlugins: job.Builds[job.First].CNI() != nil, byName: map[string]*pod{},
 	}
 	if err := w.build(&job.Timeline); err != nil {
 		return nil, err
@@ -111,6 +113,7 @@ func (w *World) Play(begin func(step int, text string)) *history.History {
 		w.step = step
 		begin(step, text)
 	})
+	w.processes.measure(h)
 	var err error
 	h.Unserved = w.cluster.Unserved()
 	if h.Drops, err = w.hosts.countAllDrops(); err != nil && h.Error == "" {
@@ -148,8 +151,14 @@ func (w *World) Open(f timeline.Flow) (runner.Traffic, error) {
 	if err := w.settle(); err != nil {
 		return nil, err
 	}
+	if w.pods.isPending(f.From) || w.pods.isPending(f.To.Pod) {
+		return nil, runner.ErrPodPending
+	}
 	from := w.hosts.senders[f.From]
 	record, err := w.hosts.book.Flow(f, from.record)
+	if err == nil && f.To.Via == timeline.Gateway && w.gateways.ownAddresses {
+		record.Addr, err = w.gateways.reportedAddress(f.To)
+	}
 	if err != nil {
 		return nil, err
 	}

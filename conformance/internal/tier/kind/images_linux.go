@@ -2,6 +2,7 @@ package kind
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -14,6 +15,8 @@ import (
 	"sync"
 
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/topology/rootfs"
+
 	"github.com/throughline/throughline/internal/awake"
 
 	cluster "github.com/throughline/throughline/topology/kind"
@@ -57,7 +60,7 @@ func short(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(t
 // imageOf names the image of a component that has a manifest.
 func imageOf(b runner.Component) string {
 	if b.KubeProxy {
-		return image.Repository + "/kube-proxy:" + short(b.Command[0])
+		return image.Repository + "/kube-proxy:" + short(b.Root+b.Command[0])
 	}
 	return ownImage
 }
@@ -74,7 +77,9 @@ func archivesOf(job *runner.Job, controlPlane *machine) []archive {
 				archives = append(archives, archive{file, func() (io.ReadCloser, error) { return os.Open(file) }})
 			}
 		case b.KubeProxy:
-			archives = append(archives, made(imageOf(b), func() (*image.Image, error) { return kubeProxyImage(node, b.Command[0]) }))
+			archives = append(archives, made(imageOf(b), func() (*image.Image, error) {
+				return kubeProxyImage(node, rootfs.Within(cmp.Or(b.Root, "/"), b.Command[0]))
+			}))
 		default:
 			own = true
 		}

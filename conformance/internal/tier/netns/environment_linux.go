@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"os/exec"
 	"path/filepath"
@@ -27,15 +26,14 @@ const (
 
 // environment is where and how commands run.
 type environment struct {
-	machine   *sandbox.Machine
+	container *sandbox.Container
 	variables map[string]string
-	// dir is empty for the machine's state folder.
-	dir string
+	dir       string
 }
 
 // of adds the further variables, and then the component's own.
 func (e environment) of(c runner.Component, further map[string]string) environment {
-	e.variables, e.dir = maps.Clone(e.variables), c.Dir
+	e.variables, e.dir = maps.Clone(e.variables), cmp.Or(c.Dir, e.dir)
 	maps.Copy(e.variables, further)
 	for _, pair := range c.Env {
 		name, value, _ := strings.Cut(pair, "=")
@@ -44,8 +42,9 @@ func (e environment) of(c runner.Component, further map[string]string) environme
 	return e
 }
 
-func (e environment) start(command []string, output io.Writer) (*sandbox.Process, error) {
-	c := sandbox.Command{Path: sandbox.Self, Dir: cmp.Or(e.dir, e.machine.State), Output: output}
+// start takes what the command has beside its words.
+func (e environment) start(command []string, c sandbox.Command) (*sandbox.Process, error) {
+	c.Path, c.Dir = sandbox.Self, e.dir
 	for name, value := range e.variables {
 		c.Env = append(c.Env, name+"="+value)
 	}
@@ -54,21 +53,34 @@ func (e environment) start(command []string, output io.Writer) (*sandbox.Process
 	}
 	if !runner.IsRole(c.Args[0]) {
 		var err error
-		if c.Path, err = runner.LookPath(c.Args[0], e.variables["PATH"]); err != nil {
+		if c.Path, err = e.lookPath(c.Args[0], e.variables["PATH"]); err != nil {
 			return nil, &exec.Error{Name: c.Args[0], Err: err}
 		}
 	}
-	return e.machine.Start(c)
+	return e.container.Start(c)
+}
+
+func (e environment) lookPath(name, path string) (found string, err error) {
+	err = e.container.Do(func() error {
+		found, err = runner.LookPath(name, path)
+		return err
+	})
+	return found, err
 }
 
 // run waits for a command, and returns its output.
 func (e environment) run(command []string) (string, error) {
+	return e.runWith(command, sandbox.Command{}, hookTimeout)
+}
+
+func (e environment) runWith(command []string, c sandbox.Command, timeout time.Duration) (string, error) {
 	var output sandbox.Log
-	p, err := e.start(command, &output)
+	c.Output = &output
+	p, err := e.start(command, c)
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", runner.ErrHook, err)
 	}
-	ctx, cancel := awake.WithTimeout(context.Background(), hookTimeout)
+	ctx, cancel := awake.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	unwatch := context.AfterFunc(ctx, func() { p.Stop(syscall.SIGKILL, 0) })
 	err = p.Wait()
@@ -86,7 +98,13 @@ func textsOf(job *runner.Job) []string {
 	texts := filepath.SplitList(runner.Path())
 	for _, build := range job.Builds {
 		for _, c := range build {
-			texts = slices.Concat(texts, c.Env, []string{c.Dir}, slices.Collect(maps.Values(c.Files)))
+			texts = slices.Concat(texts, c.Env, []string{c.Dir, c.Root}, slices.Collect(maps.Values(c.Files)))
+			for _, m := range c.Mounts {
+				texts = append(texts, m.Source)
+			}
+			if c.CNI != nil {
+				texts = append(append(texts, c.CNI.Config), c.CNI.Path...)
+			}
 			path := environment{variables: map[string]string{"PATH": runner.Path()}}.of(c, nil).variables["PATH"]
 			for _, command := range slices.AppendSeq([][]string{c.Command, c.ReadyCommand, c.PodAttached, c.BeforeDowngrade, c.Dump}, maps.Values(c.Inspect)) {
 				if len(command) > 0 {

@@ -15,8 +15,11 @@ const Tier = "netns"
 const WorldRole = runner.RolePrefix + "world"
 
 // Limits says what the tier cannot do. NoIPv6 says why this machine has no IPv6, or is empty.
-func Limits(noIPv6 string) world.Limits {
+func Limits(job *runner.Job, noIPv6 string) world.Limits {
 	lacks := map[world.Ability]string{world.InterruptedWrites: "only the tier sim can interrupt a target between two writes"}
+	if cni := job.Builds[job.First].CNI(); cni != nil && cni.Primary {
+		lacks[world.ChosenAddresses] = "the target's network plugin chooses each pod's address"
+	}
 	if noIPv6 != "" {
 		lacks[world.IPv6] = "this machine has no IPv6: " + noIPv6
 	}

@@ -19,6 +19,8 @@ type node struct {
 	s       *substrate
 	name    string
 	machine *sandbox.Machine
+	// undeleted has the pods that are gone, and for which the network plugins have yet to succeed with DEL.
+	undeleted []*pod
 }
 
 func (s *substrate) AddNode(name string) (world.Node, error) {
@@ -49,7 +51,7 @@ func (n *node) AddProcess(slot string, log *sandbox.Log) (world.Process, error) 
 }
 
 func (n *node) Exec(command ...string) (string, error) {
-	return environment{machine: n.machine, variables: map[string]string{"PATH": runner.Path()}}.run(command)
+	return environment{container: &n.machine.Container, dir: n.machine.State, variables: map[string]string{"PATH": runner.Path()}}.run(command)
 }
 
 func (n *node) Partition(cut bool) error {

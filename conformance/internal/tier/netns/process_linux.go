@@ -29,6 +29,8 @@ const (
 	// firstAPIPort is on each host's loopback device, so that the API stays in reach whatever becomes of the network.
 	// Each further process of the host has the next.
 	firstAPIPort = 6443
+	// securePorts is how far above those the same API speaks TLS.
+	securePorts = 100
 	// stopGrace is how long a program may take to stop before it is killed.
 	stopGrace = 5 * time.Second
 )
@@ -37,10 +39,14 @@ const (
 type process struct {
 	s           *substrate
 	namespace   *network.Host
+	machine     *sandbox.Machine
 	environment environment
-	gate        *kubeapi.Gate
-	contacted   atomic.Bool
-	log         *sandbox.Log
+	// containers has one for each view of the files that a component has asked for.
+	containers map[string]*sandbox.Container
+	gate       *kubeapi.Gate
+	apiPort    int
+	contacted  atomic.Bool
+	log        *sandbox.Log
 
 	component runner.Component
 	// started is nil until the first start.
@@ -69,12 +75,9 @@ func (s *substrate) addProcess(ns *network.Host, machine *sandbox.Machine, slot 
 		"STATE_DIR": machine.State, "HOME": machine.State, "BPFFS": machine.BPFFS, "CGROUP_ROOT": machine.Cgroup,
 	}
 	maps.Copy(variables, further)
-	p := &process{s: s, namespace: ns, environment: environment{machine: machine, variables: variables}, gate: kubeapi.NewGate(s.api), log: log}
+	p := &process{s: s, namespace: ns, machine: machine, apiPort: port, containers: map[string]*sandbox.Container{}, environment: environment{container: &machine.Container, variables: variables, dir: machine.State}, gate: kubeapi.NewGate(s.api), log: log}
 	s.processes = append(s.processes, p)
-	url, err := s.serve(ns, fmt.Sprint("127.0.0.1:", port), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p.contacted.Store(true)
-		p.gate.ServeHTTP(w, r)
-	}))
+	url, err := s.serve(ns, fmt.Sprint("127.0.0.1:", port), p)
 	if err != nil {
 		return nil, err
 	}
@@ -82,6 +85,16 @@ func (s *substrate) addProcess(ns *network.Host, machine *sandbox.Machine, slot 
 		return nil, err
 	}
 	return p, os.WriteFile(variables["KUBECONFIG"], kubeapi.Kubeconfig(url), 0o600)
+}
+
+func (p *process) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	p.contacted.Store(true)
+	p.gate.ServeHTTP(w, r)
+}
+
+func (p *process) Usage() (cpu time.Duration, peakMemory int64) {
+	usage := p.started.Usage()
+	return usage.CPU, usage.PeakMemory
 }
 
 func (p *process) Gate() world.Gate    { return p.gate }
@@ -95,7 +108,7 @@ func (p *process) Start(_ string, c runner.Component) error {
 	}
 	p.contacted.Store(false)
 	var output sandbox.Log
-	running, err := p.environment.of(c, nil).start(c.Command, io.MultiWriter(p.log, &output))
+	running, err := p.environment.of(c, nil).start(c.Command, sandbox.Command{Output: io.MultiWriter(p.log, &output)})
 	if err != nil {
 		return err
 	}
@@ -111,7 +124,7 @@ func (p *process) Start(_ string, c runner.Component) error {
 	return nil
 }
 
-// prepare writes the component's files and applies its objects.
+// prepare writes the component's files, applies its objects, and sets up its view of the files.
 func (p *process) prepare() error {
 	variables := p.environment.variables
 	for file, text := range p.component.Files {
@@ -124,6 +137,24 @@ func (p *process) prepare() error {
 			return fmt.Errorf("an object of %s: %w", p.component.Build, err)
 		}
 	}
+	if !p.component.Native && variables[servicePort] == "" {
+		if err := p.configureInCluster(); err != nil {
+			return err
+		}
+	}
+	view := sandbox.View{Root: p.component.Root}
+	for _, m := range p.component.Mounts {
+		view.Mounts = append(view.Mounts, sandbox.Mount{Source: runner.Expand(m.Source, variables), Target: m.Target})
+	}
+	key := fmt.Sprintf("%q", view)
+	if p.containers[key] == nil {
+		container, err := p.machine.NewContainer(view)
+		if err != nil {
+			return fmt.Errorf("the files of %s: %w", p.component.Build, err)
+		}
+		p.containers[key] = container
+	}
+	p.environment.container = p.containers[key]
 	return nil
 }
 

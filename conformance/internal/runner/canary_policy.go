@@ -1,11 +1,9 @@
 package runner
 
 import (
-	"encoding/json"
 	"fmt"
 	"time"
 
-	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -27,15 +25,12 @@ func (r *run) enforcesPolicy() bool { return r.job.Timeline.Runs(timeline.Policy
 func (r *run) canaryPod(name string, n *node) timeline.Action {
 	pod := &timeline.Pod{Name: name, Node: n.name}
 	if r.enforcesPolicy() {
-		if pod.Namespace = canaryNamespace; name == n.canaryClient() {
+		pod.Namespace = canaryNamespace
+		if name == n.canaryClient() {
 			pod.Labels = map[string]string{shutLabel: ""}
 		}
 	}
 	return timeline.Action{AddPod: pod}
-}
-
-func applyText(format string, args ...any) timeline.Action {
-	return timeline.Action{Apply: json.RawMessage(fmt.Sprintf(format, args...))}
 }
 
 func labelCanaryNamespace(flip string) timeline.Action {
@@ -83,28 +78,24 @@ func (r *run) flipPolicy(nodes []*node) error {
 	actions := []timeline.Action{labelCanaryNamespace(flip)}
 	for _, n := range nodes {
 		actions = append(actions,
-			timeline.Action{LabelPod: &timeline.PodLabels{Pod: n.canary(), Labels: map[string]string{flipLabel: flip}}},
+			timeline.Action{LabelPod: &timeline.PodLabels{Pod: n.canaryBackend(), Labels: map[string]string{flipLabel: flip}}},
 			timeline.Action{LabelPod: &timeline.PodLabels{Pod: n.canaryClient(), Labels: map[string]string{flipLabel: flip, shutLabel: ""}}})
 	}
 	actions = append(actions, canaryPolicy("open", fmt.Sprintf(`{"podSelector":{"matchLabels":{%[1]q:%[2]q,%[3]q:""}},"policyTypes":["Ingress"],
 		"ingress":[{"ports":[{"protocol":"TCP","port":%[4]d}],"from":[{"namespaceSelector":{"matchLabels":{%[1]q:%[2]q}},"podSelector":{"matchLabels":{%[1]q:%[2]q}}}]}]}`,
 		flipLabel, flip, shutLabel, port)))
 
-	var birds []*bird
+	var canaries []*canary
+	defer func() { closeCanaries(canaries) }()
 	for _, n := range nodes {
-		traffic, err := r.open(timeline.Flow{
-			Name: fmt.Sprintf("policy canary on %s #%s", n.name, flip), From: n.canary(), Mode: timeline.New,
-			To: timeline.Destination{Via: timeline.Direct, Pod: n.canaryClient(), Family: r.families[0], Protocol: timeline.TCP, Port: port},
-		})
+		c, err := r.openCanary(canary{of: controller, host: n.name, policy: true}, timeline.Flow{
+			Name: fmt.Sprintf("policy canary on %s #%s", n.name, flip), From: n.canaryBackend(),
+			To: timeline.Destination{Via: timeline.Direct, Pod: n.canaryClient(), Family: r.families[0], Port: port},
+		}, n.canaryClient(), max(policyCanaryInterval, time.Duration(len(nodes))*time.Millisecond))
 		if err != nil {
 			return err
 		}
-		defer traffic.Close()
-		proof := history.Canary{Node: n.name, Flow: len(r.opened) - 1, Policy: true, Start: r.world.Now(), End: history.Never}
-		traffic.View(func(f *history.Flow) { f.Canary, proof.Backend = true, f.Addr })
-		traffic.Pace(max(policyCanaryInterval, time.Duration(len(nodes))*time.Millisecond))
-		birds = append(birds, &bird{node: n, traffic: traffic, proof: len(r.h.Canaries)})
-		r.h.Canaries = append(r.h.Canaries, proof)
+		canaries = append(canaries, c)
 	}
-	return r.awaitBirds(birds, actions)
+	return r.flip(canaries, actions)
 }
