@@ -4,6 +4,7 @@
 TARGET ?=
 FROM ?=
 TO ?=
+WITH ?=
 FOCUS ?=
 LABEL ?=
 SHARD ?=
@@ -33,7 +34,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 ROOT := $(SUDO) env "PATH=$$PATH"
 # quote passes a variable on as the user wrote it, with any $ or quote in it.
 quote = '$(subst ','\'',$(value $(1)))'
-SETTINGS := TARGET FROM TO TIER API IMAGE FOCUS LABEL SHARD SEED BASELINE OUT
+SETTINGS := TARGET FROM TO WITH TIER API IMAGE FOCUS LABEL SHARD SEED BASELINE OUT
 
 .PHONY: conformance test test-race build lint generate kube-proxy track-record release clean help
 
@@ -56,7 +57,7 @@ build: ## build bin/throughline
 lint: ## run golangci-lint, which includes go vet
 	golangci-lint run ./...
 
-generate: ## rebuild the BPF objects (needs clang-19 and llvm-19) and docs/catalog.md
+generate: ## rebuild the BPF objects (needs clang-19 and llvm-19) and the generated pages of docs/
 	$(GO) generate ./...
 
 kube-proxy: $(VERSIONS:%=$(KUBE_PROXY)/%/bin/kube-proxy) ## install the kube-proxy releases in VERSIONS from conda-forge

@@ -27,6 +27,8 @@ import (
 type Config struct {
 	// Target, or From and To, are as on the command line. The default is native.
 	Target, From, To string
+	// With fills the roles that the target leaves empty. The default is native.
+	With string
 	// Tier, API and Image are as on the command line. The default is netns, with the embedded API.
 	Tier, API, Image string
 	// Baseline is a report whose failures are known, and fail no test.
@@ -40,7 +42,7 @@ type Config struct {
 
 func (c Config) withEnvironment() (Config, error) {
 	fields := map[string]*string{
-		"TIER": &c.Tier, "API": &c.API, "IMAGE": &c.Image,
+		"WITH": &c.With, "TIER": &c.Tier, "API": &c.API, "IMAGE": &c.Image,
 		"BASELINE": &c.Baseline, "OUT": &c.Out, "FOCUS": &c.Focus, "LABEL": &c.Label, "SHARD": &c.Shard,
 	}
 	if c.Target == "" && c.From == "" && c.To == "" {
@@ -81,24 +83,31 @@ func newSuite(config Config, list []*scenarios.Scenario) (s *suite, err error) {
 	if len(s.chosen.Cases) == 0 {
 		return nil, fmt.Errorf("none of the %d scenarios is selected", len(cases))
 	}
-	if s.config.Baseline != "" {
-		s.baseline, err = reports.Load(s.config.Baseline)
-	}
+	s.baseline, err = engine.LoadBaseline(s.config.Baseline, nil)
 	return s, err
 }
 
-func (s *suite) start(ctx context.Context) (err error) {
+// start takes true in all but the first process of a parallel suite.
+func (s *suite) start(ctx context.Context, joins bool) error {
 	c := s.config
-	s.engine, err = engine.New(ctx, engine.Options{Target: c.Target, From: c.From, To: c.To, Tier: c.Tier, API: c.API, Image: c.Image, Seed: c.Seed, Out: c.Out})
-	return err
+	e, err := engine.New(ctx, engine.Options{
+		Target: c.Target, From: c.From, To: c.To, With: c.With, Tier: c.Tier, API: c.API, Image: c.Image, Seed: c.Seed,
+		Out: c.Out, Baseline: s.baseline, BaselinePath: c.Baseline, Joins: joins,
+	})
+	if err != nil {
+		return err
+	}
+	if _, _, err := e.Begin(s.chosen); err != nil {
+		return errors.Join(err, e.Close())
+	}
+	s.engine = e
+	return nil
 }
 
 // finish writes the report, and returns its summary. It fails if the command would.
 func (s *suite) finish(results []reports.Result) (summary string, err error) {
 	report := s.engine.Report(s.chosen, results)
-	if err = s.engine.Close(); s.config.Out != "" {
-		err = errors.Join(err, report.Write(s.config.Out, s.baseline))
-	}
+	err = errors.Join(s.engine.Finish(report, s.baseline), s.engine.Close())
 	var text strings.Builder
 	report.Summary(&text, s.config.Out, s.baseline, false)
 	switch report.ExitCode(s.baseline) {
@@ -117,16 +126,17 @@ func (s *suite) finish(results []reports.Result) (summary string, err error) {
 func Run(ctx context.Context, config Config, scenario *scenarios.Scenario) (reports.Result, error) {
 	s, err := newSuite(config, []*scenarios.Scenario{scenario})
 	if err == nil {
-		err = s.start(ctx)
+		err = s.start(ctx, false)
 	}
 	if err != nil {
 		return reports.Result{}, err
 	}
 	result, err := s.engine.Run(ctx, s.chosen.Cases[0], func(int, string) {})
-	if err == nil && s.config.Out != "" {
-		err = s.engine.Report(s.chosen, []reports.Result{result}).Write(s.config.Out, s.baseline)
+	var results []reports.Result
+	if err == nil {
+		results = append(results, result)
 	}
-	return result, errors.Join(err, s.engine.Close())
+	return result, errors.Join(err, s.engine.Finish(s.engine.Report(s.chosen, results), s.baseline), s.engine.Close())
 }
 
 // Test runs each scenario as a parallel subtest, and then writes the report. A
@@ -135,7 +145,7 @@ func Test(t *testing.T, config Config, list ...*scenarios.Scenario) {
 	t.Helper()
 	s, err := newSuite(config, list)
 	if err == nil {
-		err = s.start(t.Context())
+		err = s.start(t.Context(), false)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -150,7 +160,8 @@ func Test(t *testing.T, config Config, list ...*scenarios.Scenario) {
 		}
 		s.chosen = s.chosen.Keep(started)
 		summary, err := s.finish(all)
-		if t.Log("\n" + summary); err != nil {
+		t.Log("\n" + summary)
+		if err != nil {
 			t.Error(err)
 		}
 	})

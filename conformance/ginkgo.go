@@ -26,13 +26,17 @@ func Describe(config Config, list ...*scenarios.Scenario) bool {
 	s, err := newSuite(config, list)
 	prepare := func(ctx context.Context) {
 		if err == nil && s.engine == nil {
-			err = s.start(ctx)
+			err = s.start(ctx, ginkgo.GinkgoParallelProcess() > 1)
 		}
 		if err != nil {
 			ginkgo.AbortSuite(err.Error())
 		}
 	}
-	ginkgo.ReportBeforeSuite(func(ctx ginkgo.SpecContext, _ ginkgo.Report) { prepare(ctx) })
+	ginkgo.ReportBeforeSuite(func(ctx ginkgo.SpecContext, report ginkgo.Report) {
+		if !report.SuiteConfig.DryRun {
+			prepare(ctx)
+		}
+	})
 	if err != nil {
 		return ginkgo.It("reads its configuration and scenarios", func(ctx ginkgo.SpecContext) { prepare(ctx) })
 	}
@@ -45,13 +49,14 @@ func Describe(config Config, list ...*scenarios.Scenario) bool {
 			encoded, err := json.Marshal(result)
 			expect(err).NotTo(gomega.HaveOccurred())
 			ginkgo.AddReportEntry(resultEntry, string(encoded), ginkgo.ReportEntryVisibilityNever)
-			if expect(result).To(matchers.NotRegress(s.baseline)); result.Verdict == reports.Unsupported {
+			expect(result).To(matchers.NotRegress(s.baseline))
+			if result.Verdict == reports.Unsupported {
 				ginkgo.Skip(result.Reason)
 			}
 		})
 	}
 	return ginkgo.ReportAfterSuite("Throughline's report", func(report ginkgo.Report) {
-		if s.engine == nil || report.SuiteConfig.DryRun {
+		if s.engine == nil {
 			return
 		}
 		if err := s.conclude(report); err != nil {

@@ -14,7 +14,7 @@ type ChangeKind string
 const (
 	// NewFailure fails, and the baseline does not say so.
 	NewFailure ChangeKind = "new failure"
-	// WorseFailure is a known failure that breaks a further promise.
+	// WorseFailure is a known failure that breaks a further promise, or in which the target is not at work.
 	WorseFailure ChangeKind = "worse failure"
 	// LostPass passed, and is now missing, unsupported or in error.
 	LostPass ChangeKind = "lost pass"
@@ -63,7 +63,7 @@ func Diff(baseline, report *Report) []Change {
 	for i := range report.Results {
 		old := known.find(&report.Results[i])
 		matched[old] = true
-		changes = append(changes, compare(old, &report.Results[i]))
+		changes = append(changes, baseline.acceptLoss(compare(old, &report.Results[i])))
 	}
 	selection := report.selection()
 	present := indexResults(report, false)
@@ -87,7 +87,7 @@ func (r *Report) Compare(result Result) Change {
 	if r == nil {
 		return compare(nil, &result)
 	}
-	return compare(indexResults(r, len(r.targetNames()) > 1).find(&result), &result)
+	return r.acceptLoss(compare(indexResults(r, len(r.targetNames()) > 1).find(&result), &result))
 }
 
 func compare(old, now *Result) Change {
@@ -101,11 +101,10 @@ func compare(old, now *Result) Change {
 	}
 	switch {
 	case is == Fail && was == Fail:
-		known := old.broken()
 		c.Kind = KnownFailure
-		for _, p := range now.broken() {
-			if !slices.Contains(known, p) {
-				c.Kind, c.Promises = WorseFailure, append(c.Promises, p)
+		for _, v := range now.Violations {
+			if !slices.ContainsFunc(old.Violations, v.knownBy) && !slices.Contains(c.Promises, v.Promise) {
+				c.Kind, c.Promises = WorseFailure, append(c.Promises, v.Promise)
 			}
 		}
 	case is == Fail:
@@ -122,6 +121,24 @@ func compare(old, now *Result) Change {
 		c.Kind = Unjudged
 	}
 	return c
+}
+
+// knownBy reports whether a baseline's violation excuses this one. A target that is not at work breaks
+// convergence too, but tests nothing, so only its own rule excuses that, and nothing does at the first start.
+func (v Violation) knownBy(old Violation) bool {
+	atFirstStart := v.Step != nil && v.Step.Index == 0
+	switch {
+	case v.Promise != old.Promise, v.notAtWork() && atFirstStart:
+		return false
+	case v.Vital:
+		return old.Rule == v.Rule || old.notAtWork() && old.Rule == ""
+	}
+	return true
+}
+
+// notAtWork is Vital, also in a report whose violations name no rule.
+func (v Violation) notAtWork() bool {
+	return v.Vital || v.Rule == "" && v.Promise == timeline.Convergence && v.Flow == "" && v.Step != nil
 }
 
 // resultIndex finds a report's results. One filed under no target matches any.

@@ -27,6 +27,8 @@ const (
 	claimName = ".throughline"
 )
 
+var reportFiles = []string{reportName, junitName, markdownName, pageName}
+
 const generator = "throughline"
 
 // CheckDir is called before a run. It refuses a folder in which the run would
@@ -56,7 +58,7 @@ func previousReport(dir string) (*Report, error) {
 		return nil, fmt.Errorf("%s is a file, but a report needs a folder", dir)
 	}
 	var previous *Report
-	for _, name := range []string{reportName, junitName, markdownName, pageName} {
+	for _, name := range reportFiles {
 		file := filepath.Join(dir, name)
 		info, err := os.Lstat(file)
 		switch {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/throughline/throughline/internal/files"
+	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 var format = files.Format{Name: "report", Field: "schema", Version: Schema}
@@ -111,4 +112,39 @@ func realPath(path string) (string, error) {
 		return "", err
 	}
 	return filepath.EvalSymlinks(path)
+}
+
+// tiers are those on which a scenario can run.
+var tiers = []string{"netns", "kind", "sim"}
+
+// LoadBaseline is [Load], but refuses an entry that no result could ever match.
+func LoadBaseline(path string) (*Report, error) {
+	r, err := Load(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range r.LostFeatures {
+		if f.About() == "" {
+			return nil, fmt.Errorf("%s: lostFeatures: there is no feature %.80q", reportFile(path), f)
+		}
+	}
+	for i := range r.Results {
+		if err := r.Results[i].canMatch(); err != nil {
+			return nil, fmt.Errorf("%s: results[%d] (scenario %.80q) can match nothing: %w", reportFile(path), i, r.Results[i].Scenario, err)
+		}
+	}
+	return r, nil
+}
+
+func (r *Result) canMatch() error {
+	if !slices.Contains(tiers, r.Tier) {
+		return fmt.Errorf("the tier %.40q is not one of %s", r.Tier, strings.Join(tiers, ", "))
+	}
+	for _, v := range r.Violations {
+		// A scenario's own check may name any promise, and a run records it with a message.
+		if v.Message == "" && !slices.Contains(timeline.Promises(), v.Promise) {
+			return fmt.Errorf("the promise %.40q is not one of %v", v.Promise, timeline.Promises())
+		}
+	}
+	return nil
 }

@@ -38,9 +38,11 @@ func Merge(dir string, paths ...string) (*Report, error) {
 		}
 	}
 	merged.sumUp()
-	if err := CheckDir(dir); err != nil {
+	folder, err := OpenFolder(dir)
+	if err != nil {
 		return nil, err
 	}
+	defer folder.Close()
 	for i := range merged.Results {
 		result := &merged.Results[i]
 		if err := result.copyFiles(filepath.Dir(origins[result.identity()]), dir); err != nil {
@@ -68,6 +70,7 @@ func (r *Report) add(other *Report, file string, origins map[identity]string) er
 			r.Targets = append(r.Targets, t)
 		}
 	}
+	r.LostFeatures = append(r.LostFeatures, other.LostFeatures...)
 	r.Parts = append(r.Parts, other.parts()...)
 	return nil
 }

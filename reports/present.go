@@ -35,7 +35,7 @@ func (r *Report) present(baseline *Report) *view.Report {
 			result.Title += " on " + result.Column
 		}
 	}
-	v.Standings = standings(v)
+	v.Standings, v.Lost = standings(v), asStrings(r.unacceptedLosses(baseline))
 	v.Figures = figureTables(r, column)
 	r.presentRun(v)
 	v.Status, v.Headline = r.headline(v, baseline)
@@ -59,24 +59,40 @@ func (r *Report) columnNamer() func(*Result) string {
 	}
 }
 
+const (
+	kubernetesTitle  = "Kubernetes requirements"
+	throughlineTitle = "Throughline's stricter promises"
+)
+
+// standings counts each scenario that ran under Throughline's promises, and each that is not only Throughline's under
+// Kubernetes' requirements or the optional features. It fails under a heading only by the rules that belong there.
 func standings(v *view.Report) []view.Standing {
 	var all []view.Standing
 	for _, column := range v.Columns {
-		required, optional := view.Tally{}, view.Tally{}
+		required, optional, stricter := view.Tally{}, view.Tally{}, view.Tally{}
 		for i := range v.Results {
-			switch result := &v.Results[i]; {
-			case result.Column != column || result.Status == view.Missing:
-			case len(result.Optional) > 0:
-				optional[result.Status]++
-			default:
-				required[result.Status]++
+			result := &v.Results[i]
+			if result.Column != column || result.Status == view.Missing {
+				continue
+			}
+			if result.Own {
+				stricter[result.Status]++
+				continue
+			}
+			if result.Status != view.Skipped {
+				stricter[result.StatusBy(true)]++
+			}
+			if len(result.Optional) > 0 {
+				optional[result.StatusBy(false)]++
+			} else {
+				required[result.StatusBy(false)]++
 			}
 		}
-		if len(required) > 0 {
-			all = append(all, view.Standing{Title: "Kubernetes requirements", Column: column, Tally: required})
-		}
-		if len(optional) > 0 {
-			all = append(all, view.Standing{Title: "Optional features", Column: column, Tally: optional})
+		for _, s := range []view.Standing{{Title: kubernetesTitle, Tally: required}, {Title: "Optional features", Tally: optional}, {Title: throughlineTitle, Tally: stricter}} {
+			if len(s.Tally) > 0 {
+				s.Column = column
+				all = append(all, s)
+			}
 		}
 	}
 	return all
@@ -85,11 +101,23 @@ func standings(v *view.Report) []view.Standing {
 func (r *Report) headline(v *view.Report, baseline *Report) (view.Status, string) {
 	code := r.ExitCode(baseline)
 	regressions := v.Where(func(r *view.Result) bool { return r.Regression })
+	var lost, unrun string
+	if features := r.unacceptedLosses(baseline); len(features) > 0 {
+		lost = "new build loses " + strings.Join(asStrings(features), ", ")
+	}
+	also := func(text string) string { return strings.TrimSuffix(text+", and the "+lost, ", and the ") }
+	if skipped := v.Where(func(r *view.Result) bool { return r.Status == view.Skipped && !r.Own && len(r.Optional) == 0 }); len(skipped) == 1 {
+		unrun = ", but 1 of Kubernetes' requirements was not run"
+	} else if len(skipped) > 1 {
+		unrun = fmt.Sprintf(", but %d of Kubernetes' requirements were not run", len(skipped))
+	}
 	switch {
-	case code == 1 && baseline != nil:
-		return view.Failed, view.Count(len(regressions), "regression") + " against the baseline"
+	case len(regressions) > 0:
+		return view.Failed, also(view.Count(len(regressions), "regression") + " against the baseline")
+	case v.Tally[view.Failed] > 0:
+		return view.Failed, also(view.Count(v.Tally[view.Failed], "scenario") + " failed")
 	case code == 1:
-		return view.Failed, view.Count(v.Tally[view.Failed], "scenario") + " failed"
+		return view.Failed, "The " + lost
 	case v.Tally[view.Errored] > 0:
 		return view.Errored, "The testbed could not judge " + view.Count(v.Tally[view.Errored], "scenario")
 	case r.partial():
@@ -97,9 +125,9 @@ func (r *Report) headline(v *view.Report, baseline *Report) (view.Status, string
 	case code != 0:
 		return view.Errored, "No scenario ran"
 	case baseline != nil:
-		return view.Passed, "No regressions against the baseline"
+		return view.Passed, "No regressions against the baseline" + unrun
 	}
-	return view.Passed, "Every scenario that ran passed"
+	return view.Passed, "Every scenario that ran passed" + unrun
 }
 
 func (r *Report) presentRun(v *view.Report) {
@@ -111,6 +139,9 @@ func (r *Report) presentRun(v *view.Report) {
 				build.Role = [...]string{"from", "to"}[i]
 			}
 			target.Builds = append(target.Builds, build)
+		}
+		if b := t.With; b != nil {
+			target.Builds = append(target.Builds, view.Build{Role: "with", Name: b.Name, Version: b.Version, Digest: b.Digest, Settings: b.Settings})
 		}
 		v.Targets = append(v.Targets, target)
 	}
@@ -127,8 +158,10 @@ func (r *Report) presentRun(v *view.Report) {
 			interrupted = interrupted || p.Run.Partial
 		}
 	}
-	if interrupted {
-		v.Warnings = append(v.Warnings, "This report is partial: the run was interrupted.")
+	if run.Superseded {
+		v.Warnings = append(v.Warnings, "These results are of an earlier run: a later one has begun in this folder, and has finished no scenario.")
+	} else if interrupted {
+		v.Warnings = append(v.Warnings, "This report is partial: the run is under way, or was interrupted.")
 	}
 	for _, gap := range missingShards(r.Parts) {
 		v.Warnings = append(v.Warnings, "This report is partial: "+gap+".")

@@ -89,3 +89,12 @@ func (c Change) details() []string {
 	}
 	return details
 }
+
+// Objections says, a line for each, why the report does not pass although no scenario may have regressed.
+func (r *Report) Objections(baseline *Report) []string {
+	v := r.present(baseline)
+	if v.Status == view.Passed || len(v.Lost) == 0 && v.Status == view.Failed {
+		return v.Warnings
+	}
+	return append(v.Warnings, v.Headline+".")
+}

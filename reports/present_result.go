@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/reports/internal/view"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
@@ -13,7 +14,7 @@ import (
 // presentResult puts one result into words. Without a baseline, the change is one from nothing.
 func presentResult(c Change, hasBaseline bool) view.Result {
 	r := c.subject()
-	v := view.Result{Scenario: r.Scenario, Title: r.Scenario, Description: r.Description, Status: c.status()}
+	v := view.Result{Scenario: r.Scenario, Title: r.Scenario, Description: r.Description, Status: c.status(), Own: r.Basis == history.Throughline}
 	for _, f := range r.Needs {
 		if f.Optional() {
 			v.Optional = append(v.Optional, string(f))
@@ -44,6 +45,10 @@ func presentResult(c Change, hasBaseline bool) view.Result {
 	if r.Probes.Sent > 0 {
 		v.Traffic = fmt.Sprintf("%s sent, %d answered", view.Count(r.Probes.Sent, "probe"), r.Probes.Answered)
 	}
+	for _, u := range r.Components {
+		v.Traffic += fmt.Sprintf("; %s took %.2f s of CPU and up to %d MiB", u.Name, u.CPUSeconds, u.PeakMemoryBytes>>20)
+	}
+	v.Traffic = strings.TrimPrefix(v.Traffic, "; ")
 	if r.Runs > 1 {
 		v.Repeats = fmt.Sprintf("%d of %d runs failed", r.FailedRuns, r.Runs)
 	}
@@ -75,6 +80,8 @@ func (c Change) status() view.Status {
 // sentence says how a result that is not a pass or a known failure differs from the baseline.
 func (c Change) sentence() string {
 	switch {
+	case c.Kind == WorseFailure && slices.ContainsFunc(c.New.Violations, Violation.notAtWork) && slices.Contains(c.Old.broken(), c.Promises[0]):
+		return "a known failure, but now the target is not at work"
 	case c.Kind == WorseFailure && len(c.Old.Violations) == 0:
 		return "a known failure that names no promise, and now breaks " + promiseList(c.Promises)
 	case c.Kind == WorseFailure:
@@ -122,6 +129,11 @@ func (c Change) fixes() []string {
 	return nil
 }
 
+var bases = map[history.Basis]string{
+	history.Kubernetes:  ", which Kubernetes requires",
+	history.Throughline: ", a stricter promise than Kubernetes makes",
+}
+
 var origins = map[Origin]string{
 	OriginUpgrade:  "brought by the upgrade",
 	OriginRollback: "brought by the rollback",
@@ -131,9 +143,15 @@ var origins = map[Origin]string{
 func (v Violation) present() view.Violation {
 	shown := view.Violation{
 		Promise: string(v.Promise), Message: v.Message, Flow: v.Flow, Seconds: v.Seconds,
-		Origin: cmp.Or(origins[v.Origin], string(v.Origin)),
+		Stricter: v.Basis == history.Throughline, Vital: v.Vital, Origin: cmp.Or(origins[v.Origin], string(v.Origin)),
 	}
 	add := func(label, text string) { shown.Facts = append(shown.Facts, view.Fact{Label: label, Text: text}) }
+	if v.Rule != "" {
+		add("rule", v.Rule+bases[v.Basis])
+	}
+	if v.Component != "" {
+		add("blames", v.Component)
+	}
 	if v.Flow != "" {
 		add("flow", v.Flow)
 	}

@@ -5,6 +5,7 @@ package reports
 import (
 	"time"
 
+	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -19,6 +20,8 @@ type Report struct {
 	// Run is absent from a baseline that was written by hand. In a merged report it sums up the parts.
 	Run     *Run     `json:"run,omitempty"`
 	Targets []Target `json:"targets,omitempty"`
+	// LostFeatures are those that the older of two builds has, and the newer lacks. In a baseline, they are the losses that are accepted.
+	LostFeatures []timeline.Feature `json:"lostFeatures,omitempty"`
 	// Results are sorted by scenario, tier and target.
 	Results []Result `json:"results"`
 	// Deselected names the scenarios that exist but that the run's selection left out.
@@ -52,10 +55,12 @@ type Run struct {
 	Deal  string `json:"deal,omitempty"`
 	// Only marks a run of given timelines or manifests, which deselects the whole catalog.
 	Only bool `json:"only,omitempty"`
-	// Partial marks a run that was interrupted, or a merge that lacks a shard.
+	// Partial marks a run that is under way or was interrupted, or a merge that lacks a shard.
 	// Unfinished names what an interrupted run did not get to.
 	Partial    bool     `json:"partial,omitempty"`
 	Unfinished []string `json:"unfinished,omitempty"`
+	// Superseded marks a report, as partial too, in whose folder a later run has begun and has not yet finished a scenario.
+	Superseded bool `json:"superseded,omitempty"`
 }
 
 // Target describes what was tested.
@@ -74,8 +79,9 @@ type Target struct {
 type Build struct {
 	Name    string `json:"name"`
 	Version string `json:"version,omitempty"`
-	// Digest is "sha256:" and the hash of the executable.
+	// Digest is "sha256:" and the hash of the executable. Image is the ID of the image that it ran in, if any.
 	Digest string `json:"digest,omitempty"`
+	Image  string `json:"image,omitempty"`
 	// Settings are the command line and configuration in effect.
 	Settings []string `json:"settings,omitempty"`
 }
@@ -111,6 +117,12 @@ type Result struct {
 	Reports []string `json:"reports,omitempty"`
 	// Needs lists the features that the scenario needs.
 	Needs []timeline.Feature `json:"needs,omitempty"`
+	// Lost lists those of them that the newer of two builds lacks.
+	Lost []timeline.Feature `json:"lost,omitempty"`
+	// Basis is history.Throughline for a scenario that tests nothing which Kubernetes asks for.
+	Basis history.Basis `json:"basis,omitempty"`
+	// Components says what each component cost, on a tier that measures that.
+	Components []Usage `json:"components,omitempty"`
 	// Runs and FailedRuns count repeats. The rest of the result describes the worst of them.
 	Runs       int `json:"runs,omitempty"`
 	FailedRuns int `json:"failedRuns,omitempty"`
@@ -132,6 +144,14 @@ type Result struct {
 	Repeat string `json:"repeat,omitempty"`
 }
 
+// Usage is what one component cost in one scenario.
+type Usage struct {
+	Name string `json:"name"`
+	// CPUSeconds adds up all its processes on all nodes, and PeakMemoryBytes is the most that one start had resident.
+	CPUSeconds      float64 `json:"cpuSeconds"`
+	PeakMemoryBytes int64   `json:"peakMemoryBytes"`
+}
+
 // Figure is one measurement. Those of one name and unit are shown side by side,
 // across targets and across the scenarios of a group.
 type Figure struct {
@@ -146,10 +166,16 @@ type Probes struct {
 	Answered int `json:"answered"`
 }
 
-// Violation is one promise broken during one step, told by its first case.
+// Violation is one rule broken during one step, told by its first case.
 type Violation struct {
 	Promise timeline.Promise `json:"promise"`
-	Message string           `json:"message"`
+	// Rule is the ID of the rule, and Basis says who asks for it. Component is the one that is blamed.
+	Rule      string        `json:"rule,omitempty"`
+	Basis     history.Basis `json:"basis,omitempty"`
+	Component string        `json:"component,omitempty"`
+	// Vital means that the component was not at work, so that the rest of the scenario may not have been judged.
+	Vital   bool   `json:"vital,omitempty"`
+	Message string `json:"message"`
 	// Seconds is the time of the first case, from the start of the scenario.
 	Seconds float64 `json:"seconds,omitempty"`
 	// Step is the last one that began before it.

@@ -27,6 +27,9 @@ func (r *Result) broken() []timeline.Promise {
 	return promises
 }
 
+// ran reports whether the scenario was tried.
+func (r Result) ran() bool { return r.Verdict != Unsupported }
+
 // paths lists every file, the evidence first.
 func (f Files) paths() []string {
 	all := slices.Concat(f.Evidence, []string{f.History, f.Timeline})
@@ -65,6 +68,7 @@ func (r *Report) normalize() {
 		slices.SortStableFunc(result.Violations, func(a, b Violation) int { return cmp.Compare(a.Seconds, b.Seconds) })
 	}
 	slices.SortStableFunc(r.Targets, func(a, b Target) int { return cmp.Compare(a.Name, b.Name) })
+	r.LostFeatures = slices.Compact(slices.Sorted(slices.Values(r.LostFeatures)))
 	r.Deselected = sortedSet(r.Deselected)
 	if r.Run != nil {
 		r.Run.Unfinished = sortedSet(r.Run.Unfinished)

@@ -19,7 +19,10 @@ import (
 //
 // Of what was in the folder, it removes only the scenario files that the
 // previous report named and this one does not.
-func (r *Report) Write(dir string, baseline *Report) error {
+func (r *Report) Write(dir string, baseline *Report) error { return r.write(dir, baseline, true) }
+
+// write may leave out the page, which is slow to make.
+func (r *Report) write(dir string, baseline *Report, withPage bool) error {
 	r.normalize()
 	if err := r.validate(dir); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
@@ -45,6 +48,9 @@ func (r *Report) Write(dir string, baseline *Report) error {
 		{markdownName, func() ([]byte, error) { return markdown.Render(shown), nil }},
 		{pageName, func() ([]byte, error) { return page.Render(shown, dir) }},
 	} {
+		if rendering.name == pageName && !withPage {
+			continue
+		}
 		data, err := rendering.render()
 		if err == nil {
 			err = files.Write(filepath.Join(dir, rendering.name), data)
@@ -63,9 +69,12 @@ func (r *Report) Summary(w io.Writer, dir string, baseline *Report, color bool) 
 	terminal.Summary(w, r.present(baseline), dir, color)
 }
 
-// ExitCode is 1 if something failed or, against a baseline, regressed; else 2
-// if the testbed erred, the report is partial or no scenario ran; else 0.
+// ExitCode is 1 if something failed or a feature was lost, and the baseline does not say so;
+// else 2 if the testbed erred, the report is partial or no scenario ran; else 0.
 func (r *Report) ExitCode(baseline *Report) int {
+	if len(r.unacceptedLosses(baseline)) > 0 {
+		return 1
+	}
 	if baseline == nil {
 		baseline = &Report{}
 	}

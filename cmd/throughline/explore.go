@@ -18,9 +18,8 @@ import (
 )
 
 type exploreFlags struct {
-	engine   engine.Options
-	explore  explore.Options
-	baseline string
+	engine  engine.Options
+	explore explore.Options
 }
 
 func exploreCommand() *cobra.Command {
@@ -44,7 +43,7 @@ on Linux. The tier sim takes the native target; netns takes any.
 	flags.Var(&f.explore.Seeds, "seeds", "the seeds to run, both ends included, or one seed")
 	flags.StringVar(&f.explore.Shard, "shard", "", "only part `I/N` of the seeds, with I from 1")
 	flags.IntVar(&f.engine.Parallel, "parallel", 0, "run `N` timelines at once (default: what suits the tier and the machine)")
-	flags.StringVar(&f.baseline, "baseline", "", "look past failures that have only the symptoms of this `report`")
+	flags.StringVar(&f.engine.BaselinePath, "baseline", "", "look past failures that have only the symptoms of this `report`")
 	flags.IntVar(&f.explore.ShrinkRuns, "shrink-runs", 300, "spend at most `N` runs on shrinking each kind of failure; 0 shrinks nothing")
 	flags.IntVar(&f.explore.StopAfter, "stop-after", 0, "start no further seed once `N` have failed, known failures aside")
 	flags.StringVar(&f.engine.Out, "out", "out", "write the report into this `folder`")
@@ -59,7 +58,7 @@ func (f *exploreFlags) run(command *cobra.Command) (err error) {
 	case f.explore.ShrinkRuns < 0 || f.explore.StopAfter < 0:
 		return errors.New("--shrink-runs and --stop-after cannot be negative")
 	}
-	if f.explore.Baseline, err = loadBaseline(f.baseline); err != nil {
+	if f.explore.Baseline, err = engine.LoadBaseline(f.engine.BaselinePath, nil); err != nil {
 		return err
 	}
 	out := f.engine.Out
@@ -69,12 +68,15 @@ func (f *exploreFlags) run(command *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
+	if _, _, err := e.Begin(engine.Chosen{Only: true}); err != nil {
+		return errors.Join(err, e.Close())
+	}
 	f.explore.Progress = &exploreProgress{w: command.ErrOrStderr(), began: time.Now(), told: time.Now()}
 	outcome, err := explore.Run(command.Context(), e, f.explore)
-	if err = errors.Join(err, e.Close()); outcome == nil {
-		return err
+	if outcome == nil {
+		return errors.Join(err, e.Finish(&reports.Report{Run: &reports.Run{Partial: true}}, nil), e.Close())
 	}
-	err = errors.Join(err, outcome.Report.Write(out, outcome.Baseline))
+	err = errors.Join(err, e.Finish(outcome.Report, outcome.Baseline), e.Close())
 	for _, finding := range outcome.Findings {
 		printFinding(command.OutOrStdout(), finding, out)
 	}

@@ -29,11 +29,16 @@ type listedFeature struct {
 }
 
 func listCommand() *cobra.Command {
-	var asJSON, features bool
+	var asJSON, features, rules bool
 	var selection engine.Selection
 	command := &cobra.Command{
-		Use: "list", Short: "List the scenarios, or the features that a target can declare", Args: cobra.NoArgs,
+		Use: "list", Short: "List the scenarios, the features that a target can declare, or the rules", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if rules {
+				return show(command.OutOrStdout(), asJSON, engine.Rules(), func(r engine.Rule) string {
+					return fmt.Sprintf("%s\t%s\t%s\t%s", r.ID, r.Promise, r.Basis, r.Text)
+				})
+			}
 			if features {
 				return show(command.OutOrStdout(), asJSON, listFeatures(), func(f listedFeature) string {
 					return fmt.Sprintf("%s\t%s\t%s", f.Name, map[bool]string{false: "required", true: "optional"}[f.Optional], f.Description)
@@ -48,6 +53,8 @@ func listCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON, with each scenario's labels and needs")
 	command.Flags().BoolVar(&features, "features", false, "list the features, and whether Kubernetes requires each")
+	command.Flags().BoolVar(&rules, "rules", false, "list the rules, and whether Kubernetes or only Throughline asks for each")
+	command.MarkFlagsMutuallyExclusive("features", "rules")
 	addSelectionFlags(command, &selection)
 	return command
 }

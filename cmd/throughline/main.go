@@ -28,7 +28,11 @@ const trouble exitStatus = 2
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once
 	os.Exit(execute(ctx, root()))
 }
@@ -74,7 +78,7 @@ func terminalWidth(w io.Writer) int {
 	if !ok || os.Getenv("TERM") == "dumb" {
 		return 0
 	}
-	width, _, _ := term.GetSize(int(f.Fd())) // what is no terminal has no width
+	width, _, _ := term.GetSize(int(f.Fd())) // it is zero for anything but a terminal
 	return width
 }
 

@@ -23,8 +23,8 @@ type progress struct {
 	running     map[string]string
 }
 
-func newProgress(w io.Writer, total int) *progress {
-	return &progress{w: w, width: terminalWidth(w), total: total, running: map[string]string{}}
+func newProgress(w io.Writer, done, total int) *progress {
+	return &progress{w: w, width: terminalWidth(w), done: done, total: total, running: map[string]string{}}
 }
 
 func (p *progress) Step(scenario string, index int, step string) {
@@ -52,7 +52,8 @@ func (p *progress) draw(lasting string) {
 	if p.drawn > 0 {
 		fmt.Fprintf(&b, "\r\x1b[%dA\x1b[J", p.drawn) // up, and erase from there
 	}
-	if b.WriteString(lasting); p.width > 0 {
+	b.WriteString(lasting)
+	if p.width > 0 {
 		for _, name := range slices.Sorted(maps.Keys(p.running)) {
 			fmt.Fprintf(&b, "%.*s\n", p.width-1, printable.Line("  "+name+", "+p.running[name]))
 		}

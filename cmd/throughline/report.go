@@ -2,9 +2,9 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -24,9 +24,9 @@ func reportCommand() *cobra.Command {
 
 func diffCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "diff OLD NEW", Short: "Show new failures, fixes and known failures; exit with 1 on a regression", Args: cobra.ExactArgs(2),
+		Use: "diff OLD NEW", Short: "Show new failures, fixes and known failures; exit as the run would have with OLD as its baseline", Args: cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
-			old, err := reports.Load(args[0])
+			old, err := engine.LoadBaseline(args[0], nil)
 			if err != nil {
 				return err
 			}
@@ -34,12 +34,11 @@ func diffCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			changes := reports.Diff(old, next)
-			reports.WriteDiff(command.OutOrStdout(), changes, colorful(command.OutOrStdout()))
-			if slices.ContainsFunc(changes, reports.Change.Regression) {
-				return status(1)
+			for _, line := range next.Objections(old) {
+				_, _ = fmt.Fprintln(command.OutOrStdout(), printable.Line(line))
 			}
-			return nil
+			reports.WriteDiff(command.OutOrStdout(), reports.Diff(old, next), colorful(command.OutOrStdout()))
+			return status(next.ExitCode(old))
 		},
 	}
 }
@@ -53,7 +52,8 @@ func mergeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if merged.Summary(command.OutOrStdout(), out, nil, colorful(command.OutOrStdout())); merged.Run != nil && merged.Run.Partial {
+			merged.Summary(command.OutOrStdout(), out, nil, colorful(command.OutOrStdout()))
+			if merged.Run != nil && merged.Run.Partial {
 				return trouble
 			}
 			return nil
@@ -69,7 +69,7 @@ func recheckCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "recheck DIR", Short: "Judge a report's saved histories again, and change nothing", Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			baseline, err := loadBaseline(baselinePath)
+			baseline, err := engine.LoadBaseline(baselinePath, nil)
 			if err != nil {
 				return err
 			}

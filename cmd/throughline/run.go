@@ -8,7 +8,6 @@ import (
 
 	"github.com/throughline/throughline/conformance/engine"
 	"github.com/throughline/throughline/internal/printable"
-	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios"
 	"github.com/throughline/throughline/scenarios/catalog"
 	"github.com/throughline/throughline/scenarios/manifests"
@@ -18,7 +17,7 @@ import (
 type runFlags struct {
 	engine.Options
 	engine.Selection
-	timeline, manifests, baseline string
+	timeline, manifests string
 }
 
 func runCommand() *cobra.Command {
@@ -45,8 +44,10 @@ func runCommand() *cobra.Command {
 	flags.IntVar(&f.Parallel, "parallel", 0, "run `N` scenarios at once (default: what suits the tier and the machine)")
 	flags.StringVar(&f.timeline, "timeline", "", "run the timeline in this `file`, in place of the catalog")
 	flags.StringVar(&f.manifests, "manifests", "", "test the Services at this `path` (a file, a folder, or - for stdin), in place of the catalog")
-	flags.StringVar(&f.baseline, "baseline", "", "fail only on regressions from this `report`")
+	flags.StringVar(&f.BaselinePath, "baseline", "", "fail only on regressions from this `report`")
 	flags.StringVar(&f.Out, "out", "out", "write the report into this `folder`")
+	flags.BoolVar(&f.Resume, "resume", false, "go on from the partial report in that folder")
+	flags.BoolVar(&f.FailFast, "fail-fast", false, "start no further scenario once one has failed, known failures aside")
 	command.MarkFlagsMutuallyExclusive("timeline", "manifests")
 	complete(command, "tier", cobra.ShellCompDirectiveNoFileComp, engine.Tiers()...)
 	complete(command, "api", cobra.ShellCompDirectiveNoFileComp, engine.APIs()...)
@@ -65,33 +66,34 @@ func (f *runFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if chosen.Only = f.timeline != "" || f.manifests != ""; len(chosen.Cases) == 0 {
+	chosen.Only = f.timeline != "" || f.manifests != ""
+	if len(chosen.Cases) == 0 {
 		return fmt.Errorf("none of the %d scenarios is selected; throughline list shows their names and labels", len(cases))
 	}
-	baseline, err := loadBaseline(f.baseline)
-	if err != nil {
+	whole := cases
+	if chosen.Only {
+		whole = nil
+	}
+	if f.Baseline, err = engine.LoadBaseline(f.BaselinePath, whole); err != nil {
 		return err
 	}
 	e, err := engine.New(command.Context(), f.Options)
 	if err != nil {
 		return err
 	}
-	progress := newProgress(command.ErrOrStderr(), len(chosen.Cases))
-	report := e.Report(chosen, e.RunAll(command.Context(), chosen.Cases, progress))
+	resumed, left, err := e.Begin(chosen)
+	if err != nil {
+		return errors.Join(err, e.Close())
+	}
+	progress := newProgress(command.ErrOrStderr(), len(resumed), len(chosen.Cases))
+	report := e.Report(chosen, append(resumed, e.RunAll(command.Context(), left, progress)...))
 	progress.finish()
-	err = errors.Join(report.Write(f.Out, baseline), e.Close())
-	report.Summary(command.OutOrStdout(), f.Out, baseline, colorful(command.OutOrStdout()))
+	err = errors.Join(e.Finish(report, f.Baseline), e.Close())
+	report.Summary(command.OutOrStdout(), f.Out, f.Baseline, colorful(command.OutOrStdout()))
 	if err != nil {
 		return err
 	}
-	return status(report.ExitCode(baseline))
-}
-
-func loadBaseline(path string) (*reports.Report, error) {
-	if path == "" {
-		return nil, nil
-	}
-	return reports.Load(path)
+	return status(report.ExitCode(f.Baseline))
 }
 
 func builtin() ([]engine.Case, error) { return engine.Cases(catalog.All()) }
@@ -99,7 +101,11 @@ func builtin() ([]engine.Case, error) { return engine.Cases(catalog.All()) }
 func (f *runFlags) cases(command *cobra.Command) ([]engine.Case, error) {
 	switch {
 	case f.timeline != "":
-		t, err := timeline.Load(f.timeline)
+		file, err := engine.FindTimeline(f.timeline)
+		if err != nil {
+			return nil, err
+		}
+		t, err := timeline.Load(file)
 		if err != nil {
 			return nil, err
 		}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/throughline/throughline/conformance/internal/runner"
@@ -36,6 +37,13 @@ type Options struct {
 	EveryGap bool
 	// Out is the report's folder. If it is empty, nothing is saved.
 	Out string
+	// Baseline has the failures that are known. It may be nil. BaselinePath is where it was read from.
+	Baseline     *reports.Report
+	BaselinePath string
+	// Resume keeps the results that the folder's report has of the same run. FailFast starts no scenario after a regression.
+	Resume, FailFast bool
+	// Joins means that another process of the same run has opened the folder.
+	Joins bool
 	// Parallel is how many scenarios run at once. Zero picks a number that suits the machine.
 	Parallel int
 }
@@ -73,8 +81,14 @@ func Cases(list []*scenarios.Scenario) ([]Case, error) {
 type Engine struct {
 	options Options
 	plan    *targets.Plan
+	target  reports.Target
 	started time.Time
 	tier    runner.Tier
+	// folder is nil if nothing is saved. Once the run has begun, chosen has what it is to run.
+	folder *reports.Folder
+	chosen *Chosen
+	// diskFull is set once a result could not be kept for that reason.
+	diskFull atomic.Bool
 }
 
 // New reads the target, and checks that this machine can test it and keep the report. The caller closes the engine.
@@ -93,20 +107,25 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 	if err := plan.CheckCommands(); err != nil && options.tier() != "kind" {
 		return nil, err
 	}
-	e := &Engine{options: options, plan: plan, started: time.Now()}
+	e := &Engine{options: options, plan: plan, target: plan.Describe(), started: time.Now()}
 	if e.tier, err = tiers[options.tier()](ctx, options, plan); err != nil {
 		return nil, err
 	}
 	if options.Out != "" {
-		if err := reports.CheckDir(options.Out); err != nil {
+		if err := e.openFolder(); err != nil {
 			return nil, errors.Join(err, e.Close())
 		}
 	}
 	return e, nil
 }
 
-// Close removes what the tier keeps between scenarios, such as a cluster.
-func (e *Engine) Close() error { return e.tier.Close() }
+// Close gives up the folder, and removes what the tier keeps between scenarios, such as a cluster.
+func (e *Engine) Close() error {
+	if e.folder != nil {
+		e.folder.Close()
+	}
+	return e.tier.Close()
+}
 
 // Workers is how many scenarios the engine should be given at once.
 func (e *Engine) Workers() int { return cmp.Or(e.options.Parallel, e.tier.Parallelism()) }
@@ -120,11 +139,12 @@ type Progress interface {
 	Done(reports.Result)
 }
 
-// RunAll runs the cases in parallel. If ctx ends, it returns the results that it has.
+// RunAll runs the cases in parallel. If ctx ends, or the run is to stop early, it returns the results that it has.
 func (e *Engine) RunAll(ctx context.Context, cases []Case, progress Progress) []reports.Result {
 	var results []reports.Result
 	var mu sync.Mutex
 	var workers sync.WaitGroup
+	var failed atomic.Bool
 	queue := make(chan Case, len(cases))
 	for _, c := range longFirst(cases) {
 		queue <- c
@@ -133,11 +153,15 @@ func (e *Engine) RunAll(ctx context.Context, cases []Case, progress Progress) []
 	for range e.Workers() {
 		workers.Go(func() {
 			for c := range queue {
+				if failed.Load() || e.diskFull.Load() {
+					return
+				}
 				result, err := e.Run(ctx, c, func(index int, text string) { progress.Step(c.Name, index, text) })
 				if err != nil {
 					return
 				}
 				progress.Done(result)
+				failed.CompareAndSwap(false, e.options.FailFast && e.options.Baseline.Compare(result).Regression())
 				mu.Lock()
 				results = append(results, result)
 				mu.Unlock()
@@ -168,8 +192,8 @@ func (e *Engine) Report(chosen Chosen, results []reports.Result) *reports.Report
 		}
 	}
 	return &reports.Report{
-		Schema: reports.Schema, Run: run, Targets: []reports.Target{e.plan.Describe()},
-		Results: slices.Clone(results), Deselected: chosen.Deselected,
+		Schema: reports.Schema, Run: run, Targets: []reports.Target{e.target},
+		Results: slices.Clone(results), Deselected: chosen.Deselected, LostFeatures: e.plan.Lost(),
 	}
 }
 

@@ -6,9 +6,13 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/checks"
+	"github.com/throughline/throughline/conformance/internal/rules"
+	"github.com/throughline/throughline/conformance/internal/rules/target"
+
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios"
 	"github.com/throughline/throughline/scenarios/timeline"
@@ -33,7 +37,12 @@ func judge(result reports.Result, h *history.History, custom []scenarios.Check) 
 	for _, w := range j.Waivers {
 		result.Waivers = append(result.Waivers, reports.Waiver{Step: *stepOf(h, w.Step), Promise: w.Promise, Unless: w.Unless, Count: w.Count})
 	}
-	result.Figures = nil
+	for _, note := range j.Notes {
+		if !slices.Contains(result.Notes, note) {
+			result.Notes = append(slices.Clip(result.Notes), note)
+		}
+	}
+	result.Figures, result.Components = nil, usageOf(h)
 	for _, f := range j.Figures {
 		result.Figures = append(result.Figures, reports.Figure(f))
 	}
@@ -46,10 +55,26 @@ func judge(result reports.Result, h *history.History, custom []scenarios.Check) 
 	return result
 }
 
+func usageOf(h *history.History) (all []reports.Usage) {
+	for _, c := range h.Components {
+		var cpu time.Duration
+		var memory int64
+		for _, p := range h.Processes {
+			if p.Component == c.Name {
+				cpu, memory = cpu+p.CPU, max(memory, p.PeakMemory)
+			}
+		}
+		if cpu > 0 {
+			all = append(all, reports.Usage{Name: c.Name, CPUSeconds: seconds(cpu), PeakMemoryBytes: memory})
+		}
+	}
+	return all
+}
+
 // checkPrefix starts the message of each violation that a scenario's own check finds.
 func checkPrefix(name string) string { return fmt.Sprintf("check %q: ", name) }
 
-func runCheck(check scenarios.Check, h *history.History, j *checks.Judgement) {
+func runCheck(check scenarios.Check, h *history.History, j *rules.Judgement) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			j.Doubts = append(j.Doubts, fmt.Sprintf("the check %q panicked: %v", check.Name, cause))
@@ -60,25 +85,32 @@ func runCheck(check scenarios.Check, h *history.History, j *checks.Judgement) {
 			j.Doubts = append(j.Doubts, fmt.Sprintf("the check %q names no promise for %q", check.Name, v.Message))
 			continue
 		}
+		v.Rule = cmp.Or(v.Rule, target.ScenarioCheck.ID)
 		v.Message = checkPrefix(check.Name) + v.Message
 		j.Violations = append(j.Violations, v)
 	}
 }
 
-// group tells all the flows of one protocol that broke one promise during one step by the first of them.
+// group tells all the flows of one protocol that broke one rule during one step by the first of them.
 func group(h *history.History, found []history.Violation) []reports.Violation {
 	protocols := map[string]timeline.Protocol{}
 	for i := range h.Flows {
 		protocols[h.Flows[i].Name] = h.Flows[i].To.Protocol
 	}
 	var grouped []reports.Violation
+	all := checks.Rules()
 	for _, v := range found {
-		told := reports.Violation{Promise: v.Promise, Message: v.Message, Seconds: seconds(v.At), Flow: v.Flow, Count: v.Count}
+		told := reports.Violation{
+			Promise: v.Promise, Rule: v.Rule, Basis: history.Throughline, Component: v.Component, Message: v.Message, Seconds: seconds(v.At), Flow: v.Flow, Count: v.Count,
+		}
+		if i := slices.IndexFunc(all, func(r *rules.Rule) bool { return r.ID == v.Rule }); i >= 0 {
+			told.Basis, told.Vital = all[i].Basis(), all[i].Vital
+		}
 		if len(h.Steps) > 0 {
 			told.Step = stepOf(h, h.StepAt(v.At))
 		}
 		i := slices.IndexFunc(grouped, func(g reports.Violation) bool {
-			return g.Flow != "" && v.Flow != "" && g.Promise == v.Promise && sameStep(g, told) && protocols[g.Flow] == protocols[v.Flow]
+			return g.Flow != "" && v.Flow != "" && g.Rule == v.Rule && g.Promise == v.Promise && g.Component == v.Component && sameStep(g, told) && protocols[g.Flow] == protocols[v.Flow]
 		})
 		if i >= 0 {
 			grouped[i].Flows, grouped[i].Count = grouped[i].Flows+1, grouped[i].Count+v.Count

@@ -3,24 +3,14 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"path"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/checks"
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/targets"
-	"github.com/throughline/throughline/internal/files"
 	"github.com/throughline/throughline/reports"
-	"github.com/throughline/throughline/reports/chart"
-	"github.com/throughline/throughline/scenarios/catalog"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -46,7 +36,16 @@ func (e *Engine) Run(ctx context.Context, c Case, step func(index int, text stri
 		return withError(result, err), nil
 	}
 	result.Description, result.Reports, result.Needs = t.Description, t.Reports, t.Needs()
-	if result.Reason = e.Unsupported(t); result.Reason != "" {
+	for _, f := range e.plan.Lost() {
+		if slices.Contains(result.Needs, f) {
+			result.Lost = append(result.Lost, f)
+		}
+	}
+	if t.Build != "" || slices.Contains(t.Labels, timeline.NativeOnly) {
+		result.Basis = history.Throughline
+	}
+	result.Reason = e.Unsupported(t)
+	if result.Reason != "" {
 		return result, nil
 	}
 	for _, target := range e.plan.Targets() {
@@ -66,10 +65,7 @@ func (e *Engine) Run(ctx context.Context, c Case, step func(index int, text stri
 		return result, ctx.Err()
 	}
 	worst.result.Seconds = seconds(time.Since(began))
-	if err := e.save(c, t, &worst); err != nil {
-		return withError(worst.result, fmt.Errorf("cannot save the scenario's files: %w", err)), nil
-	}
-	return worst.result, nil
+	return e.keep(c, t, &worst), nil
 }
 
 // Unsupported says why the target or the tier cannot run the timeline, or is empty.
@@ -127,7 +123,7 @@ func (e *Engine) try(ctx context.Context, plan *targets.Plan, c Case, seed uint6
 	t, _ := c.Scenario.Timeline() // Run has looked
 	job, err := e.job(plan, t, seed)
 	if err == nil {
-		a.evidence, err = e.tier.Run(ctx, job, runner.Observer{Step: step, Log: func(string, []byte) {}, Judge: func(h *history.History) runner.Wanted {
+		a.evidence, err = e.tier.Run(ctx, job, runner.Observer{Step: step, Log: e.logKeeper(c.Name), Judge: func(h *history.History) runner.Wanted {
 			a.history, a.result = h, judge(blank, h, c.Scenario.Checks())
 			wanted := runner.Wanted{State: a.result.Verdict != reports.Pass}
 			for _, v := range a.result.Violations[:min(len(a.result.Violations), capturedViolations)] {
@@ -140,55 +136,4 @@ func (e *Engine) try(ctx context.Context, plan *targets.Plan, c Case, seed uint6
 		a.result = withError(a.result, err)
 	}
 	return a
-}
-
-// save writes the attempt's files beside the report, and names them in its result.
-func (e *Engine) save(c Case, t *timeline.Timeline, a *attempt) error {
-	if e.options.Out == "" || c.Keep != nil && !c.Keep(a.result) {
-		return nil
-	}
-	place := func(name string) (relative, full string) {
-		relative = path.Join("scenarios", c.Name, name)
-		return relative, filepath.Join(e.options.Out, filepath.FromSlash(relative))
-	}
-	saved := &a.result.Files
-	var timelinePath, file string
-	saved.Timeline, timelinePath = place("timeline.json")
-	errs := []error{files.WriteJSON(timelinePath, t)}
-	if a.history != nil {
-		saved.History, file = place("history.json.gz")
-		errs = append(errs, a.history.Save(file), chart.Save(file, a.history))
-	}
-	for _, name := range slices.Sorted(maps.Keys(a.evidence)) {
-		relative, file := place(name)
-		saved.Evidence, errs = append(saved.Evidence, relative), append(errs, files.Write(file, a.evidence[name]))
-	}
-	a.result.Repeat = e.repeatCommand(c, timelinePath, a.seed)
-	return errors.Join(errs...)
-}
-
-func (e *Engine) repeatCommand(c Case, timelinePath string, seed uint64) string {
-	words := []string{"throughline", "run"}
-	for _, flag := range [][3]string{
-		{"--target", e.options.Target}, {"--from", e.options.From}, {"--to", e.options.To},
-		{"--tier", e.options.Tier, "netns"}, {"--api", e.options.API, embeddedAPI}, {"--image", e.options.Image},
-	} {
-		if flag[1] != "" && flag[1] != flag[2] { // the third is the default
-			words = append(words, flag[0], quote(flag[1]))
-		}
-	}
-	if catalog.Has(c.Scenario) {
-		words = append(words, "--focus", quote("^"+regexp.QuoteMeta(c.Name)+"$"))
-	} else {
-		words = append(words, "--timeline", quote(timelinePath))
-	}
-	return strings.Join(append(words, "--seed", fmt.Sprint(seed)), " ")
-}
-
-// quote makes one word of text for a POSIX shell.
-func quote(text string) string {
-	if strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789_-+=:,./@") == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -105,7 +105,7 @@ type Step struct {
 	// Applied is when the step's last action was done.
 	Applied Time `json:"applied"`
 	// StatusDue is when the Gateway API's objects and NetworkServices had to have their
-	// status. It is zero if there are none, or if a controller or every node was down or deaf.
+	// status. It is zero if there are none, or if a controller or every node was down or disconnected.
 	StatusDue Time `json:"statusDue,omitempty"`
 	End       Time `json:"end"`
 }
@@ -123,15 +123,18 @@ type FaultKind string
 
 // The kinds of fault.
 const (
-	// Stopped, Deaf and Partitioned befall nodes: the target does not run,
-	// does not hear of API changes, or the node has no network.
-	Stopped     FaultKind = "stopped"
-	Deaf        FaultKind = "deaf"
-	Partitioned FaultKind = "partitioned"
-	// Closed and Dead befall pods: it refuses traffic, or nobody has its address.
+	// Stopped, Disconnected and Partitioned are faults of nodes: the target does not run,
+	// does not get some API changes, or the node has no network.
+	Stopped      FaultKind = "stopped"
+	Disconnected FaultKind = "deaf"
+	Partitioned  FaultKind = "partitioned"
+	// Closed and Dead are faults of pods: it refuses traffic, or nobody has its address.
 	Closed FaultKind = "closed"
 	Dead   FaultKind = "dead"
 )
+
+// Deaf is another name for Disconnected.
+const Deaf = Disconnected
 
 // Fault is damage that the scenario itself did, for a span of time.
 type Fault struct {
@@ -155,10 +158,12 @@ type Canary struct {
 
 // PendingPod is a pod without a network, with its plugins' last error.
 type PendingPod struct {
-	Name  string `json:"name"`
-	Node  string `json:"node"`
-	At    Time   `json:"at"`
-	Error string `json:"error"`
+	Name string `json:"name"`
+	Node string `json:"node"`
+	// Component is the one that brings the plugins.
+	Component string `json:"component"`
+	At        Time   `json:"at"`
+	Error     string `json:"error"`
 }
 
 // Inspection is the last answer that the target gave to one Inspect action.
@@ -184,3 +189,14 @@ type Violation struct {
 	// Count is the number of probes of this flow that broke this promise during the same step.
 	Count int `json:"count,omitempty"`
 }
+
+// Basis says who asks for a rule.
+type Basis string
+
+// The bases.
+const (
+	// Kubernetes stands for its API, its documentation and its tests, and those of the Gateway API.
+	Kubernetes Basis = "kubernetes"
+	// Throughline stands for a promise that Kubernetes does not make.
+	Throughline Basis = "throughline"
+)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // Write replaces the file at path atomically, and makes the folders above it.
@@ -91,4 +92,39 @@ func giveToCaller(path string) error {
 		return os.Lchown(path, uid, gid)
 	}
 	return nil
+}
+
+// Move renames a file, and makes the folders above its new place.
+func Move(from, to string) error {
+	if _, err := os.Lstat(from); err != nil {
+		return err
+	}
+	if err := makeDir(filepath.Dir(to)); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
+}
+
+// Append adds to a file, which it makes as [Write] does.
+func Append(path string, data []byte) error {
+	f, err := open(path, os.O_WRONLY|os.O_APPEND)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	return errors.Join(err, f.Close())
+}
+
+func open(path string, flags int) (*os.File, error) {
+	if err := makeDir(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	f, err := os.OpenFile(path, flags|os.O_CREATE|syscall.O_NOFOLLOW, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	if err := giveToCaller(path); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
 }

@@ -48,7 +48,7 @@ func sequence(parts ...func(*scene)) func(*scene) {
 
 func TestFirstProbesAreHeldToTheStateThatHadSettled(t *testing.T) {
 	connects, holds := starts("client", timeline.ClusterIP, tcp, fresh, 0), starts("client", timeline.ClusterIP, tcp, kept, 20000)
-	deaf := func(s *scene) { s.fault(history.Deaf, "a") }
+	deaf := func(s *scene) { s.fault(history.Disconnected, "a") }
 	tell(t,
 		story{"a late client that is served", "", sequence(proven, connects, sends("t1", "t2"))},
 		story{"one that is reset at first", "availability", sequence(proven, connects, sends("reset", "reset", "t1"), settles, sends("t1"))},

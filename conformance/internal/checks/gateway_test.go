@@ -103,7 +103,7 @@ func TestTrafficThroughAGateway(t *testing.T) {
 			steady("TCPRoute", timeline.New, toDNS, 1, "refused")(s)
 		}},
 		"an API outage excuses nothing": {"availability", "503", func(s *edgeScene) {
-			s.fault(history.Deaf, "throughline-gateway")
+			s.fault(history.Disconnected, "throughline-gateway")
 			steady("HTTPRoute", timeline.New, toDNS, 1, "503")(s)
 		}},
 		"a listener in conflict is served": {"membership", "t1", func(s *edgeScene) {

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/throughline/throughline/conformance/internal/rules"
+
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/checks"
 	"github.com/throughline/throughline/conformance/internal/objects"
@@ -140,7 +142,7 @@ func (s *scene) send(results ...string) *history.Probe {
 }
 
 // verdict returns the broken promises, or "doubt", or "".
-func (s *scene) verdict() (string, checks.Judgement) {
+func (s *scene) verdict() (string, rules.Judgement) {
 	j := checks.Judge(s.h)
 	var broken []timeline.Promise
 	for _, v := range j.Violations {

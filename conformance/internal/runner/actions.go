@@ -1,12 +1,13 @@
 package runner
 
 import (
+	"github.com/throughline/throughline/conformance/internal/rules/target"
+
 	"cmp"
 	"slices"
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/conformance/internal/expect"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -129,7 +130,7 @@ func (r *run) inspect(spec timeline.Inspect) error {
 		if err != nil {
 			in.Error = err.Error()
 		}
-		return err != nil || expect.Unmet(in, r.h.Inspections) == ""
+		return err != nil || target.Unmet(in, r.h.Inspections) == ""
 	})
 	if err == nil {
 		r.h.Inspections = append(r.h.Inspections, in)
@@ -148,9 +149,9 @@ func (r *run) disturbAPI(a timeline.Action) error {
 		n.outage = a.Outage.On
 	}
 	if n.disconnected() {
-		r.begin(history.Deaf, n.name)
+		r.begin(history.Disconnected, n.name)
 	} else {
-		defer r.end(history.Deaf, n.name)
+		defer r.end(history.Disconnected, n.name)
 		n.unproven = true
 	}
 	return r.world.Do(a)

@@ -13,7 +13,6 @@ import (
 // A canary is a change that the runner makes to objects of its own, and a flow that can show it. Each flip
 // moves the flow to the next of a backend's ports, by way of every kind of object that its subject has.
 const (
-	canaryPort      = 80
 	firstCanaryPort = 9001
 	canaryPorts     = 4
 	// A target may finish one change after it shows. By the time that a second shows, it has.
@@ -128,8 +127,4 @@ func (r *run) doAll(actions []timeline.Action) error {
 		}
 	}
 	return nil
-}
-
-func applyText(format string, args ...any) timeline.Action {
-	return timeline.Action{Apply: fmt.Appendf(nil, format, args...)}
 }

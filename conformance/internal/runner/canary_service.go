@@ -1,34 +1,28 @@
 package runner
 
 import (
+	"github.com/throughline/throughline/conformance/internal/rules/policy"
+	"github.com/throughline/throughline/conformance/internal/rules/service"
+
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
-// Each node has a canary Service, with a client and a backend of its own. A flip renames the
-// Service's port and moves its slice, so it shows only once the proxy has taken in both kinds of event.
-
+// canarySetup gives the node a canary Service, with a client and a backend of its own.
 func (r *run) canarySetup(n *node) []timeline.Action {
-	return append([]timeline.Action{r.canaryPod(n.canaryClient(), n), r.canaryPod(n.canaryBackend(), n)}, canaryService(n, n.canaryBackend(), n.canaryBackend(), r.families)...)
+	client, backend := &timeline.Pod{Name: n.canaryClient(), Node: n.name}, &timeline.Pod{Name: n.canaryBackend(), Node: n.name}
+	if r.enforcesPolicy() {
+		policy.CanaryPod(client, true)
+		policy.CanaryPod(backend, false)
+	}
+	return append([]timeline.Action{{AddPod: client}, {AddPod: backend}}, r.canaryService(n)...)
 }
 
-// canaryService writes a Service and its slices as they are after the node's flips so far.
-func canaryService(n *node, name, pod string, families []timeline.Family) []timeline.Action {
-	port := func(number uint16) []timeline.Port {
-		return []timeline.Port{{Name: fmt.Sprint("flip-", n.flips), Protocol: timeline.TCP, Port: number}}
-	}
-	actions := []timeline.Action{{PutService: &timeline.Service{Name: name, Type: timeline.ClusterIP, Families: families, Ports: port(canaryPort)}}}
-	for _, family := range families {
-		actions = append(actions, timeline.Action{PutSlice: &timeline.Slice{
-			Name: name + "." + strings.ToLower(string(family)), Service: name, Family: family, Ports: port(n.canaryPort()),
-			Endpoints: []timeline.Endpoint{{Pod: pod, State: timeline.Ready}},
-		}})
-	}
-	return actions
+func (r *run) canaryService(n *node) []timeline.Action {
+	return service.Canary(n.canaryBackend(), n.canaryBackend(), r.families, n.flips, n.canaryPort())
 }
 
 // serviceCanaries makes each proxy prove that it is at work and up to date, if that is in
@@ -52,7 +46,7 @@ func (r *run) serviceCanaries() (restarted []string, err error) {
 		for _, family := range r.families {
 			c, err := r.openCanary(canary{of: n, host: n.name}, timeline.Flow{
 				Name: fmt.Sprintf("%s canary on %s #%d", family, n.name, n.flips/flipsPerCanary+1), From: n.canaryClient(),
-				To: timeline.Destination{Via: timeline.ClusterIP, Service: n.canaryBackend(), Family: family, Port: canaryPort},
+				To: timeline.Destination{Via: timeline.ClusterIP, Service: n.canaryBackend(), Family: family, Port: service.CanaryPort},
 			}, n.canaryBackend(), max(canaryInterval, time.Duration(len(nodes)*len(r.families))*time.Millisecond))
 			if err != nil {
 				return nil, err
@@ -64,7 +58,7 @@ func (r *run) serviceCanaries() (restarted []string, err error) {
 		var change []timeline.Action
 		for _, n := range nodes {
 			n.flips++
-			change = append(change, canaryService(n, n.canaryBackend(), n.canaryBackend(), r.families)...)
+			change = append(change, r.canaryService(n)...)
 		}
 		if err := r.flip(canaries, change); err != nil {
 			return nil, err

@@ -29,9 +29,9 @@ func (r *run) onCloud(a timeline.Action) error {
 		defer r.end(history.Stopped, history.CloudHost)
 	case a.CloudFaults != nil:
 		if r.cloudFaults = *a.CloudFaults; r.cloudFaults.Halts() {
-			r.begin(history.Deaf, history.CloudHost)
+			r.begin(history.Disconnected, history.CloudHost)
 		} else {
-			defer r.end(history.Deaf, history.CloudHost)
+			defer r.end(history.Disconnected, history.CloudHost)
 		}
 	}
 	return r.world.Do(a)
@@ -45,14 +45,14 @@ func (r *run) awaitMembers() error {
 	}
 	return r.awaitCloud(func(now history.Time) bool {
 		trying := r.cloudFaults.Halts() && slices.ContainsFunc(r.h.Cloud.Operations, func(op history.Operation) bool { return op.End == history.Never })
-		return r.world.Contacted(history.CloudHost) && (trying || r.model.Misplaced(now) == "")
+		return r.world.Contacted(history.CloudHost) && (trying || r.model.Cloud.WrongMembers(now) == "")
 	})
 }
 
 // awaitHealth waits until the balancers know each member's health. From a flow's next mark on, they are held to that.
 func (r *run) awaitHealth() error {
 	return r.awaitCloud(func(now history.Time) bool {
-		return r.nodesPaused() || r.model.CloudDown(now) || r.model.Misjudged(now) == ""
+		return r.nodesPaused() || r.model.Cloud.Down(now) || r.model.Cloud.WrongHealth(now) == ""
 	})
 }
 

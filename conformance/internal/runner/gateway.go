@@ -1,13 +1,14 @@
 package runner
 
 import (
+	"github.com/throughline/throughline/conformance/internal/rules/service"
+
 	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/conformance/internal/expect"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -40,7 +41,7 @@ func (r *run) awaitStatus(record *history.Step) (bool, error) {
 	}
 	met, err := r.await(deadline, func() bool {
 		record.StatusDue = r.world.Now()
-		return r.model.Misreported(record.StatusDue) == nil
+		return r.model.StatusIsRight(record.StatusDue)
 	})
 	r.statusMissed = r.statusMissed || !met
 	return met, err
@@ -68,8 +69,8 @@ func (r *run) sampleWeights() error {
 	now := r.world.Now()
 	for _, t := range r.flows {
 		t.traffic.View(func(f *history.Flow) {
-			if expect.Independent(f) && f.Fresh() && t.need > 0 && !t.lenient && !t.givenUp && r.model.Expect(f, expect.At(now)).Parts() != nil {
-				t.need, t.streak, t.seen, flows = max(t.need, weightSample), expect.Streak{}, 0, append(flows, t)
+			if t.need > 0 && !t.lenient && !t.givenUp && r.model.Gateways.Weighted(f, now) {
+				t.need, t.streak, t.seen, flows = max(t.need, weightSample), service.Streak{}, 0, append(flows, t)
 			}
 		})
 	}

@@ -49,7 +49,7 @@ func (r *run) paused(t *tracker) bool {
 		return true
 	}
 	if r.job.Timeline.Balanced(t.spec) {
-		return r.nodesPaused() || r.model.CloudDown(r.world.Now())
+		return r.nodesPaused() || r.model.Cloud.Down(r.world.Now())
 	}
 	return slices.ContainsFunc(t.handlers, func(name string) bool { return !r.nodes[name].attentive() })
 }

@@ -1,13 +1,14 @@
 package runner
 
 import (
+	"github.com/throughline/throughline/conformance/internal/checks"
+
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/conformance/internal/expect"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -22,7 +23,7 @@ type run struct {
 	job   *Job
 	world World
 	h     *history.History
-	model *expect.Model
+	model *checks.Model
 	nodes map[string]*node
 	// families are those in which canaries run.
 	families []timeline.Family
@@ -42,7 +43,7 @@ type run struct {
 // Run plays the job and returns its history. It calls begin as each step starts; step 0 is the target's first start.
 func Run(job *Job, world World, begin func(step int, text string)) *history.History {
 	h := &history.History{Version: history.Version, Timeline: job.Timeline, Features: job.Features, Components: job.Components()}
-	r := &run{job: job, world: world, h: h, model: expect.New(h), families: canaryFamilies(&job.Timeline), nodes: map[string]*node{}, exited: map[int]bool{}}
+	r := &run{job: job, world: world, h: h, model: checks.NewModel(h), families: canaryFamilies(&job.Timeline), nodes: map[string]*node{}, exited: map[int]bool{}}
 	err := r.play(begin)
 	if errors.Is(err, errTargetDead) {
 		err = nil

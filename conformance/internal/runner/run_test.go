@@ -108,7 +108,7 @@ func TestNoChangeCountsWhileTheTargetCannotKnowOfIt(t *testing.T) {
 		begin, end func(*scenarios.Script, ...*scenarios.Node) *scenarios.Step
 	}{
 		"the target is down": {history.Stopped, (*scenarios.Script).Kill, (*scenarios.Script).Start},
-		"the API is down":    {history.Deaf, (*scenarios.Script).StopAPI, (*scenarios.Script).StartAPI},
+		"the API is down":    {history.Disconnected, (*scenarios.Script).StopAPI, (*scenarios.Script).StartAPI},
 	} {
 		h := play(t, newFake(), func(s *scenarios.Script, pods *scenarios.Pods, app *scenarios.Service) {
 			fault.begin(s)

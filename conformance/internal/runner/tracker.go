@@ -1,11 +1,15 @@
 package runner
 
 import (
+	"github.com/throughline/throughline/conformance/internal/checks"
+	"github.com/throughline/throughline/conformance/internal/oracle"
+	"github.com/throughline/throughline/conformance/internal/rules"
+	"github.com/throughline/throughline/conformance/internal/rules/service"
+
 	"slices"
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
-	"github.com/throughline/throughline/conformance/internal/expect"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -21,7 +25,7 @@ const (
 // tracker follows one flow as it runs, to tell when it shows the present state.
 type tracker struct {
 	traffic  Traffic
-	model    *expect.Model
+	model    *checks.Model
 	features []timeline.Feature
 	name     string
 	spec     timeline.Flow
@@ -30,13 +34,13 @@ type tracker struct {
 	stopping bool
 
 	// strict holds probes to the state at applied, and takes those that are overdue for lost.
-	strict     *expect.Judge
+	strict     *service.Judge
 	strictNext int
-	streak     expect.Streak
+	streak     service.Streak
 	// excusedWait means that the last probe judged was overdue, and may be.
 	excusedWait bool
 	// fair holds finished probes to what the checks will.
-	fair     *expect.Judge
+	fair     *service.Judge
 	fairNext int
 
 	aimed
@@ -62,7 +66,7 @@ type aimed struct {
 	damaged bool
 }
 
-func newTracker(traffic Traffic, model *expect.Model, features []timeline.Feature) *tracker {
+func newTracker(traffic Traffic, model *checks.Model, features []timeline.Feature) *tracker {
 	t := &tracker{traffic: traffic, model: model, features: features}
 	traffic.View(func(f *history.Flow) {
 		t.name, t.spec, t.handlers = f.Name, f.Flow, model.Handlers(f)
@@ -90,8 +94,8 @@ func (t *tracker) wantsDamage(w timeline.Waiver) bool {
 }
 
 // sinceSettled returns the span from the state that had settled for the flow at one moment, to another.
-func (t *tracker) sinceSettled(f *history.Flow, at, to history.Time) expect.Span {
-	return expect.Span{From: t.model.Settled(f, at), To: to}
+func (t *tracker) sinceSettled(f *history.Flow, at, to history.Time) oracle.Span {
+	return oracle.Span{From: t.model.Settled(f, at), To: to}
 }
 
 // beginStep forgets the last step's demands, so that nothing is waited for until aim.
@@ -101,7 +105,7 @@ func (t *tracker) beginStep(now history.Time) {
 
 // aim sets what the flow must show now that a step has been applied.
 func (t *tracker) aim(applied history.Time, paused bool, waivers []timeline.Waiver) {
-	t.applied, t.paused, t.lenient, t.streak = applied, paused, paused, expect.Streak{}
+	t.applied, t.paused, t.lenient, t.streak = applied, paused, paused, service.Streak{}
 	t.need, t.wanted = 0, 0
 	for _, w := range waivers {
 		if slices.Contains(w.Flows, t.name) && (w.Must || !slices.Contains(t.features, w.Unless)) {
@@ -110,10 +114,10 @@ func (t *tracker) aim(applied history.Time, paused bool, waivers []timeline.Waiv
 		}
 	}
 	t.traffic.View(func(f *history.Flow) {
-		before, after := t.model.Expect(f, t.sinceSettled(f, applied, applied)), t.model.Expect(f, expect.At(applied))
+		before, after := t.model.Expect(f, t.sinceSettled(f, applied, applied)), t.model.Expect(f, oracle.At(applied))
 		t.proof = max(glance, len(f.Sizes))
 		if f.Fresh() && len(after.New) > 0 {
-			t.proof = max(t.proof, expect.Proof(before.Choices()))
+			t.proof = max(t.proof, service.Proof(before.Choices()))
 		}
 		if len(f.Marks) == 0 || !before.Same(after) {
 			t.need = t.proof
@@ -127,7 +131,7 @@ func (t *tracker) aim(applied history.Time, paused bool, waivers []timeline.Waiv
 func (t *tracker) lookAgain(now history.Time, thorough bool) {
 	t.look, t.seen, t.wanted = now, 0, glance
 	if thorough && !t.lenient {
-		t.need, t.streak = t.proof, expect.Streak{}
+		t.need, t.streak = t.proof, service.Streak{}
 	}
 }
 
@@ -163,7 +167,7 @@ func (t *tracker) follow() {
 
 func (t *tracker) judgeStrictly(p *history.Probe) {
 	on := t.strict.Backend()
-	findings := t.strict.Next(asLost(p), expect.At(t.applied))
+	findings := t.strict.Next(asLost(p), oracle.At(t.applied))
 	t.excusedWait = p.Outcome == history.Pending && len(findings) == 0
 	if p.Sent >= t.applied {
 		t.streak.Add(p, findings)
@@ -172,11 +176,11 @@ func (t *tracker) judgeStrictly(p *history.Probe) {
 		t.seen++
 	}
 	moved := !p.Fresh && on.IsValid() && on != t.strict.Backend()
-	t.damaged = t.damaged || p.Sent >= t.began && p.Defect == "" && (moved || expect.Failure(asLost(p)) != "")
+	t.damaged = t.damaged || p.Sent >= t.began && p.Defect == "" && (moved || service.Failure(asLost(p)) != "")
 }
 
-func (t *tracker) unwaived(finding expect.Finding) bool {
-	return !slices.ContainsFunc(t.waivers, func(w timeline.Waiver) bool { return w.Must || w.Promise == finding.Promise })
+func (t *tracker) unwaived(finding rules.Finding) bool {
+	return !slices.ContainsFunc(t.waivers, func(w timeline.Waiver) bool { return w.Must || w.Promise == finding.Rule.Promise })
 }
 
 // blocked reports whether the flow waits for one probe, which it may, and can send no other meanwhile.
@@ -186,14 +190,14 @@ func (t *tracker) blocked(f *history.Flow) bool {
 		return false
 	}
 	// A connection that began in a worse state will time out, and the next must then succeed.
-	return t.lenient || t.givenUp || t.excusedWait && (!f.Probes[last].Fresh || t.model.Expect(f, expect.At(t.applied)).MayFail)
+	return t.lenient || t.givenUp || t.excusedWait && (!f.Probes[last].Fresh || t.model.Expect(f, oracle.At(t.applied)).MayFail)
 }
 
 // shows reports whether the flow has shown the present state for as long as it needs to.
 func (t *tracker) shows() (shows bool) {
 	t.traffic.View(func(f *history.Flow) {
 		shows = t.need == 0 || !t.lenient && !t.givenUp && t.blocked(f) ||
-			t.streak.Length >= t.need && len(t.streak.Unreached(f, t.model.Expect(f, expect.At(t.applied)))) == 0
+			t.streak.Length >= t.need && len(t.streak.Unreached(f, t.model.Expect(f, oracle.At(t.applied)))) == 0
 	})
 	return shows
 }

@@ -104,7 +104,7 @@ func (w *World) StartPods(nodes []string) (*history.PendingPod, error) {
 			return nil, fmt.Errorf("pod %s: %w", p.spec.Name, err)
 		}
 		if w.pods.isPending(p.spec.Name) {
-			return &history.PendingPod{Name: p.spec.Name, Node: p.spec.Node, At: w.Now(), Error: p.pluginError.Error()}, nil
+			return &history.PendingPod{Name: p.spec.Name, Node: p.spec.Node, Component: w.processes.withPlugins(p.spec.Node).component.Name, At: w.Now(), Error: p.pluginError.Error()}, nil
 		}
 	}
 	return nil, nil

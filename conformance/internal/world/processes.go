@@ -298,12 +298,20 @@ func (ps *processes) podStarted(started *pod) error {
 	return nil
 }
 
+// withPlugins returns the node's process whose component brings the network plugins, or nil.
+func (ps *processes) withPlugins(node string) *process {
+	for _, p := range ps.onNode(node) {
+		if p.component.CNI != nil && p.build != "" {
+			return p
+		}
+	}
+	return nil
+}
+
 // pluginsWork reports whether the node's network plugins are installed and, if they have an agent, whether that can answer.
 func (ps *processes) pluginsWork(node string) bool {
-	return slices.ContainsFunc(ps.onNode(node), func(p *process) bool {
-		hasAgent := p.component.ReadyURL != "" || len(p.component.ReadyCommand) > 0
-		return p.component.CNI != nil && p.build != "" && (!hasAgent || p.ready && p.apiDownUntil != history.Never && !p.held["pods"])
-	})
+	p := ps.withPlugins(node)
+	return p != nil && (p.component.ReadyURL == "" && len(p.component.ReadyCommand) == 0 || p.ready && p.apiDownUntil != history.Never && !p.held["pods"])
 }
 
 // measure completes the records of the processes that still run.

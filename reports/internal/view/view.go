@@ -34,6 +34,8 @@ type Report struct {
 	Headline string
 	// Warnings say why the report is partial.
 	Warnings []string
+	// Lost lists the features that the new build lacks, and whose loss the baseline does not accept.
+	Lost []string
 	// Tally counts all the results, and each of the Standings a part of them.
 	Tally     Tally
 	Standings []Standing
@@ -62,13 +64,13 @@ type Target struct {
 	Features string
 }
 
-// Build is one version of a target. Role is "from" or "to" if there are two.
+// Build is one version of a target. Role is "from" or "to" if there are two, and "with" for the proxy beside it.
 type Build struct {
 	Role, Name, Version, Digest string
 	Settings                    []string
 }
 
-// Standing counts one column's results, either for what Kubernetes requires or for optional features.
+// Standing counts one column's results, for what Kubernetes requires, for optional features, or for Throughline's own promises.
 type Standing struct {
 	Title  string
 	Column string
@@ -86,6 +88,8 @@ type Result struct {
 	Seconds     float64
 	// Optional lists the features beyond Kubernetes' requirements that the scenario needs.
 	Optional []string
+	// Own means that it tests nothing that Kubernetes asks for.
+	Own bool
 
 	// Regression is set only against a baseline. Change says how the result differs from it.
 	Regression bool
@@ -112,6 +116,8 @@ type Result struct {
 // Violation is one promise broken during one step.
 type Violation struct {
 	Promise, Message string
+	// Stricter means that the rule is Throughline's own, and Vital that the component was not at work.
+	Stricter, Vital bool
 	// Origin says, in words, which part of a swap of builds brought it.
 	Origin string
 	// Facts give the flow, the packet and the step.
@@ -140,6 +146,17 @@ type Table struct {
 
 // Alarming reports whether the result needs someone's attention.
 func (r *Result) Alarming() bool { return r.Regression || r.Status == Failed || r.Status == Errored }
+
+// StatusBy is the status by Throughline's own rules alone, or by Kubernetes' alone. A target that is not at work passes neither.
+func (r *Result) StatusBy(stricter bool) Status {
+	switch {
+	case len(r.Violations) == 0 || slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Stricter == stricter }):
+		return r.Status
+	case slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Vital }):
+		return Skipped
+	}
+	return Passed
+}
 
 // Firsts returns the first violation of each promise and origin.
 func (r *Result) Firsts() []*Violation {

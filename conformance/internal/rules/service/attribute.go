@@ -1,0 +1,62 @@
+package service
+
+import (
+	"slices"
+
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/rules"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+// atRestart has, for the rules that a lost probe breaks, the stricter ones that it breaks instead while a component is down or starts.
+var atRestart = map[*rules.Rule]struct{ down, starting *rules.Rule }{
+	newConnectionsSucceed:      {servesWhileDown, restartRefusesNothing},
+	connectionSurvives:         {flowsSurviveWhileDown, restartLosesNothing},
+	connectionOutlivesEndpoint: {flowsSurviveWhileDown, restartLosesNothing},
+	udpFlowStays:               {flowsSurviveWhileDown, restartLosesNothing},
+}
+
+// blames is the role that answers for traffic which does not arrive as it should.
+func (m *Model) blames(f *history.Flow) timeline.Role {
+	switch {
+	case f.To.Via == timeline.Gateway:
+		return timeline.GatewayRole
+	case m.Filter != nil:
+		return m.Filter.Rule().Blames
+	}
+	return timeline.ProxyRole
+}
+
+// attribute says whom a finding about a probe, which was in flight until the given end, blames. Kubernetes promises nothing
+// of a proxy that is not running, so a loss at a restart breaks a rule of Throughline's, unless the flow never recovers.
+func (m *Model) attribute(f *history.Flow, seq int, end history.Time, finding rules.Finding) rules.Finding {
+	p := &f.Probes[seq]
+	stricter, aboutLoss := atRestart[finding.Rule]
+	if aboutLoss || f.To.Via == timeline.Gateway {
+		finding.Blames = m.blames(f)
+	}
+	if !aboutLoss || Failure(p) == "" {
+		return finding
+	}
+	for _, fault := range m.H.Faults {
+		switch {
+		case fault.Kind != history.Stopped || fault.Start > end || !slices.Contains(m.Handlers(f), fault.Host):
+		case p.Sent < fault.End:
+			finding.Rule = stricter.down
+			return finding
+		case m.H.StepAt(p.Sent) == m.H.StepAt(fault.End) && recovers(f, seq):
+			finding.Rule = stricter.starting
+		}
+	}
+	return finding
+}
+
+// recovers reports whether the flow's last probe that met its fate, of those after this one, was answered.
+func recovers(f *history.Flow, seq int) bool {
+	for _, p := range slices.Backward(f.Probes[seq+1:]) {
+		if p.Outcome != history.Pending || p.Overdue {
+			return p.Outcome == history.Answered
+		}
+	}
+	return false
+}

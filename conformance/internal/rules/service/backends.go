@@ -1,0 +1,107 @@
+package service
+
+import (
+	"net/netip"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"github.com/throughline/throughline/conformance/internal/oracle"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+// Backends sums up one Service port's slices, over all mixes of their versions.
+// A slice changes atomically and the slices apart from each other, so what holds
+// in every mix is what holds in every version of some one slice.
+type Backends struct {
+	// Candidates take new connections in some mix, and Eligible in all.
+	Candidates, Eligible oracle.Set
+	// Serving is so in some mix, on any node. Listed is ready or terminating in all.
+	Serving, Listed oracle.Set
+	// AlwaysUsable means that every mix has a candidate.
+	AlwaysUsable           bool
+	everReady, alwaysReady bool
+}
+
+func noBackends() Backends {
+	return Backends{Candidates: oracle.Set{}, Eligible: oracle.Set{}, Serving: oracle.Set{}, Listed: oracle.Set{}}
+}
+
+// endpoints is one version of one slice.
+type endpoints struct{ ready, fallback, serving, listed oracle.Set }
+
+func (q *Query) backendsOf(s *corev1.Service, port *corev1.ServicePort, local bool) Backends {
+	return q.BackendsIn(corev1.IPFamily(q.To.Family), s, port, local)
+}
+
+// BackendsIn reads the slices of one family. With local, only those on the node of entry take new connections.
+func (q *Query) BackendsIn(family corev1.IPFamily, s *corev1.Service, port *corev1.ServicePort, local bool) Backends {
+	b := noBackends()
+	everReady, everFallback, alwaysServing := oracle.Set{}, oracle.Set{}, oracle.Set{}
+	for _, all := range oracle.Versions(&q.Window, q.Slices, func(slice *discoveryv1.EndpointSlice) bool {
+		return slice.Namespace == s.Namespace && slice.Labels[discoveryv1.LabelServiceName] == s.Name && string(slice.AddressType) == string(family)
+	}) {
+		var ready, usable, listed oracle.Set
+		hasReady, hasUsable := true, true
+		for _, slice := range all {
+			e := q.endpointsOf(slice, port, local)
+			everReady.Add(e.ready)
+			everFallback.Add(e.fallback)
+			b.Serving.Add(e.serving)
+			ready, listed, hasReady = ready.Meet(e.ready), listed.Meet(e.listed), hasReady && len(e.ready) > 0
+			e.fallback.Add(e.ready)
+			usable, hasUsable = usable.Meet(e.fallback), hasUsable && len(e.fallback) > 0
+		}
+		b.Eligible.Add(ready)
+		b.Listed.Add(listed)
+		alwaysServing.Add(usable)
+		b.alwaysReady, b.AlwaysUsable = b.alwaysReady || hasReady, b.AlwaysUsable || hasUsable
+	}
+	b.everReady = len(everReady) > 0
+	b.Candidates.Add(everReady)
+	if !b.alwaysReady {
+		b.Candidates.Add(everFallback)
+	}
+	if !q.Has(timeline.FeatureTerminating) {
+		b.AlwaysUsable = b.alwaysReady
+		return b
+	}
+	// A terminating endpoint is eligible for as long as no other is ready.
+	for backend := range alwaysServing {
+		if len(everReady) == 0 || len(everReady) == 1 && everReady[backend] {
+			b.Eligible[backend] = true
+		}
+	}
+	return b
+}
+
+func (q *Query) endpointsOf(slice *discoveryv1.EndpointSlice, port *corev1.ServicePort, local bool) endpoints {
+	e := endpoints{oracle.Set{}, oracle.Set{}, oracle.Set{}, oracle.Set{}}
+	if slice == nil {
+		return e
+	}
+	for _, p := range slice.Ports {
+		samePort := oracle.ValueOr(p.Name, "") == port.Name && oracle.ValueOr(p.Protocol, corev1.ProtocolTCP) == port.Protocol
+		if p.Port == nil || !samePort && q.To.Via != timeline.HealthCheck {
+			continue
+		}
+		for _, endpoint := range slice.Endpoints {
+			if len(endpoint.Addresses) == 0 {
+				continue
+			}
+			addr, err := netip.ParseAddr(endpoint.Addresses[0])
+			if err != nil {
+				continue
+			}
+			backend, c := netip.AddrPortFrom(addr, uint16(*p.Port)), endpoint.Conditions
+			ready, terminating := oracle.ValueOr(c.Ready, true), oracle.ValueOr(c.Terminating, false)
+			serving := ready || oracle.ValueOr(c.Serving, true)
+			inScope := !local || oracle.ValueOr(endpoint.NodeName, "") == q.Entry()
+			e.serving.Include(backend, serving)
+			e.ready.Include(backend, inScope && ready)
+			e.fallback.Include(backend, inScope && !ready && serving && terminating)
+			e.listed.Include(backend, inScope && (ready || terminating && q.Has(timeline.FeatureTerminating)))
+		}
+	}
+	return e
+}
