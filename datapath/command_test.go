@@ -35,7 +35,7 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"--udp-timeout=-1s":              "udp-timeout is -1s",
 		"--cluster-cidr=198.19.0.0/16,x": `"x" is not an IPv4 or IPv6 CIDR`,
 		"--bpffs=":                       "--bpffs is empty",
-		"--kubeconfig=":                  "no --kubeconfig was given",
+		"--kubeconfig=":                  "--kubeconfig is required outside a pod",
 		"--kubeconfig=" + absent:         absent,
 	} {
 		cmd := datapath.Command()

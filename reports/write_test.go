@@ -20,7 +20,7 @@ func contents(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	all := map[string]string{}
 	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
+		if isLock := entry != nil && (entry.Name() == ".in-use" || entry.Name() == ".writing"); err == nil && entry.Type().IsRegular() && !isLock {
 			all[name] = read(t, dir, name)
 		}
 		return err

@@ -57,6 +57,7 @@ func IPOptions() TrafficOption { return func(t *trafficSettings) { t.Options = t
 // Hold starts traffic that runs until the end. For each port and family that is
 // a flow of new connections and several held ones: connections for TCP and
 // SCTP, and connected, unconnected and one-way sockets for UDP.
+// Pods that were just declared come up first, unless this is within Together.
 func (s *Script) Hold(from Host, to Destination, options ...TrafficOption) *Traffic {
 	settings := trafficSettings{modes: []timeline.Mode{timeline.New, timeline.Held, timeline.Unconnected, timeline.OneWay}}
 	front := to.frontend()
@@ -93,6 +94,7 @@ func (s *Script) Hold(from Host, to Destination, options ...TrafficOption) *Traf
 	for _, f := range flows {
 		traffic.names = append(traffic.names, f.Name)
 	}
+	s.startPodsFirst()
 	switch start := (timeline.Action{StartFlows: flows}); {
 	case len(flows) == 0:
 		s.mistake("Hold starts no flow: none of its modes suits its ports")
@@ -103,6 +105,19 @@ func (s *Script) Hold(from Host, to Destination, options ...TrafficOption) *Traf
 		s.holding = s.together == nil
 	}
 	return traffic
+}
+
+// startPodsFirst lets new pods come up before traffic starts, as a kubelet makes a sandbox before it starts a container.
+// Within Together, they send from their first instant.
+func (s *Script) startPodsFirst() {
+	isPod := func(a timeline.Action) bool { return a.AddPod != nil }
+	switch {
+	case s.together != nil || len(s.t.Steps) == 0 || !slices.ContainsFunc(s.queued, isPod):
+	case s.holding && len(s.t.Steps) == 1:
+		s.t.Setup, s.queued = append(s.t.Setup, s.queued...), nil
+	default:
+		s.step("add pods")
+	}
 }
 
 // flowsOf returns how many flows like f to start. By default a port gets six

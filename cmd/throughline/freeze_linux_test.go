@@ -77,8 +77,8 @@ func TestNoDeadlineRunsWhileARunIsFrozen(t *testing.T) {
 
 func TestAHookThatCannotDoItsWorkIsAnError(t *testing.T) {
 	for name, c := range map[string]struct{ more, says string }{
-		"podAttached, at the start":    {"hooks: {podAttached: ['false']}", "cannot attach pod"},
-		"podAttached, once ready":      {"ready: {command: ['true']}\nhooks: {podAttached: ['false']}", "cannot attach pod"},
+		"podAttached, at the start":    {"hooks: {podAttached: ['false']}", "the hook to attach pod"},
+		"podAttached, once ready":      {"ready: {command: ['true']}\nhooks: {podAttached: ['false']}", "the hook to attach pod"},
 		"ready, which cannot be found": {"ready: {command: ['$(STATE_DIR)/absent']}", "absent"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -35,14 +35,17 @@ func WithTimeout(parent context.Context, limit time.Duration) (context.Context, 
 // WithTimeout is the function of that name, for a wait that depends only on the processes that p counts.
 func (p Pressure) WithTimeout(parent context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(parent)
-	start, waited := Now(), p.Total()
+	last, waited := time.Now(), p.Total()
 	go func() {
-		for left := limit; left > 0; left = remaining(limit, Since(start), p.Total()-waited) {
+		var elapsed time.Duration
+		for left := limit; left > 0; left = remaining(limit, elapsed, p.Total()-waited) {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(left):
+			case <-time.After(min(left, heartbeat)):
 			}
+			now := time.Now()
+			elapsed, last = elapsed+min(now.Sub(last), shortestPause), now
 		}
 		cancel(timeoutError(limit))
 	}()

@@ -11,7 +11,7 @@ func TestWhateverAProcessMountsItReachesOnlyItsMachinesCgroup(t *testing.T) {
 	b := newTestBox(t)
 	// A cgroup's inode number is its ID.
 	const ids = `mkdir -p /run/mine; mount -t cgroup2 none /run/mine
-		{ echo "$CGROUP_ROOT"; awk '$3 == "cgroup2" { print $2 }' /proc/self/mounts; } | xargs stat -c %i | sort -u; umount /run/mine`
+		{ echo "$CGROUP_ROOT"; awk '$3 == "cgroup2" { print $2 }' /proc/self/mounts; } | xargs stat -c %i 2>/dev/null | sort -u; umount /run/mine`
 	a, other := b.run("a", ids), b.run("b", ids)
 	if len(strings.Fields(a)) != 1 || a == other {
 		t.Errorf("one machine reaches the cgroups %q, and another %q", a, other)

@@ -82,21 +82,38 @@ func (r *run) pace(hurry []*tracker) {
 // settle waits until each of the flows shows what it is aimed at. A flow that
 // misses the deadline is marked, so that the checks hold it to the new state from then on.
 func (r *run) settle(flows []*tracker) error {
-	waiting := slices.Clone(flows)
-	_, err := r.await(r.deadline(), func() bool {
-		now := r.world.Now()
-		waiting = slices.DeleteFunc(slices.Clone(flows), func(t *tracker) bool { return t.done(now) })
-		r.pace(slices.DeleteFunc(slices.Clone(waiting), func(t *tracker) bool { return !t.worthHurrying() }))
-		return len(waiting) == 0
-	})
+	waiting, err := r.awaitFlows(flows, r.deadline(), func(*tracker) bool { return false })
 	if err != nil {
 		return err
 	}
+	// A flow that has begun to show the state in time may finish its proof.
+	waiting, err = r.awaitFlows(waiting, r.after(patience), func(t *tracker) bool { return t.streak.Length == 0 })
 	for _, t := range waiting {
 		t.miss(r.world.Now())
 	}
 	r.pace(nil)
-	return nil
+	return err
+}
+
+// awaitFlows returns the flows that are not done by the deadline. One that is hopeless has missed it at once.
+func (r *run) awaitFlows(flows []*tracker, passed deadline, hopeless func(*tracker) bool) (waiting []*tracker, err error) {
+	if flows = slices.Clone(flows); len(flows) == 0 {
+		return nil, nil
+	}
+	_, err = r.await(passed, func() bool {
+		now := r.world.Now()
+		flows = slices.DeleteFunc(flows, func(t *tracker) bool {
+			missed := hopeless(t) && !t.done(now)
+			if missed {
+				t.miss(now)
+			}
+			return missed
+		})
+		waiting = slices.DeleteFunc(slices.Clone(flows), func(t *tracker) bool { return t.done(now) })
+		r.pace(slices.DeleteFunc(slices.Clone(waiting), func(t *tracker) bool { return !t.worthHurrying() }))
+		return len(waiting) == 0
+	})
+	return waiting, err
 }
 
 // observe waits for more of each flow's probes: a full proof where thorough, and otherwise a few.

@@ -105,6 +105,10 @@ func (r *run) step(step timeline.Step, record *history.Step) error {
 	if err := r.awaitMembers(); err != nil {
 		return err
 	}
+	// The world finishes the step's writes, such as a new pod's object, only when it is asked what has happened.
+	if err := r.refresh(); err != nil {
+		return err
+	}
 	record.Applied = r.world.Now()
 	if err := r.refresh(); err != nil {
 		return err

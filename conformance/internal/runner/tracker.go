@@ -214,7 +214,7 @@ func (t *tracker) done(now history.Time) bool {
 
 // worthHurrying is false for a flow that needs few probes, or that many have not helped.
 func (t *tracker) worthHurrying() bool {
-	return t.need > glance && !t.lenient && !t.givenUp && (t.seen < hurryFactor*t.need || t.streak.Length > t.need/2)
+	return t.need > glance && !t.lenient && !t.givenUp && (t.seen < hurryFactor*t.need || t.streak.Length > min(t.need/2, service.Proof(1)))
 }
 
 func (t *tracker) miss(now history.Time) {

@@ -13,7 +13,7 @@ func ClusterVariables() []string {
 // Variables lists what every node's environment has.
 func Variables() []string {
 	return []string{
-		"KUBECONFIG", "NODE_NAME", "NODE_IP", "NODE_IPS", "DEVICE", "POD_CIDR", "CLUSTER_CIDR",
+		"KUBECONFIG", "NODE_NAME", "NODE_IP", "NODE_IPS", "DEVICE", "POD_CIDR", "CLUSTER_CIDR", "CLUSTER_CIDR_V4", "CLUSTER_CIDR_V6", "IPV6",
 		"STATE_DIR", "BPFFS", "CGROUP_ROOT", "NETNS_DIR", "FILES", "PATH", "HOME",
 	}
 }
@@ -50,4 +50,9 @@ func Unknown(text string, names []string) []string {
 		}
 	}
 	return unknown
+}
+
+// Literal returns what [Expand] turns into the text.
+func Literal(text string) string {
+	return reference.ReplaceAllStringFunc(text, func(ref string) string { return "$" + ref })
 }

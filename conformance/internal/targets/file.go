@@ -42,11 +42,25 @@ type field struct {
 	read func() error
 }
 
-// readFields stops at the first mistake. Lines has the line of each field, by its path.
-func readFields(lines map[string]int, prefix string, fields ...field) error {
+// origin is where a part of a target file stands.
+type origin struct {
+	// dir is the folder in which its relative paths begin.
+	dir string
+	// lines has the line of each field by its path, and prefix begins the paths of this part.
+	lines  map[string]int
+	prefix string
+	// builtIn means that the user does not see the file, so messages name no line or field.
+	builtIn bool
+}
+
+// read stops at the first mistake.
+func (o origin) read(fields ...field) error {
 	for _, f := range fields {
-		if err := f.read(); err != nil {
-			return fmt.Errorf("line %d: %s: %w", cmp.Or(lines[prefix+f.name], lines[prefix], 1), f.name, err)
+		switch err := f.read(); {
+		case err != nil && o.builtIn:
+			return err
+		case err != nil:
+			return fmt.Errorf("line %d: %s: %w", cmp.Or(o.lines[o.prefix+f.name], o.lines[o.prefix], 1), f.name, err)
 		}
 	}
 	return nil
@@ -57,60 +71,66 @@ func load(path string) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
-		return nil, err
-	}
-	t, err := f.target(dir, lines)
+	t, err := f.target(origin{dir: filepath.Dir(path), lines: lines})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return t, nil
 }
 
-// target takes the folder in which the file's relative paths begin.
-func (f *file) target(dir string, lines map[string]int) (*Target, error) {
-	t := &Target{Label: f.Name, Version: f.Version}
-	err := readFields(lines, "", field{"name", f.checkName}, field{"features", f.checkFeatures}, field{"components", f.checkComponents},
+func (f *file) target(from origin) (t *Target, err error) {
+	if from.dir, err = filepath.Abs(from.dir); err != nil {
+		return nil, err
+	}
+	t = &Target{Label: f.Name, Version: f.Version, Features: f.Features}
+	err = from.read(field{"name", f.checkName}, field{"features", func() error { return checkFeatures(f.Features) }}, field{"components", f.checkComponents},
 		field{"deadline", func() (err error) {
 			t.Deadline, err = parseDeadline(cmp.Or(f.Deadline, defaultDeadline.String()))
 			return err
 		}})
-	if err != nil {
-		return nil, err
-	}
-	if len(f.Components) == 0 {
-		err = f.readOnly(t, dir, lines)
-	}
-	for i, c := range f.Components {
-		if err == nil {
-			err = c.Spec.addTo(t, c.Name, strings.TrimSpace(c.Name+" "+f.Version), dir, lines, fmt.Sprintf("components[%d].", i))
-		}
+	if err == nil {
+		err = f.readComponents(t, from)
 	}
 	if err != nil {
 		return nil, err
 	}
 	// A target has the feature of a role's name exactly if it has the role.
-	t.Features = f.Features
 	for _, role := range []timeline.Role{timeline.PolicyRole, timeline.GatewayRole, timeline.MembersRole} {
 		t.Features = without(t.Features, timeline.Feature(role))
 		if t.has(role) {
 			t.Features = append(t.Features, timeline.Feature(role))
 		}
 	}
-	return t, readFields(lines, "", field{subsetOption, func() error { return t.chooseSubset(f.Subset) }})
+	for i := range t.Components {
+		c := &t.Components[i]
+		c.Build = cmp.Or(c.Build, strings.TrimSpace(c.Name+" "+t.Version))
+	}
+	return t, from.read(field{subsetOption, func() error { return t.chooseSubset(f.Subset) }})
+}
+
+func (f *file) readComponents(t *Target, from origin) error {
+	if len(f.Components) == 0 {
+		return f.readOnly(t, from)
+	}
+	for i, c := range f.Components {
+		from.prefix = fmt.Sprintf("components[%d].", i)
+		if err := c.Spec.addTo(t, c.Name, from); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // readOnly reads the one component of a file that lists none. Without roles it is a proxy, and with the
 // feature policy it also enforces what the native policy controller distributes, as version 1 has it.
-func (f *file) readOnly(t *Target, dir string, lines map[string]int) error {
+func (f *file) readOnly(t *Target, from origin) error {
 	spec, enforces := f.Only, len(f.Only.Roles) == 0 && slices.Contains(f.Features, timeline.FeaturePolicy)
 	if enforces {
 		spec.Roles = []timeline.Role{timeline.ProxyRole, timeline.PolicyRole}
 	} else if len(spec.Roles) == 0 {
 		spec.Roles = []timeline.Role{timeline.ProxyRole}
 	}
-	if err := spec.addTo(t, f.Name, strings.TrimSpace(f.Name+" "+f.Version), dir, lines, ""); err != nil {
+	if err := spec.addTo(t, f.Name, from); err != nil {
 		return err
 	}
 	if enforces {
@@ -127,8 +147,8 @@ func (f *file) checkName() error {
 	return nil
 }
 
-func (f *file) checkFeatures() error {
-	for _, feature := range f.Features {
+func checkFeatures(features []timeline.Feature) error {
+	for _, feature := range features {
 		if feature.About() == "" {
 			return fmt.Errorf("unknown feature %q: the features are %v", feature, timeline.Features())
 		}

@@ -25,6 +25,15 @@ type componentSpec struct {
 	Watches        map[timeline.Role][]string `yaml:"watches"`
 	ControllerName string                     `yaml:"controllerName"`
 
+	Source          string           `yaml:"source"`
+	Program         string           `yaml:"program"`
+	VersionCommand  []string         `yaml:"versionCommand"`
+	Requires        requirements     `yaml:"requires"`
+	Mounts          []mountSpec      `yaml:"mounts"`
+	Settings        *settingsSpec    `yaml:"settings"`
+	CNI             *cniSpec         `yaml:"cni"`
+	CustomResources []customResource `yaml:"customResources"`
+
 	Command       []string          `yaml:"command"`
 	Env           map[string]string `yaml:"env"`
 	Files         map[string]string `yaml:"files"`
@@ -58,17 +67,25 @@ var (
 // componentReader checks a componentSpec, and makes a component of it.
 type componentReader struct {
 	componentSpec
+	origin
 	target *Target
 	c      *runner.Component
+	source source
 }
 
-// addTo adds the component to the target. Prefix begins the paths of its fields among the lines.
-func (spec componentSpec) addTo(t *Target, name, build, dir string, lines map[string]int, prefix string) error {
-	r := componentReader{spec, t, &runner.Component{Component: history.Component{Name: name}, Build: build, Dir: dir}}
-	err := readFields(lines, prefix,
+// addTo adds the component to the target.
+func (spec componentSpec) addTo(t *Target, name string, from origin) error {
+	r := &componentReader{componentSpec: spec, origin: from, target: t}
+	r.c = &runner.Component{Component: history.Component{Name: name}, Files: map[string]string{}}
+	if !from.builtIn {
+		r.c.Dir = from.dir
+	}
+	err := from.read(
 		field{"roles", r.roles}, field{"perNode", r.perNode}, field{"watches", r.watches}, field{"controllerName", r.controllerName},
-		field{"env", r.env}, field{"command", r.command}, field{"files", r.files}, field{"stopSignal", r.stopSignal},
-		field{"startDeadline", r.startDeadline}, field{"objects", r.objects}, field{"manifests", r.manifests},
+		field{"source", r.openSource}, field{"env", r.env}, field{"command", r.command}, field{"program", r.program},
+		field{"versionCommand", r.version}, field{"requires", r.requires}, field{"files", r.files}, field{"settings", r.settings},
+		field{"mounts", r.mounts}, field{"cni", r.cni}, field{"stopSignal", r.stopSignal}, field{"startDeadline", r.startDeadline},
+		field{"objects", r.objects}, field{"customResources", r.customResources}, field{"manifests", r.manifests},
 		field{"ready", r.ready}, field{"hooks", r.hooks}, field{"kind", r.kind})
 	t.Components = append(t.Components, *r.c)
 	return err
@@ -81,7 +98,7 @@ func checkRole(role timeline.Role) error {
 	return nil
 }
 
-func (r componentReader) roles() error {
+func (r *componentReader) roles() error {
 	for _, role := range r.Roles {
 		if err := checkRole(role); err != nil {
 			return err
@@ -92,7 +109,7 @@ func (r componentReader) roles() error {
 }
 
 // perNode is true by default for what works on a node's packets.
-func (r componentReader) perNode() error {
+func (r *componentReader) perNode() error {
 	r.c.PerNode = *cmp.Or(r.PerNode, new(r.c.Has(timeline.ProxyRole) || r.c.Has(timeline.PolicyRole)))
 	switch {
 	case r.c.Has(timeline.ProxyRole) && !r.c.PerNode:
@@ -103,7 +120,7 @@ func (r componentReader) perNode() error {
 	return nil
 }
 
-func (r componentReader) watches() error {
+func (r *componentReader) watches() error {
 	r.c.Watches = map[timeline.Role][]string{timeline.PolicyRole: {"networkpolicies"}}
 	for role, resources := range r.Watches {
 		if !r.c.Has(role) {
@@ -117,7 +134,7 @@ func (r componentReader) watches() error {
 	return nil
 }
 
-func (r componentReader) controllerName() error {
+func (r *componentReader) controllerName() error {
 	r.c.ControllerName = r.ControllerName
 	switch gateway := r.c.Has(timeline.GatewayRole); {
 	case gateway && !strings.Contains(r.ControllerName, "/"):
@@ -128,27 +145,28 @@ func (r componentReader) controllerName() error {
 	return nil
 }
 
-func (r componentReader) env() error {
+func (r *componentReader) env() error {
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
 		if !variableName.MatchString(name) {
 			return fmt.Errorf("%q is not the name of a variable", name)
 		}
-		if unknown := runner.Unknown(r.Env[name], r.variables()); len(unknown) > 0 {
+		value := r.seen(r.Env[name])
+		if unknown := runner.Unknown(value, r.variables()); len(unknown) > 0 {
 			return unknownVariable(unknown[0], r.variables())
 		}
-		r.c.Env = append(r.c.Env, name+"="+r.Env[name])
+		r.c.Env = append(r.c.Env, name+"="+value)
 	}
 	return nil
 }
 
-func (r componentReader) variables() []string {
+func (r *componentReader) variables() []string {
 	if r.c.PerNode {
 		return runner.Variables()
 	}
 	return runner.ReplicaVariables()
 }
 
-func (r componentReader) command() (err error) {
+func (r *componentReader) command() (err error) {
 	switch {
 	case len(r.Command) == 0 && r.Kind != nil:
 		return nil
@@ -157,22 +175,22 @@ func (r componentReader) command() (err error) {
 	}
 	r.c.Command, err = r.resolve(r.Command)
 	if err == nil && r.target.executable == "" {
-		r.target.executable, _ = runner.LookPath(r.c.Command[0], r.path()) // resolve has looked
+		_, r.target.executable, _ = r.find(r.c.Command[0]) // resolve has looked
 	}
 	return err
 }
 
-func (r componentReader) files() error {
+func (r *componentReader) files() error {
 	for name := range r.Files {
 		if !filepath.IsLocal(name) || name != filepath.Base(name) {
 			return fmt.Errorf("%q is not the name of a file in the folder $(FILES)", name)
 		}
+		r.c.Files[name] = r.seen(r.Files[name])
 	}
-	r.c.Files = r.Files
 	return nil
 }
 
-func (r componentReader) stopSignal() error {
+func (r *componentReader) stopSignal() error {
 	if r.StopSignal == "" {
 		return nil
 	}
@@ -183,14 +201,14 @@ func (r componentReader) stopSignal() error {
 	return nil
 }
 
-func (r componentReader) startDeadline() (err error) {
+func (r *componentReader) startDeadline() (err error) {
 	if r.StartDeadline != "" {
 		r.c.StartDeadline, err = parseDeadline(r.StartDeadline)
 	}
 	return err
 }
 
-func (r componentReader) ready() (err error) {
+func (r *componentReader) ready() (err error) {
 	r.c.ReadyURL = r.Ready.HTTP
 	if r.Ready.HTTP != "" {
 		u, err := url.Parse(runner.Expand(r.Ready.HTTP, map[string]string{"NODE_IP": "127.0.0.1"}))
@@ -209,7 +227,7 @@ func (r componentReader) ready() (err error) {
 	return err
 }
 
-func (r componentReader) hooks() error {
+func (r *componentReader) hooks() error {
 	if h := r.Hooks; !r.c.PerNode && len(h.PodAttached)+len(h.BeforeDowngrade)+len(h.Dump)+len(h.Inspect) > 0 {
 		return errors.New("only a component that runs on every node has any")
 	}

@@ -29,7 +29,7 @@ type installation struct {
 	Dump            []string `yaml:"dump"`
 }
 
-func (r componentReader) kind() error {
+func (r *componentReader) kind() error {
 	in := r.Kind
 	if in == nil {
 		return nil
@@ -68,7 +68,7 @@ func (r componentReader) kind() error {
 		Rollback: resolve("rollback", in.Rollback), Uninstall: resolve("uninstall", in.Uninstall),
 	}
 	for _, image := range in.Images {
-		image, err := imageOrArchive(r.c.Dir, image)
+		image, err := imageOrArchive(r.dir, image)
 		r.c.Installation.Images, errs = append(r.c.Installation.Images, image), append(errs, err)
 	}
 	return errors.Join(errs...)

@@ -23,7 +23,7 @@ func checkedObject(object map[string]any) (json.RawMessage, error) {
 	return json.Marshal(object)
 }
 
-func (r componentReader) objects() error {
+func (r *componentReader) objects() error {
 	for i, object := range r.Objects {
 		body, err := checkedObject(object)
 		if err != nil {
@@ -35,12 +35,9 @@ func (r componentReader) objects() error {
 }
 
 // manifests reads files and folders as kubectl apply does.
-func (r componentReader) manifests() error {
+func (r *componentReader) manifests() error {
 	for _, path := range r.Manifests {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(r.c.Dir, path)
-		}
-		names, err := manifestsAt(path)
+		names, err := manifestsAt(r.beside(path))
 		if err != nil {
 			return err
 		}

@@ -2,19 +2,13 @@ package targets
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/tier/netns"
-	"github.com/throughline/throughline/internal/awake"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -69,7 +63,18 @@ func parseKubeProxy(spec string) (*Target, error) {
 		return nil, err
 	}
 	t := &Target{Deadline: defaultDeadline}
-	if t.executable, t.Version, err = findKubeProxy(path); err != nil {
+	if path == "" {
+		return nil, errors.New("give the program's path, a folder or an image, as in kube-proxy:./kube-proxy")
+	}
+	from, err := openSource(path)
+	if err != nil {
+		return nil, err
+	}
+	var program string
+	if program, t.executable, err = from.main("kube-proxy"); err != nil {
+		return nil, err
+	}
+	if t.Version, err = kubeProxyVersion(from, program); err != nil {
 		return nil, err
 	}
 	var config proxyConfig
@@ -85,15 +90,24 @@ func parseKubeProxy(spec string) (*Target, error) {
 	}
 	t.Label, t.Features = cmp.Or(options["name"], "kube-proxy:"+name), slices.Concat(proxyFeatures, mode.features)
 	t.Needs, t.Programs = append([]netns.Need{netns.Conntrack}, mode.needs...), append([]Program{{"conntrack", "conntrack"}}, mode.programs...)
+	if from.IsImage() {
+		// Newer releases run no conntrack, and their images have none.
+		if t.Programs, err = from.needs(mode.programs); err != nil {
+			return nil, err
+		}
+	}
 	t.Components = []runner.Component{proxyComponent("kube-proxy", fmt.Sprintf("kube-proxy %s (%s)", t.Version, name))}
 	if err := t.chooseSubset(options[subsetOption]); err != nil {
 		return nil, err
 	}
 	c := &t.Components[0]
-	c.Command, c.Dump, c.KubeProxy = []string{t.executable, "--hostname-override=$(NODE_NAME)", "--v=2"}, mode.dump, true
+	if from.IsImage() {
+		from.use(t, c)
+	}
+	c.Command, c.Dump, c.KubeProxy = []string{program, "--hostname-override=$(NODE_NAME)", "--v=2"}, mode.dump, true
 	gated := false
 	if name == "nftables" {
-		help, err := ask(t.executable, "--help")
+		help, err := from.ask(program, "--help")
 		if err != nil {
 			return nil, err
 		}
@@ -109,53 +123,15 @@ func parseKubeProxy(spec string) (*Target, error) {
 	return t, nil
 }
 
-// findKubeProxy takes the program, a name on the PATH, or a folder that it is installed in.
-func findKubeProxy(path string) (executable, version string, err error) {
-	if path == "" {
-		return "", "", errors.New("give the program's path, as in kube-proxy:./kube-proxy")
-	}
-	info, err := os.Stat(path)
+func kubeProxyVersion(from source, program string) (string, error) {
+	answer, err := from.ask(program, "--version")
 	if err != nil {
-		found, lookErr := runner.LookPath(path, runner.Path())
-		if lookErr != nil || found == path {
-			return "", "", err
-		}
-		path = found
-	} else if info.IsDir() {
-		for _, inside := range []string{"bin/kube-proxy", "kube-proxy"} {
-			if _, err := os.Stat(filepath.Join(path, inside)); err == nil {
-				return findKubeProxy(filepath.Join(path, inside))
-			}
-		}
-		return "", "", fmt.Errorf("%s is a folder with no kube-proxy in it", path)
-	}
-	if executable, err = filepath.Abs(path); err != nil {
-		return "", "", err
-	}
-	answer, err := ask(executable, "--version")
-	if err != nil {
-		return "", "", err
+		return "", err
 	}
 	for line := range strings.Lines(answer) {
 		if version, found := strings.CutPrefix(line, "Kubernetes "); found {
-			return executable, strings.TrimSpace(version), nil
+			return strings.TrimSpace(version), nil
 		}
 	}
-	return "", "", fmt.Errorf("%s is not kube-proxy: to --version it says %.200q", path, strings.TrimSpace(answer))
-}
-
-// ask returns what the program prints for one flag, or why it could not run. It fails if the program does not end.
-func ask(executable, flag string) (string, error) {
-	ctx, cancel := awake.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
-	command := exec.CommandContext(ctx, executable, flag)
-	command.WaitDelay = time.Second
-	output, err := command.CombinedOutput()
-	switch {
-	case err != nil && ctx.Err() != nil:
-		return "", fmt.Errorf("%s %s %w", executable, flag, context.Cause(ctx))
-	case err != nil && len(output) == 0:
-		return err.Error(), nil
-	}
-	return string(output), nil
+	return "", fmt.Errorf("%s is not kube-proxy: to --version it says %.200q", program, strings.TrimSpace(answer))
 }

@@ -67,7 +67,27 @@ func NewPlan(choice Choice) (p *Plan, err error) {
 		p.Label += " with " + p.With.Label
 	}
 	p.Features = p.heldTo()
-	return p, nil
+	return p, p.checkNetworks()
+}
+
+// checkNetworks refuses builds that cannot follow one another under pods that keep running.
+func (p *Plan) checkNetworks() error {
+	describe := func(t *Target) string {
+		switch cni := runner.Build(t.Components).CNI(); {
+		case cni == nil:
+			return "no network plugin"
+		case cni.Primary:
+			return "a primary network plugin"
+		}
+		return "chained network plugins"
+	}
+	if from, to := describe(p.From), describe(p.To); from != to {
+		return fmt.Errorf("%s has %s and %s has %s, so pods would have to be made anew, which no upgrade in place does", p.From.Label, from, p.To.Label, to)
+	}
+	if p.borrowsProxy() && runner.Build(p.To.Components).CNI() != nil && runner.Build(p.With.Components).CNI() != nil {
+		return fmt.Errorf("both %s and %s bring network plugins, and a node has one chain of them", p.To.Label, p.With.Label)
+	}
+	return nil
 }
 
 func (p *Plan) borrowsProxy() bool {

@@ -1,15 +1,37 @@
 package targets
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	shipped "github.com/throughline/throughline/targets"
 )
 
 // parseShipped reads NAME:SOURCE, for an implementation whose target file is built in.
 func parseShipped(spec string) (*Target, error) {
-	return nil, errors.New(fmt.Sprint(os.Args, filepath.Base(spec), shipped.Names()))
+	name := kindOf(spec)
+	argument, options, err := split(spec, "config", "name", subsetOption)
+	if err != nil {
+		return nil, err
+	}
+	if argument == "" {
+		return nil, fmt.Errorf("give a program, a folder or an image, as in %s:SOURCE", name)
+	}
+	text, err := shipped.File(name)
+	if err != nil {
+		return nil, err
+	}
+	f, _, err := decode(text)
+	if err != nil {
+		return nil, err
+	}
+	f.Name, f.Subset = cmp.Or(options["name"], f.Name), options[subsetOption]
+	f.Only.Source = argument
+	if options["config"] != "" {
+		if f.Only.Settings == nil {
+			return nil, fmt.Errorf("%s takes no config", name)
+		}
+		f.Only.Settings.ConfigMap = options["config"]
+	}
+	return f.target(origin{dir: ".", builtIn: true})
 }

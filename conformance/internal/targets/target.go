@@ -40,6 +40,8 @@ type Target struct {
 
 	// executable is the file whose digest identifies the build.
 	executable string
+	// image is the ID of the image that it runs in, if any.
+	image string
 	// settings adds to the command lines what else is in effect.
 	settings []string
 }
@@ -66,11 +68,11 @@ func Parse(spec string) (t *Target, err error) {
 		t, err = parseKubeProxy(spec)
 	case kind == "cilium-bpf":
 		t, err = parseCilium(spec)
-	case slices.Contains(shipped.Names(), kind) && kind != spec:
+	case slices.Contains(shipped.Names(), kind) && (kind != spec || !exists(spec)):
 		t, err = parseShipped(spec)
 	default:
 		if _, err := os.Stat(spec); err != nil {
-			return nil, fmt.Errorf("target %q is not native[:v1|v2|v3], not kube-proxy:PATH, not cilium-bpf:DIR, not %s:SOURCE, and no target file: %w",
+			return nil, fmt.Errorf("target %q is not native[:v1|v2|v3], not kube-proxy:SOURCE, not cilium-bpf:DIR, not %s:SOURCE, and no target file: %w",
 				spec, strings.Join(shipped.Names(), ":SOURCE, not "), err)
 		}
 		return load(spec)
@@ -79,6 +81,11 @@ func Parse(spec string) (t *Target, err error) {
 		return nil, fmt.Errorf("target %s: %w", spec, err)
 	}
 	return t, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func kindOf(spec string) string { return spec[:strings.IndexAny(spec+":", ":,")] }
@@ -114,7 +121,7 @@ func (t *Target) describe() reports.Build {
 			settings = slices.Concat(settings, []string{strings.Join(c.Command, " ")}, c.Env)
 		}
 	}
-	return reports.Build{Name: t.Label, Version: t.Version, Digest: digest(t.executable), Settings: append(settings, t.settings...)}
+	return reports.Build{Name: t.Label, Version: t.Version, Digest: digest(t.executable), Image: t.image, Settings: append(settings, t.settings...)}
 }
 
 // digest is empty for a file that cannot be read.

@@ -74,6 +74,10 @@ func Render(r *view.Report) ([]byte, error) {
 			doc.add(s, scenarioCase(result))
 		}
 	}
+	if len(r.Lost) > 0 {
+		message := printable.Line("the new build lacks " + strings.Join(r.Lost, ", "))
+		doc.add(doc.addSuite(r, "upgrade"), testCase{Name: "no feature is lost", Class: "upgrade", Failure: &outcome{Message: message, Type: "lost feature"}})
+	}
 	problems := r.Warnings
 	if len(problems) == 0 && r.Status == view.Errored && r.Tally[view.Errored] == 0 {
 		problems = []string{r.Headline}

@@ -29,11 +29,13 @@ func Render(r *view.Report) []byte {
 	}
 	b.WriteString(standings(r))
 
-	required := r.Where(func(r *view.Result) bool { return r.Alarming() && len(r.Optional) == 0 })
-	optional := r.Where(func(r *view.Result) bool { return r.Alarming() && len(r.Optional) > 0 })
+	required := r.Where(func(r *view.Result) bool { return r.Alarming() && len(r.Optional) == 0 && !r.OnlyStricter() })
+	optional := r.Where(func(r *view.Result) bool { return r.Alarming() && len(r.Optional) > 0 && !r.OnlyStricter() })
+	stricter := r.Where(func(r *view.Result) bool { return r.Alarming() && r.OnlyStricter() })
 	b.WriteString(section("Kubernetes requirements", each(required, alarm), alarmRoom))
-	b.WriteString(section("Optional features", each(optional, alarm), alarmRoom/2))
-	if alarms := slices.Concat(required, optional); len(alarms) > 0 {
+	b.WriteString(section("Optional features", each(optional, alarm), alarmRoom/3))
+	b.WriteString(section("Throughline's stricter promises", each(stricter, alarm), alarmRoom/3))
+	if alarms := slices.Concat(required, optional, stricter); len(alarms) > 0 {
 		b.WriteString(folded("What happened", len(alarms) <= 3, fit(each(alarms, story), storyRoom)))
 	}
 	b.WriteString(section("Fixed", bullets(r, func(r *view.Result) []string { return r.Fixes }), otherRoom))

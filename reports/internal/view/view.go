@@ -147,6 +147,11 @@ type Table struct {
 // Alarming reports whether the result needs someone's attention.
 func (r *Result) Alarming() bool { return r.Regression || r.Status == Failed || r.Status == Errored }
 
+// OnlyStricter reports whether the result is about nothing that Kubernetes promises.
+func (r *Result) OnlyStricter() bool {
+	return r.Own || len(r.Violations) > 0 && !slices.ContainsFunc(r.Violations, func(v Violation) bool { return !v.Stricter || v.Vital })
+}
+
 // StatusBy is the status by Throughline's own rules alone, or by Kubernetes' alone. A target that is not at work passes neither.
 func (r *Result) StatusBy(stricter bool) Status {
 	switch {

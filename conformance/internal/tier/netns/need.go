@@ -22,3 +22,6 @@ type Finding struct {
 	// Problem is empty if it is. Otherwise it gives the cause and the remedy.
 	Problem string
 }
+
+// Needs lists those that a target can have.
+func Needs() []Need { return []Need{BPF, TC, TCX, Conntrack, Nftables, IPVS} }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"github.com/throughline/throughline/conformance/internal/live"
 	"github.com/throughline/throughline/conformance/internal/objects"
@@ -46,7 +47,8 @@ func (n *node) namespaces() string { return filepath.Join(n.machine.Dir, "netns"
 func (n *node) AddProcess(slot string, log *sandbox.Log) (world.Process, error) {
 	return n.s.addProcess(n.Namespace, n.machine, slot, log, map[string]string{
 		"NODE_NAME": n.name, "DEVICE": network.Device, "NETNS_DIR": n.namespaces(),
-		"POD_CIDR": objects.Join(n.PodRanges()),
+		"POD_CIDR": objects.Join(n.PodRanges()), "IPV6": strconv.FormatBool(n.s.network.Families > 1),
+		"CLUSTER_CIDR_V4": network.Pods[0].String(), "CLUSTER_CIDR_V6": network.Pods[1].String(),
 	})
 }
 

@@ -3,6 +3,7 @@ package netns
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -49,6 +50,8 @@ type process struct {
 	log        *sandbox.Log
 
 	component runner.Component
+	// written has the files of the last start, which the next build may not have.
+	written []string
 	// started is nil until the first start.
 	started *started
 }
@@ -127,8 +130,14 @@ func (p *process) Start(_ string, c runner.Component) error {
 // prepare writes the component's files, applies its objects, and sets up its view of the files.
 func (p *process) prepare() error {
 	variables := p.environment.variables
+	for _, path := range p.written {
+		_ = os.Remove(path) // the program may have done so
+	}
+	p.written = nil
 	for file, text := range p.component.Files {
-		if err := os.WriteFile(filepath.Join(variables["FILES"], file), []byte(runner.Expand(text, variables)), 0o644); err != nil {
+		path := filepath.Join(variables["FILES"], file)
+		p.written = append(p.written, path)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(runner.Expand(text, variables)), 0o644)); err != nil {
 			return err
 		}
 	}

@@ -37,7 +37,7 @@ func generated(t *testing.T, target Target, seed uint64) *timeline.Timeline {
 func TestSeedsCoverEveryActionAndFeature(t *testing.T) {
 	unused, unneeded := []string{}, slices.Clone(plainlyNeeded)
 	for field := range reflect.TypeFor[timeline.Action]().Fields() {
-		if !slices.Contains([]string{"Inspect", "Apply", "Delete", "LabelPod"}, field.Name) {
+		if !slices.Contains([]string{"Inspect", "Apply", "Delete", "LabelPod", "LabelNode"}, field.Name) {
 			unused = append(unused, field.Name)
 		}
 	}
