@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [conformance, browser, kind, realapi, vm]
+  build-tags: [conformance, browser, kind, peers, realapi, vm]
 
 linters:
   default: standard

@@ -26,6 +26,8 @@ test-kind: build kind-tools $(KIND_PROXIES) ## run the tests that need a cluster
 	$(GO) test -c -vet=off -tags kind -o .tools/kind.test ./conformance/internal/tier/kind
 	$(ROOT) $(KIND_ENVIRONMENT) THROUGHLINE=$(abspath bin/throughline) KUBE_PROXIES='$(abspath $(KIND_PROXIES))' \
 		.tools/kind.test -test.v -test.timeout=2h -test.run=$(if $(value FOCUS),$(call quote,FOCUS),OnACluster)
+	$(GO) test -c -vet=off -tags kind -o .tools/contract.test ./conformance/internal/tier
+	$(ROOT) $(KIND_ENVIRONMENT) .tools/contract.test -test.v -test.timeout=1h -test.run=$(if $(value FOCUS),$(call quote,FOCUS),OnACluster)
 
 kind-tools: ## install what is missing to assemble the node image, and Podman unless Docker is running
 	@mk/install mmdebstrap=mmdebstrap /usr/share/keyrings/debian-archive-keyring.gpg=debian-archive-keyring

@@ -92,6 +92,7 @@ func TestTrafficAfterAStepStartsInAStepOfItsOwn(t *testing.T) {
 		}
 	})
 	wantSteps(t, written.Steps[2:],
-		"start traffic => pod client-2@b; 1 flows",
+		"add pods => pod client-2@b",
+		"start traffic => 1 flows",
 		"stop traffic => stopFlows:[client-1>web:80/TCP new#1,client-2>web:80/TCP new#1]")
 }

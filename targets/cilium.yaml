@@ -6,7 +6,6 @@ roles: [proxy, policy]
 features:
   - affinity
   - affinity-timeout
-  - external-ips
   - external-policy
   - fragments
   - hairpin
@@ -17,8 +16,10 @@ features:
   - ipv6
   - load-balancer
   - node-clients
+  - nodeport-secondary
   - pod-source
   - protocol-downgrade
+  - socket-balancing
   - source-ranges
   - terminating
 command: [cilium-agent, --config-dir=$(FILES)/settings]
@@ -66,7 +67,7 @@ settings:
     ipv4-native-routing-cidr: $(CLUSTER_CIDR_V4)
     ipv6-native-routing-cidr: $(CLUSTER_CIDR_V6)
     auto-direct-node-routes: "false"
-    nodeport-addresses: ""
+    nodeport-addresses: 198.18.0.0/22,2001:db8::/64
     agent-health-port: "9879"
     bpf-root: /sys/fs/bpf
     cgroup-root: /run/cilium/cgroupv2

@@ -29,7 +29,12 @@ func (u user) newCgroup() *os.File {
 	if err != nil {
 		u.Fatal(err)
 	}
-	dir, err := os.Open(subtree.Dir)
+	// A run locks the cgroup that it starts in, and the subtree's own is locked already.
+	inner := filepath.Join(subtree.Dir, "run")
+	if err := os.Mkdir(inner, 0o755); err != nil {
+		u.Fatal(err)
+	}
+	dir, err := os.Open(inner)
 	u.Cleanup(func() { _, _ = dir.Close(), subtree.Remove() })
 	if err != nil {
 		u.Fatal(err)

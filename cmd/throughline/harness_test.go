@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +20,9 @@ const actAs = "THROUGHLINE_TEST_ACT_AS"
 func TestMain(m *testing.M) {
 	switch os.Getenv(actAs) {
 	case "throughline":
+		if len(os.Args) > 1 && os.Args[1] == "expect" {
+			os.Exit(expectFiles(os.Args[2:]))
+		}
 		main()
 	case "outage":
 		if err := outage(); err != nil {
@@ -28,6 +32,17 @@ func TestMain(m *testing.M) {
 	default:
 		os.Exit(m.Run())
 	}
+}
+
+// expectFiles takes pairs of a file and its text, which is empty for one that is missing.
+func expectFiles(pairs []string) (status int) {
+	for pair := range slices.Chunk(pairs, 2) {
+		if text, _ := os.ReadFile(pair[0]); string(text) != pair[1] {
+			fmt.Printf("%s has %q\n", pair[0], text)
+			status = 1
+		}
+	}
+	return status
 }
 
 // outage stops the node's forwarding for 20 ms.
@@ -60,7 +75,7 @@ func newUser(t *testing.T) user {
 
 func (u user) command(args ...string) *exec.Cmd {
 	command := exec.Command(u.self, args...)
-	command.Dir, command.Env = u.dir, append(os.Environ(), actAs+"=throughline")
+	command.Dir, command.Env = u.dir, append(os.Environ(), actAs+"=throughline", "THROUGHLINE_CACHE="+filepath.Join(u.dir, "cache"))
 	return command
 }
 

@@ -41,6 +41,7 @@ const (
 	FeatureProtocolDowngrade Feature = "protocol-downgrade"
 	FeatureReject            Feature = "reject"
 	FeatureSCTP              Feature = "sctp"
+	FeatureSocketBalancing   Feature = "socket-balancing"
 	FeatureSourceRanges      Feature = "source-ranges"
 	FeatureTCPDrain          Feature = "tcp-drain"
 	FeatureTerminating       Feature = "terminating"
@@ -75,7 +76,7 @@ var features = map[Feature]featureInfo{
 	FeatureMembers:           {about: "NetworkServices, whose members become sharded EndpointSlices.", optional: true},
 	FeatureNodeClients:       {about: "Clients in a node's own namespace."},
 	FeatureNodePortLoopback:  {about: "Node ports and host ports answer on 127.0.0.1.", optional: true},
-	FeatureNodePortSecondary: {about: "Node ports answer on addresses that the Node object does not list.", optional: true},
+	FeatureNodePortSecondary: {about: "Node ports and host ports answer on addresses that the Node object does not list.", optional: true},
 	FeaturePodSource:         {about: "A backend sees the address of a pod that used its ClusterIP, hairpin aside.", optional: true},
 	FeaturePolicy:            {about: "NetworkPolicies.", optional: true},
 	FeaturePolicyClient:      {about: "A policy sees the real client of a node port or load balancer, if the node of entry has the client or the backend.", optional: true},
@@ -83,6 +84,7 @@ var features = map[Feature]featureInfo{
 	FeatureProtocolDowngrade: {about: "A Service made on the newer build keeps working after a downgrade.", optional: true},
 	FeatureReject:            {about: "A Service with no backend refuses connections instead of dropping them.", optional: true},
 	FeatureSCTP:              {about: "SCTP.", optional: true},
+	FeatureSocketBalancing:   {about: "A backend is chosen when a socket connects, so a UDP socket that connected before its Service's port existed may stay untranslated.", optional: true},
 	FeatureSourceRanges:      {about: "loadBalancerSourceRanges."},
 	FeatureTCPDrain:          {about: "A held connection outlives its backend's removal from the Service.", optional: true},
 	FeatureTerminating:       {about: "Serving, terminating endpoints take new connections when none is ready."},
@@ -168,7 +170,7 @@ func (n needs) flow(f Flow) {
 	n.when(f.To.Via == ExternalIP, FeatureExternalIPs)
 	n.when(f.To.Via == HealthCheck, FeatureHealthCheck)
 	n.when(f.To.Address == Loopback, FeatureNodePortLoopback)
-	n.when(f.To.Via == NodePort && f.To.Address == Secondary, FeatureNodePortSecondary)
+	n.when((f.To.Via == NodePort || f.To.Via == OnHost) && f.To.Address == Secondary, FeatureNodePortSecondary)
 	n.when(f.Options, FeatureIPOptions)
 	n.when(f.To.Protocol == UDP && len(f.Sizes) > 0 && slices.Max(f.Sizes) > unfragmented, FeatureFragments)
 	n.when(n.backends[[2]string{f.To.Service, f.From}], FeatureHairpin)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -38,12 +39,18 @@ const noSuchObject = "404, there is no such object"
 // NoteMissing records a read of an object that does not exist.
 func (r *Refusals) NoteMissing(request *http.Request) { r.Note(request, noSuchObject) }
 
-// NoteFound forgets that an object was missing, once a request for it succeeds.
+// NoteFound forgets that an object was missing, once a request for it succeeds, or one that makes an object of its kind.
 func (r *Refusals) NoteFound(request *http.Request) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.lines) > 0 {
-		delete(r.lines, lineOf(http.MethodGet, request.URL.Path, noSuchObject))
+	if len(r.lines) == 0 {
+		return
+	}
+	delete(r.lines, lineOf(http.MethodGet, request.URL.Path, noSuchObject))
+	if request.Method == http.MethodPost {
+		maps.DeleteFunc(r.lines, func(line string, _ bool) bool {
+			return strings.HasPrefix(line, http.MethodGet+" "+request.URL.Path+"/") && strings.HasSuffix(line, noSuchObject)
+		})
 	}
 }
 

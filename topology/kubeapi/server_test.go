@@ -20,6 +20,8 @@ import (
 	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/throughline/throughline/topology/kubeapi/apitest"
 )
 
 func TestNewRefusesBadRanges(t *testing.T) {
@@ -168,6 +170,7 @@ spec:
 		}}
 		created := must(in("v1").Apply(ctx, "a", mouse, metav1.ApplyOptions{FieldManager: "one"}))
 		equal(t, "created", []any{created.Object["spec"], created.Object["status"]}, []any{mouse.Object["spec"], nil})
+		mouse.SetResourceVersion(created.GetResourceVersion())
 		fed := must(in("v1").UpdateStatus(ctx, mouse, metav1.UpdateOptions{}))
 		equal(t, "fed", []any{fed.Object["status"], fed.GetGeneration()}, []any{mouse.Object["status"], int64(1)})
 		grown := must(in("v2").Patch(ctx, "a", types.MergePatchType, []byte(`{"spec":{"size":2}}`), metav1.PatchOptions{}))
@@ -202,7 +205,7 @@ func TestRefusalsAreReportedOnlyIfTheServerIsAtFault(t *testing.T) {
 		{method: "GET", path: maps, header: []string{"Accept", "application/vnd.kubernetes.protobuf"}, code: 406, unserved: "answers are JSON"},
 		{method: "POST", path: maps, header: []string{"Content-Type", "application/cbor"}, code: 415, unserved: "application/cbor"},
 		{method: "PUT", path: maps, code: 405, unserved: "method not allowed"},
-		{method: "GET", path: maps + "/absent", code: 404},
+		{method: "GET", path: maps + "/absent", code: 404, unserved: "no such object"},
 		{method: "GET", path: maps + "?labelSelector=!!", code: 400},
 		{method: "GET", path: maps + "?resourceVersion=x", code: 400},
 		{method: "GET", path: maps + "?continue=x", code: 400},
@@ -235,4 +238,8 @@ func TestUnservedIsBounded(t *testing.T) {
 		s.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, fmt.Sprint("/", i), nil))
 	}
 	equal(t, "entries", len(s.Unserved()), maxUnserved)
+}
+
+func TestItAnswersAsKubeAPIServerDoes(t *testing.T) {
+	apitest.Compare(t, must(New(Options{ServiceCIDRs: dualStack, Bootstrap: true})))
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/throughline/throughline/topology/kubeapi"
+	"github.com/throughline/throughline/topology/kubeapi/apitest"
 	"github.com/throughline/throughline/topology/network"
 	"github.com/throughline/throughline/topology/sandbox"
 )
@@ -79,6 +80,7 @@ func TestRealAPI(t *testing.T) {
 		{"no answer overtakes the report", noAnswerOvertakesTheReport},
 		{"a gate holds and breaks", aGateHoldsAndBreaks},
 		{"a custom resource keeps its version", aCustomResourceKeepsItsVersion},
+		{"it answers as the embedded API does", func(s *session) { apitest.Compare(s.t, s) }},
 		{"mistakes are named", mistakesAreNamed},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -135,17 +135,18 @@ func (b *Book) PendingPod(spec timeline.Pod) *corev1.Pod {
 // Pod returns a pod that runs or, until it has addresses, is pending.
 func (b *Book) Pod(spec timeline.Pod) *corev1.Pod {
 	pod, own, node := b.PendingPod(spec), b.hosts[spec.Name].Addrs, b.hosts[spec.Node].Addrs
+	// A kubelet reports the node's addresses before the pod has any.
+	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, HostIP: node[0].String()}
+	for _, addr := range node {
+		pod.Status.HostIPs = append(pod.Status.HostIPs, corev1.HostIP{IP: addr.String()})
+	}
 	if len(own) == 0 {
-		pod.Status.Phase = corev1.PodPending
 		return pod
 	}
-	pod.Status = corev1.PodStatus{
-		Phase: corev1.PodRunning, PodIP: own[0].String(), HostIP: node[0].String(),
-		Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
-	}
-	for i := range own {
-		pod.Status.PodIPs = append(pod.Status.PodIPs, corev1.PodIP{IP: own[i].String()})
-		pod.Status.HostIPs = append(pod.Status.HostIPs, corev1.HostIP{IP: node[i].String()})
+	pod.Status.Phase, pod.Status.PodIP = corev1.PodRunning, own[0].String()
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	for _, addr := range own {
+		pod.Status.PodIPs = append(pod.Status.PodIPs, corev1.PodIP{IP: addr.String()})
 	}
 	return pod
 }

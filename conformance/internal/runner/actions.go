@@ -58,6 +58,10 @@ func (r *run) do(a timeline.Action) error {
 		}
 	case timeline.KindKillPod:
 		r.kill(a.KillPod)
+	case timeline.KindDeletePod:
+		if cni := r.job.Builds[r.job.First].CNI(); cni != nil { // the plugins take its network
+			r.kill(a.DeletePod)
+		}
 	case timeline.KindRemoveNode:
 		if err := r.removeNode(a.RemoveNode); err != nil {
 			return err
@@ -66,7 +70,7 @@ func (r *run) do(a timeline.Action) error {
 		if a.AddPod.AddressOf != "" {
 			defer r.end(history.Dead, a.AddPod.AddressOf)
 		}
-	case timeline.KindLabelPod, timeline.KindDeletePod, timeline.KindPutService, timeline.KindDeleteService,
+	case timeline.KindLabelPod, timeline.KindPutService, timeline.KindDeleteService,
 		timeline.KindPutSlice, timeline.KindDeleteSlice, timeline.KindApply, timeline.KindDelete, timeline.KindLabelNode:
 	}
 	for _, n := range r.nodes {

@@ -177,6 +177,8 @@ type fakeProxy struct {
 	startDeadline       time.Duration
 	// hangsAfterRestart makes every start but the first do nothing.
 	hangsAfterRestart bool
+	// exits says when it ends by itself.
+	exits func(*fakeProxy) bool
 
 	starts        int
 	running, held bool
@@ -192,6 +194,9 @@ type event struct {
 }
 
 func (p *fakeProxy) work() {
+	if p.running && p.exits != nil && p.exits(p) {
+		p.running, p.exit = false, &world.Exit{At: p.f.Now(), Status: "exit status 1"}
+	}
 	if !p.running || p.held || p.hangsAfterRestart && p.starts > 1 {
 		return
 	}

@@ -110,7 +110,7 @@ func (p *Plan) featuresOf(t *Target) []timeline.Feature {
 }
 
 // testbedFeatures say how a build is tested, or what it can be rolled back to. No cluster loses them in an upgrade.
-var testbedFeatures = []timeline.Feature{timeline.FeatureInspect, timeline.FeatureProtocolDowngrade, timeline.FeatureGatewayAddresses}
+var testbedFeatures = []timeline.Feature{timeline.FeatureInspect, timeline.FeatureProtocolDowngrade, timeline.FeatureGatewayAddresses, timeline.FeatureSocketBalancing}
 
 func (p *Plan) heldTo() []timeline.Feature {
 	held := without(p.featuresOf(p.From), without(testbedFeatures, p.featuresOf(p.To)...)...)

@@ -38,7 +38,7 @@ func (w *World) perform(a timeline.Action) error {
 	case timeline.KindClosePod:
 		w.pods.byName[a.ClosePod].Close()
 	case timeline.KindDeletePod:
-		return w.pods.deleteObject(w.pods.byName[a.DeletePod])
+		return w.pods.delete(w.pods.byName[a.DeletePod])
 	case timeline.KindKillPod:
 		return w.pods.kill(w.pods.byName[a.KillPod])
 

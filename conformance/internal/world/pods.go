@@ -132,6 +132,14 @@ func (ps *pods) label(l timeline.PodLabels) error {
 	return ps.cluster.PutPod(ps.hosts.book.Pod(p.spec))
 }
 
+// delete leaves the pod listening, on whatever its network plugins leave of its link.
+func (ps *pods) delete(p *pod) error {
+	if plugged, is := p.Pod.(Plugged); is {
+		plugged.Unplug()
+	}
+	return ps.deleteObject(p)
+}
+
 func (ps *pods) deleteObject(p *pod) error {
 	if p.deleted {
 		return nil

@@ -123,6 +123,12 @@ type Pod interface {
 	Remove() error
 }
 
+// Plugged is a Pod that network plugins may have set up.
+type Plugged interface {
+	// Unplug has them undo that, as a kubelet does before a pod's object goes.
+	Unplug()
+}
+
 // Balancers are the cloud's load balancers on the network.
 type Balancers interface {
 	// Route sends the traffic of the outside hosts behind the cloud to the balancer of this index.

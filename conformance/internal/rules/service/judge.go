@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"slices"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/oracle"
@@ -28,6 +29,8 @@ type Judge struct {
 	dropped bool
 	// astray means that the socket may have moved, unseen, to a backend that the scenario has damaged or that policy hides.
 	astray bool
+	// early means that the socket connected when its port may not have existed, and has reached nothing since.
+	early bool
 	// chosen is the backend that affinity picked, and when it was last used.
 	chosen history.Arrival
 	// Memory is for the flow's Path, which replaces it and never changes it in place.
@@ -90,7 +93,9 @@ func (j *Judge) Plain(p *history.Probe, span oracle.Span) {
 	e := j.model.Expect(j.Flow, span)
 	if p.Fresh || j.Flow.Fresh() {
 		j.on, j.released, j.dropped, j.astray = history.Arrival{}, false, false, false
+		j.early = j.connectsEarly(p)
 	}
+	j.early = j.early && len(p.Arrivals) == 0
 	if j.Stream() && j.on.Backend.IsValid() && !j.model.Expect(j.Flow, oracle.At(p.Sent)).protects(j.on.Backend) {
 		j.released = true
 	}
@@ -121,6 +126,14 @@ func (j *Judge) Plain(p *history.Probe, span oracle.Span) {
 			j.on, j.dropped = p.Arrivals[n-1], j.dropped && p.Outcome != history.Answered
 		}
 	}
+}
+
+// connectsEarly reports whether a target that balances sockets may have had nothing to give the probe's new one.
+func (j *Judge) connectsEarly(p *history.Probe) bool {
+	if j.Stream() || j.Flow.Mode != timeline.Held || !slices.Contains(j.model.H.Features, timeline.FeatureSocketBalancing) || j.model.Hosts[j.Flow.From].Kind == history.Outside {
+		return false
+	}
+	return !j.model.Expect(j.Flow, oracle.At(j.settled)).Declared || !j.model.Expect(j.Flow, oracle.At(p.Sent)).Declared
 }
 
 // LeaveBackend forgets the socket's backend, so that the flow is owed nothing from it.

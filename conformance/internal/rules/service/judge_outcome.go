@@ -17,7 +17,7 @@ func (j *Judge) outcome(p *history.Probe, e *Expectation) {
 	what := Failure(p)
 	before := len(j.Findings)
 	switch {
-	case what == "":
+	case what == "" || j.early:
 	case j.protected(e):
 		j.Find(j.continuity(e), "%s, while the flow's backend %s was still valid", what, Name(j.on))
 	case j.strays(p, e):

@@ -22,8 +22,8 @@ type pod struct {
 	// link leads to its namespace. It is empty on the node's network.
 	link string
 	// backend is nil until it runs.
-	backend *traffic.Backend
-	closed  bool
+	backend           *traffic.Backend
+	closed, unplugged bool
 }
 
 func (n *node) AddPod(config world.PodConfig) (_ world.Pod, err error) {
@@ -103,15 +103,25 @@ func (p *pod) Close() {
 	}
 }
 
-func (p *pod) Remove() error {
+// Unplug implements world.Plugged.
+func (p *pod) Unplug() {
 	n := p.node
+	if n.s.cni() == nil || p.link == "" || p.backend == nil || p.unplugged {
+		return
+	}
+	p.unplugged = true
+	if !n.plugins().agentRuns() || n.plugins().del(p) != nil {
+		n.undeleted = append(n.undeleted, p)
+	}
+}
+
+func (p *pod) Remove() error {
 	switch {
 	case p.link == "":
 		return nil
 	case p.backend == nil:
-		return errors.Join(os.Remove(p.link), n.s.network.Remove(p.Namespace))
-	case n.s.cni() != nil && (!n.plugins().agentRuns() || n.plugins().del(p) != nil):
-		n.undeleted = append(n.undeleted, p)
+		return errors.Join(os.Remove(p.link), p.node.s.network.Remove(p.Namespace))
 	}
+	p.Unplug()
 	return errors.Join(os.Remove(p.link), p.Host.Remove())
 }
