@@ -36,7 +36,7 @@ linters:
             - github.com/throughline/throughline/internal/
         deploy:
           list-mode: lax
-          files: ["${base-path}/deploy/**", "!$test"]
+          files: ["${base-path}/deploy/**", "${base-path}/targets/**", "!$test"]
           deny: *module
         # The software under test knows nothing of the testbed.
         controlplane:
@@ -78,13 +78,19 @@ linters:
         # The checks know nothing of any target.
         checks:
           list-mode: lax
-          files: ["${base-path}/conformance/internal/checks/**", "${base-path}/conformance/internal/expect/**", "!$test"]
+          files:
+            - "${base-path}/conformance/internal/checks/**"
+            - "${base-path}/conformance/internal/oracle/**"
+            - "${base-path}/conformance/internal/rules/**"
+            - "!$test"
           deny: *module
           allow:
             - github.com/throughline/throughline/internal/
             - github.com/throughline/throughline/scenarios/timeline
             - github.com/throughline/throughline/conformance/history
-            - github.com/throughline/throughline/conformance/internal/expect
+            - github.com/throughline/throughline/conformance/internal/checks
+            - github.com/throughline/throughline/conformance/internal/oracle
+            - github.com/throughline/throughline/conformance/internal/rules
             - github.com/throughline/throughline/conformance/internal/httprequest
         reports:
           list-mode: lax
@@ -126,14 +132,17 @@ linters:
             - github.com/throughline/throughline/internal/
             - github.com/throughline/throughline/scenarios/timeline
             - github.com/throughline/throughline/conformance/history
-            - github.com/throughline/throughline/conformance/internal/expect
+            - github.com/throughline/throughline/conformance/internal/checks
+            - github.com/throughline/throughline/conformance/internal/oracle
+            - github.com/throughline/throughline/conformance/internal/rules
         # Tiers and targets plug into the runner, and judge nothing.
         tiers:
           list-mode: lax
           files:
             - "${base-path}/conformance/internal/**"
             - "!${base-path}/conformance/internal/checks/**"
-            - "!${base-path}/conformance/internal/expect/**"
+            - "!${base-path}/conformance/internal/oracle/**"
+            - "!${base-path}/conformance/internal/rules/**"
             - "!${base-path}/conformance/internal/runner/**"
             - "!$test"
           deny: *module
@@ -143,7 +152,9 @@ linters:
             - github.com/throughline/throughline/conformance/history
             - github.com/throughline/throughline/conformance/internal/runner
             - github.com/throughline/throughline/conformance/internal/live
-            - github.com/throughline/throughline/conformance/internal/tier/netns
+            - github.com/throughline/throughline/conformance/internal/world
+            - github.com/throughline/throughline/conformance/internal/tier/
+            - github.com/throughline/throughline/targets
             - github.com/throughline/throughline/conformance/internal/objects
             - github.com/throughline/throughline/conformance/internal/traffic
             - github.com/throughline/throughline/conformance/internal/provider
@@ -229,6 +240,7 @@ linters:
             - "!${base-path}/reports/**"
             - "!${base-path}/scenarios/**"
             - "!${base-path}/sim/**"
+            - "!${base-path}/targets/**"
             - "!${base-path}/tools/**"
             - "!${base-path}/topology/**"
             - "!$test"

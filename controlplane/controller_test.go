@@ -85,7 +85,8 @@ func (s *site) start() (stop func()) {
 func (s *site) await(what string, holds func() bool) {
 	s.t.Helper()
 	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
-		if s.cloud.Advance(0); time.Now().After(deadline) {
+		s.cloud.Advance(0)
+		if time.Now().After(deadline) {
 			s.t.Fatalf("waited in vain for %s; the members are %v", what, s.members())
 		}
 	}

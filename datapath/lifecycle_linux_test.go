@@ -103,7 +103,8 @@ func surviveEveryGenerationAndBack(t *testing.T, hookFlag string) {
 	a.awaitOutput("services", "backends=none", 0)
 	a.awaitOutput("services", "/ANY", frontendsPerService/2)
 	for conn, backend := range c.hold(outside, split) {
-		if flows[conn] = backend; !strings.HasPrefix(backend, conn.LocalAddr().Network()) {
+		flows[conn] = backend
+		if !strings.HasPrefix(backend, conn.LocalAddr().Network()) {
 			t.Errorf("%s reached %s", conn.LocalAddr().Network(), backend)
 		}
 	}
@@ -155,22 +156,22 @@ func TestTrafficFlowsWithNoAgentAndNothingIsPrunedBeforeAFullSync(t *testing.T) 
 	c := newCluster(t)
 	a := c.addNode("a")
 	pods := a.addPods("pod")
-	kept, doomed := c.publish("kept", 0, pods), c.publish("doomed", 1, pods)
+	kept, deleted := c.publish("kept", 0, pods), c.publish("deleted", 1, pods)
 	a.start()
 	a.kill()
 
 	late := a.addPod("late", network.PodOptions{})
 	flows := c.hold(late.Host, kept)
-	check(t, c.api.Delete("v1", "Service", "default", doomed.name))
+	check(t, c.api.Delete("v1", "Service", "default", deleted.name))
 	a.gate.Hold("endpointslices")
 	a.launch()
 	a.awaitStatus(healthAddress, "/healthz", http.StatusServiceUnavailable)
-	a.awaitOutput("services", "default/doomed", frontendsPerService)
+	a.awaitOutput("services", "default/deleted", frontendsPerService)
 	check(t, flows.verify())
 
 	a.gate.Release("endpointslices")
 	a.awaitStatus(healthAddress, "/healthz", http.StatusOK)
-	a.awaitOutput("services", "default/doomed", 0)
+	a.awaitOutput("services", "default/deleted", 0)
 	check(t, flows.verify())
 
 	a.gate.SetDown(true)

@@ -207,7 +207,8 @@ func TestPageIsAccessible(t *testing.T) {
 	controls := map[string]int{"button": 0, "link": 0, "checkbox": 0, "searchbox": 0, "combobox": 0, "listbox": 0, "option": 0}
 	for _, node := range tree.Nodes {
 		if _, ok := controls[node.Role.Value]; ok {
-			if controls[node.Role.Value]++; node.Name.Value == "" {
+			controls[node.Role.Value]++
+			if node.Name.Value == "" {
 				t.Errorf("a %s has no name", node.Role.Value)
 			}
 		}

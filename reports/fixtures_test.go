@@ -128,7 +128,8 @@ func upgradeHistory(flows, probes int) *history.History {
 	client, backend := netip.MustParseAddrPort("198.18.1.2:40000"), netip.MustParseAddrPort("198.18.2.2:53")
 	for n := range flows {
 		f := history.Flow{Client: client.Addr(), Addr: netip.MustParseAddrPort("198.19.0.10:53"), End: 3 * time.Second}
-		if f.Mode = timeline.Held; n == 0 {
+		f.Mode = timeline.Held
+		if n == 0 {
 			f.Mode = timeline.New
 		}
 		f.Name = fmt.Sprintf("client>dns:53/UDP %s#%d", f.Mode, n)

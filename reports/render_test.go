@@ -69,7 +69,8 @@ func TestRenderingsAgreeWithTheExitCode(t *testing.T) {
 	lastLine := regexp.MustCompile(`\n\d+ passed, \d+ failed(, \d+ [a-z ]+)*\n$`)
 	for seed := range 100 {
 		r, baseline := anyRun().Example(2*seed), anyRun().Example(2*seed+1)
-		if r.Run.Partial = seed%7 == 0; seed%3 == 0 {
+		r.Run.Partial = seed%7 == 0
+		if seed%3 == 0 {
 			baseline = nil
 		}
 		dir, code := written(t, r, baseline), r.ExitCode(baseline)
@@ -123,7 +124,8 @@ func TestSummariesOfAHugeRunStayShort(t *testing.T) {
 		if i%2 == 0 {
 			one.Needs = append(one.Needs, "sctp")
 		}
-		if r.Results = append(r.Results, one); i%5 < 2 {
+		r.Results = append(r.Results, one)
+		if i%5 < 2 {
 			one.Verdict = fail
 			baseline.Results = append(baseline.Results, one)
 		}

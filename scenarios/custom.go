@@ -75,7 +75,8 @@ func (c *custom) apply(spec any, change string) *Step {
 	if c.present {
 		text = change + " " + c.ref.Kind + " " + c.ref.Name
 	}
-	if c.present = true; len(c.s.t.Steps) == 0 {
+	c.present = true
+	if len(c.s.t.Steps) == 0 {
 		c.s.queued = append(c.s.queued, c.action(spec))
 		return &Step{s: c.s, index: -1}
 	}

@@ -80,7 +80,7 @@ func (s *Script) outage(text string, on bool, nodes []*Node) *Step {
 	})
 }
 
-// Partition cuts a node off from every other host. It still hears the API, unless [Script.StopAPI] is used too.
+// Partition cuts a node off from every other host. It still reaches the API, unless [Script.StopAPI] is used too.
 func (s *Script) Partition(node *Node) *Step {
 	return s.step("partition "+node.name, timeline.Action{Partition: &timeline.Switch{Node: node.name, On: true}})
 }

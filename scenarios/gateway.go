@@ -116,7 +116,8 @@ func (s *Script) needFamilies(families []timeline.Family) {
 
 // Set replaces the Gateway's listeners.
 func (g *Gateway) Set(listeners ...Listener) *Step {
-	if g.listeners = listeners; len(listeners) == 0 {
+	g.listeners = listeners
+	if len(listeners) == 0 {
 		g.s.mistake("Gateway %s needs a listener, such as scenarios.HTTPListener(80)", g.ref.Name)
 	}
 	return g.write("set the listeners of")

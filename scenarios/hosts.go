@@ -91,7 +91,8 @@ func settingsOf(options []PodOption) podSettings {
 func (s *Script) pod(name string, on *Node, options []PodOption) *Pod {
 	settings := settingsOf(options)
 	spec := settings.Pod
-	if spec.Name, spec.Node = name, on.name; settings.labels != "" {
+	spec.Name, spec.Node = name, on.name
+	if settings.labels != "" {
 		spec.Labels = s.labels(settings.labels)
 	}
 	s.declared["pod "+name] = caller()

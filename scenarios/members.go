@@ -153,7 +153,8 @@ func (n *NetworkService) write(change string) *Step {
 		if len(families) == 0 {
 			families = n.families
 		}
-		if n.s.needFamilies(families); slices.Contains(families, timeline.IPv4) {
+		n.s.needFamilies(families)
+		if slices.Contains(families, timeline.IPv4) {
 			e.IPv4 = "$(" + host + ".IPv4)"
 		}
 		if slices.Contains(families, timeline.IPv6) {

@@ -85,7 +85,8 @@ func Labelled(key, value string) ServiceOption {
 	return setting{"label " + key + "=" + value, func(s *timeline.Service) {
 		labels := map[string]string{}
 		maps.Copy(labels, s.Labels)
-		if labels[key] = value; value == "" {
+		labels[key] = value
+		if value == "" {
 			delete(labels, key)
 		}
 		s.Labels = labels

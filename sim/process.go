@@ -65,7 +65,8 @@ func (p *Process) Wake() {
 // Kill lets the process run to its end with no time passing. A process can kill itself.
 func (p *Process) Kill() {
 	p.killed = true
-	if p.timer.Stop(); !p.running {
+	p.timer.Stop()
+	if !p.running {
 		p.stop()
 	}
 }

@@ -22,7 +22,8 @@ func TestEventsRunByTimeAndThenInTheOrderScheduled(t *testing.T) {
 			clock.After(time.Duration(delay), func() { ran = append(ran, i) })
 		}
 		slices.SortStableFunc(want, func(a, b int) int { return cmp.Compare(delays[a], delays[b]) })
-		if clock.Advance(9); !slices.Equal(ran, want) {
+		clock.Advance(9)
+		if !slices.Equal(ran, want) {
 			t.Fatalf("ran %v, want %v", ran, want)
 		}
 	})
@@ -42,7 +43,8 @@ func TestAProcessSleepsThroughAWakeUpAndThenTakesIt(t *testing.T) {
 	clock.After(5, p.Wake)
 	clock.After(30, p.Wake)
 	clock.After(150, p.Kill)
-	if clock.Advance(1000); !slices.Equal(woke, []time.Duration{10, 10, 30, 130, -1}) {
+	clock.Advance(1000)
+	if !slices.Equal(woke, []time.Duration{10, 10, 30, 130, -1}) {
 		t.Errorf("woke at %v", woke)
 	}
 }

@@ -54,7 +54,8 @@ func TestListSelectsAndShardsDealOutEverythingOnce(t *testing.T) {
 		t.Errorf("the label selects %v", udp)
 	}
 	dealt := slices.Concat(names("--label", "udp && !ipv6", "--shard", "1/2"), names("--label", "udp && !ipv6", "--shard", "2/2"))
-	if slices.Sort(dealt); !slices.Equal(dealt, udp) {
+	slices.Sort(dealt)
+	if !slices.Equal(dealt, udp) {
 		t.Errorf("the shards have %v", dealt)
 	}
 	u.expectText(u.run(0, "list", "--features"), "tcp-drain", "optional")

@@ -18,7 +18,8 @@ func attribute(result *reports.Result, t *timeline.Timeline, control reports.Res
 		before := slices.ContainsFunc(control.Violations, func(old reports.Violation) bool {
 			return old.Promise == v.Promise && (!t.Swaps() || sameStep(old, *v))
 		})
-		if v.Origin = reports.OriginExisting; before || v.Step == nil {
+		v.Origin = reports.OriginExisting
+		if before || v.Step == nil {
 			continue
 		}
 		v.Origin = lastSwap(t, v.Step.Index)

@@ -11,7 +11,7 @@ const (
 
 const (
 	// CloudHost is where the controller runs. Its faults are Stopped while the
-	// controller is down, and Deaf while the cloud lets no change through.
+	// controller is down, and Disconnected while the cloud lets no change through.
 	CloudHost = timeline.CloudHost
 	// NodeHealthPort takes connections on every node. It is the health check of Services with the Cluster policy.
 	NodeHealthPort = 10250

@@ -89,7 +89,8 @@ func (e *entry) rewritePath(u *url.URL, m *gatewayv1.HTTPPathModifier) {
 
 func (e *entry) filterRequest(r *http.Request) {
 	for _, f := range e.rule.Filters {
-		if modifyHeaders(r.Header, f.RequestHeaderModifier); f.URLRewrite != nil {
+		modifyHeaders(r.Header, f.RequestHeaderModifier)
+		if f.URLRewrite != nil {
 			r.Host = cmp.Or(string(ptr.Deref(f.URLRewrite.Hostname, "")), r.Host)
 			e.rewritePath(r.URL, f.URLRewrite.Path)
 		}

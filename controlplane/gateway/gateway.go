@@ -74,8 +74,11 @@ func (p *Planner) planGateway(name typed.Name, now time.Time) []reconcile.Write 
 	var writes []reconcile.Write
 	if len(d.served()) == 0 {
 		writes = p.withdraw(name)
-	} else if writes = p.publish(d); p.serviceOf(name) == nil {
-		return writes // the new Service's event brings the Gateway back, with its addresses
+	} else {
+		writes = p.publish(d)
+		if p.serviceOf(name) == nil {
+			return writes // the new Service's event brings the Gateway back, with its addresses
+		}
 	}
 	updated := *g
 	if updated.Status = p.status(d, now); !equality.Semantic.DeepEqual(updated.Status, g.Status) {

@@ -78,7 +78,8 @@ func (p *Planner) observeGateway(before, after reconcile.Object) []reconcile.Key
 func (p *Planner) observeRoute(r reconcile.Resource, before, after reconcile.Object) (keys []reconcile.Key) {
 	key := typed.NameOf(cmp.Or(after, before)).Key(r)
 	old, now := p.routes[key], readRoute(r, after)
-	if p.routes[key] = now; now == nil {
+	p.routes[key] = now
+	if now == nil {
 		delete(p.routes, key)
 	}
 	for _, rt := range existing(old, now) {

@@ -128,7 +128,8 @@ func TestARouteSaysWhatIsWrongWithIt(t *testing.T) {
 	} {
 		c := newCluster(t, New(testOptions))
 		c.Apply(routeTo("HTTPRoute", test.rules))
-		if c.Settle(); test.also != "" {
+		c.Settle()
+		if test.also != "" {
 			c.Apply(test.also)
 			c.Settle()
 		}
@@ -195,7 +196,8 @@ func TestARefusedServiceDoesNotHoldUpARevocation(t *testing.T) {
 		return nil
 	}
 	c.Apply(gatewayAt("edge", edgeAddress, tcpListener))
-	if c.Delete("ReferenceGrant", "team", "allow"); !granted || listed() {
+	c.Delete("ReferenceGrant", "team", "allow")
+	if !granted || listed() {
 		t.Errorf("the backend was listed with the grant: %t; and without it: %t", granted, listed())
 	}
 }
@@ -228,7 +230,8 @@ func TestARestartKeepsTheProxysPortAndWritesNothing(t *testing.T) {
 		t.Errorf("the ports were %v and are %v, after the writes %v", first.open, second.open, writes)
 	}
 	c.Apply(gatewayAt("edge", edgeAddress, tcpListener))
-	if c.Settle(); len(second.open) > 0 {
+	c.Settle()
+	if len(second.open) > 0 {
 		t.Errorf("%v stays open without a listener", second.open)
 	}
 }

@@ -47,17 +47,19 @@ func (p *Planner) route(gateway typed.Name, d *draft) {
 	}
 	for _, number := range slices.Sorted(maps.Keys(old)) {
 		if _, kept := ports[number]; !kept {
-			if p.tables.Delete(old[number]); p.options.Sockets != nil {
+			p.tables.Delete(old[number])
+			if p.options.Sockets != nil {
 				p.options.Sockets.Close(old[number])
 			}
 		}
 	}
-	if p.ports[gateway] = ports; len(ports) == 0 {
+	p.ports[gateway] = ports
+	if len(ports) == 0 {
 		delete(p.ports, gateway)
 	}
 }
 
-// open takes the port that nodes already send the listener's traffic to, or else one that they send nobody's to.
+// open takes the port that nodes already send the listener's traffic to, or else one to which they send no other listener's.
 func (p *Planner) open(gateway typed.Name, number gatewayv1.PortNumber, t *table) (uint16, error) {
 	var candidates []uint16
 	taken, own := map[uint16]bool{}, frontend{corev1.ProtocolTCP, number}.String()
@@ -79,7 +81,8 @@ func (p *Planner) open(gateway typed.Name, number gatewayv1.PortNumber, t *table
 		if _, served := p.tables.Load(port); served || taken[port] {
 			continue
 		}
-		if p.tables.Store(port, t); p.options.Sockets == nil {
+		p.tables.Store(port, t)
+		if p.options.Sockets == nil {
 			return port, nil
 		}
 		if err = p.options.Sockets.Open(port); err == nil {

@@ -174,7 +174,8 @@ func (p *Planner) slicesFor(d *draft, l *listener, family discoveryv1.AddressTyp
 	weights := map[string]uint64{}
 	for _, b := range p.resolve(oldest, refs) {
 		share := fmt.Sprintf("%s:%d", b.target, b.port)
-		if weights[share] = min(weights[share]+b.weight, shares.MaxWeight); b.weight == 0 {
+		weights[share] = min(weights[share]+b.weight, shares.MaxWeight)
+		if b.weight == 0 {
 			continue
 		}
 		// The slices of a later reference to the same backend replace these, with the sum of the weights.

@@ -75,7 +75,8 @@ func (c *cluster) observeNode(n *corev1.Node, deleted bool) (zones []string) {
 			p.add(now)
 		}
 	}
-	if c.nodes[n.Name] = now; deleted {
+	c.nodes[n.Name] = now
+	if deleted {
 		delete(c.nodes, n.Name)
 	}
 	if known && old.zone != now.zone {
@@ -103,7 +104,8 @@ func (c *cluster) observeSlice(s *discoveryv1.EndpointSlice, deleted bool) []str
 	var touched []string
 	if old, known := c.owners[key]; known {
 		delete(c.owners, key)
-		if delete(c.slices[old], key); len(c.slices[old]) == 0 {
+		delete(c.slices[old], key)
+		if len(c.slices[old]) == 0 {
 			delete(c.slices, old)
 		}
 		touched = append(touched, old)

@@ -17,7 +17,8 @@ import (
 
 func (w *world) expectMembers(want ...string) {
 	w.t.Helper()
-	if w.settle(); !slices.Equal(w.members(), want) {
+	w.settle()
+	if !slices.Equal(w.members(), want) {
 		w.t.Fatalf("the members are %v, want %v", w.members(), want)
 	}
 }
@@ -59,7 +60,8 @@ func TestAnExternalClusterServiceKeepsItsSize(t *testing.T) {
 			t.Errorf("%s: fewer endpoints caused %+v", s.Name(), events)
 		}
 		w.put(nodes(40, 40)...)
-		if w.settle(); len(w.members()) != 20 {
+		w.settle()
+		if len(w.members()) != 20 {
 			t.Errorf("%s: %d members after a second zone, want 20", s.Name(), len(w.members()))
 		}
 	}
@@ -119,7 +121,8 @@ func TestKeepDrainingKeepsALocalNodeWhileItHostsEndpoints(t *testing.T) {
 func TestAChosenNodeWithoutAnAddressUsesItsPlace(t *testing.T) {
 	w := settled(t, subset.GKE{}, internalCluster, nodes(40))
 	w.change(w.members()[0], func(n *corev1.Node) { n.Status.Addresses[0].Address = "nonsense" })
-	if w.settle(); len(w.members()) != 23 {
+	w.settle()
+	if len(w.members()) != 23 {
 		t.Errorf("%d members, want 23", len(w.members()))
 	}
 }
@@ -209,11 +212,13 @@ func TestWhatHasNoReasonIsDeleted(t *testing.T) {
 	} {
 		w := settled(t, subset.Steady{}, internalCluster, nodes(2, 2))
 		w.remove(node("b", 0), node("b", 1))
-		if w.settle(); len(w.only().Groups) != 1 {
+		w.settle()
+		if len(w.only().Groups) != 1 {
 			t.Errorf("a zone without nodes keeps its group: %v", w.only().Groups)
 		}
 		end(w)
-		if w.settle(); len(w.balancers()) > 0 {
+		w.settle()
+		if len(w.balancers()) > 0 {
 			t.Errorf("%s: %v is left", name, w.balancers())
 		}
 	}

@@ -122,7 +122,8 @@ func (tr *traffic) tick(now, drain time.Duration) {
 		}
 		at, detached := tr.detached[f.place]
 		long := detached && now-at >= drain
-		if tr.ended[long]++; f.Through(tr.t, tr.balancer) != f.node {
+		tr.ended[long]++
+		if f.Through(tr.t, tr.balancer) != f.node {
 			tr.broken[long]++
 		}
 		return true
@@ -161,7 +162,8 @@ func TestSteadyEvensOutAGrownClusterAndDrains(t *testing.T) {
 		if moved > budget || slices.ContainsFunc(events, func(e cloud.Event) bool { return !e.Rebalance }) {
 			t.Fatalf("round %d moved %d members on a budget of %d, or did not mark them", rounds, moved, budget)
 		}
-		if moves += moved; moved == 0 {
+		moves += moved
+		if moved == 0 {
 			break
 		}
 	}
@@ -177,7 +179,8 @@ func TestSteadyEvensOutAGrownClusterAndDrains(t *testing.T) {
 
 func TestGKELeavesAGrownClusterOnItsFirstNodes(t *testing.T) {
 	skew := grownFleet(t, subset.GKE{}).skew()
-	if t.Logf("busiest over mean: %.2f", skew); skew < 30 {
+	t.Logf("busiest over mean: %.2f", skew)
+	if skew < 30 {
 		t.Errorf("the busiest node has only %.2f times the mean", skew)
 	}
 }

@@ -76,7 +76,8 @@ func (c *churn) storm() []cloud.Event {
 				if what == "drain" {
 					drain(n)
 				}
-				if c.put(n); what == "delete" {
+				c.put(n)
+				if what == "delete" {
 					c.remove(n)
 				}
 			}
@@ -127,7 +128,8 @@ func TestS6NotReadyChangesNothingAndDrainingEvicts(t *testing.T) {
 			t.Fatalf("NotReady caused %+v", events)
 		}
 		c.change(member, drain)
-		if c.settle(); slices.Contains(c.members(), member) {
+		c.settle()
+		if slices.Contains(c.members(), member) {
 			t.Fatalf("%s is draining, and still a member", member)
 		}
 	})

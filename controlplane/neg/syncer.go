@@ -234,7 +234,8 @@ func (s *Syncer) Rebalance(budget int) []string {
 	requests := make([]subset.Request, len(names))
 	for i, name := range names {
 		p := s.progress[name]
-		if requests[i] = p.selected; !p.settled || !p.current {
+		requests[i] = p.selected
+		if !p.settled || !p.current {
 			requests[i].Nodes = nil // it counts as load, but has nowhere to move to
 		}
 	}

@@ -80,7 +80,8 @@ func TestAGroupThatVanishedIsMadeAgain(t *testing.T) {
 	if _, err := w.cloud.Submit(context.Background(), cloudapi.Write{Verb: cloudapi.DeleteBalancer, Balancer: w.balancers()[0]}); err != nil {
 		t.Fatal(err)
 	}
-	if w.expectMembers("a-0000", "a-0001"); len(w.errors) != 1 {
+	w.expectMembers("a-0000", "a-0001")
+	if len(w.errors) != 1 {
 		t.Errorf("the errors are %v, want that of the attach", w.errors)
 	}
 }
@@ -96,7 +97,8 @@ func TestAnAttachWaitsForAPendingDetachUnlessItMayCancelIt(t *testing.T) {
 		w.put(slice("web", "a-0000", "a-0001"))
 		left := false
 		w.onTick = func() { left = left || len(w.members()) < 2 }
-		if w.expectMembers("a-0000", "a-0001"); left == cancel {
+		w.expectMembers("a-0000", "a-0001")
+		if left == cancel {
 			t.Errorf("with cancelling %t, the node's leaving is %t", cancel, left)
 		}
 	}
@@ -161,7 +163,8 @@ func TestFailuresBetweenSuccessesUseUpNoRetries(t *testing.T) {
 	w := settled(t, subset.Steady{}, internalCluster, nil)
 	w.cloud.Set(cloud.Conditions{MaxPending: 1}) // each pass starts one operation, and is refused the rest
 	w.put(all...)
-	if w.expectMembers(namesOf(all)...); len(w.errors) <= 15 {
+	w.expectMembers(namesOf(all)...)
+	if len(w.errors) <= 15 {
 		t.Errorf("only %d passes failed", len(w.errors))
 	}
 	for _, err := range w.errors {
@@ -180,7 +183,8 @@ func TestInLargeZonesANodeConcernsOnlyItsOwnServices(t *testing.T) {
 		t.Errorf("a node that joined a large zone calls for a sync of %v", names)
 	}
 	member := w.members()[0]
-	if w.change(member, drain); len(w.due) != 1 {
+	w.change(member, drain)
+	if len(w.due) != 1 {
 		t.Errorf("a member drains, and %v are due", w.due)
 	}
 	w.settle()

@@ -46,7 +46,8 @@ func merge(have cloudapi.Balancer) view {
 		for _, e := range op.Endpoints {
 			m := member{op.Group, e}
 			v.pending[m] = op.Verb
-			if v.members[m] = true; op.Verb == cloudapi.Detach {
+			v.members[m] = true
+			if op.Verb == cloudapi.Detach {
 				delete(v.members, m)
 			}
 		}

@@ -69,7 +69,8 @@ func (w *world) restart() {
 
 func (w *world) resync() {
 	names, err := w.syncer.Resync(context.Background())
-	if w.queue(names); err != nil {
+	w.queue(names)
+	if err != nil {
 		w.errors = append(w.errors, err)
 	}
 }
@@ -115,7 +116,8 @@ func (w *world) run(span time.Duration) (idle bool) {
 			if err != nil {
 				w.errors = append(w.errors, err)
 			}
-			if w.due[name] = w.now + again; again == 0 {
+			w.due[name] = w.now + again
+			if again == 0 {
 				delete(w.due, name)
 			}
 		}

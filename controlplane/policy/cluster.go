@@ -54,7 +54,8 @@ func (c *cluster) changeNamespace(name string, change func(*namespace)) {
 		c.namespaces[name] = n
 		c.relabel(n, labelindex.Named(name))
 	}
-	if change(n); !n.exists && len(n.pods) == 0 {
+	change(n)
+	if !n.exists && len(n.pods) == 0 {
 		c.relabel(n, nil)
 		delete(c.namespaces, name)
 	}
@@ -65,7 +66,8 @@ func (c *cluster) relabel(n *namespace, set labels.Set) {
 	for _, term := range labelindex.Terms(n.labels) {
 		c.namespacesByTerm.Remove(term, n)
 	}
-	if n.labels = set; set != nil {
+	n.labels = set
+	if set != nil {
 		for _, term := range labelindex.Terms(set) {
 			c.namespacesByTerm.Add(term, n)
 		}
@@ -78,7 +80,8 @@ func (p *Planner) observeNamespace(name string, after reconcile.Object) {
 		set = labels.Merge(after.GetLabels(), set)
 	}
 	p.changeNamespace(name, func(n *namespace) {
-		if n.exists = after != nil; maps.Equal(set, n.labels) {
+		n.exists = after != nil
+		if maps.Equal(set, n.labels) {
 			return
 		}
 		p.relabel(n, set)
@@ -100,7 +103,8 @@ func (p *Planner) observePod(name types.NamespacedName, after *policyapi.Pod) {
 		if known.Pod != nil {
 			p.file(known, n.podsByTerm.Remove, p.byAddress.Remove)
 		}
-		if known.Pod = after; after == nil {
+		known.Pod = after
+		if after == nil {
 			delete(n.pods, name.Name)
 			p.place(known, nil)
 			return
@@ -136,7 +140,8 @@ func (p *Planner) contribute(pod *pod, s *set, members []policyapi.Member) {
 	if slices.Equal(pod.sets[s], members) {
 		return
 	}
-	if p.dirty[s.key()] = true; len(members) > 0 {
+	p.dirty[s.key()] = true
+	if len(members) > 0 {
 		pod.sets[s], s.pods[pod] = members, true
 	} else {
 		delete(pod.sets, s)

@@ -32,7 +32,8 @@ func (p *Planner) changeObject(name string, change func(*object)) {
 		o = &object{wanted: map[policyapi.User]bool{}}
 		p.objects[name] = o
 	}
-	if change(o); len(o.wanted) == 0 && o.stored == nil {
+	change(o)
+	if len(o.wanted) == 0 && o.stored == nil {
 		delete(p.objects, name)
 	}
 	p.dirty[reconcile.Key{Kind: objectKind, Name: name}] = true
@@ -49,7 +50,8 @@ func (p *Planner) observePolicy(name types.NamespacedName, after reconcile.Objec
 	}
 	if reason != p.rejected[name] {
 		p.dirty[markerKey] = true
-		if p.rejected[name] = reason; reason == "" {
+		p.rejected[name] = reason
+		if reason == "" {
 			delete(p.rejected, name)
 			maps.Copy(p.dirty, p.kept[name])
 			delete(p.kept, name)

@@ -77,7 +77,7 @@ func (r *rig) output() (text string) {
 	return text
 }
 
-// afresh is what a new controller makes of the same cluster, having heard of the policies last.
+// afresh is what a new controller makes of the same cluster, with the policies listed last.
 func (r *rig) afresh() string {
 	fresh := newRig(r.t)
 	for _, kind := range []string{"Pod", "Namespace", "NetworkPolicy"} {
@@ -127,7 +127,8 @@ func TestAnyHistoryEndsAsAFreshStart(t *testing.T) {
 			}
 		}
 		r.Refuse = nil
-		if r.settle(); r.output() != r.afresh() {
+		r.settle()
+		if r.output() != r.afresh() {
 			t.Fatalf("got:\n%swant:\n%s", r.output(), r.afresh())
 		}
 		for _, kind := range []string{"NetworkPolicy", "Pod", "Namespace"} {
@@ -153,7 +154,8 @@ func TestPeerChurnWritesOnlySets(t *testing.T) {
 			r.Put(policytest.RandomPod(t, i))
 			r.Put(policytest.Namespace(policytest.One(t, policytest.Namespaces...), policytest.Labels(t)))
 			for _, w := range r.settle() {
-				if written++; w.Resource != policyapi.AddressSets || w.Verb != reconcile.Update {
+				written++
+				if w.Resource != policyapi.AddressSets || w.Verb != reconcile.Update {
 					t.Fatalf("churn made the controller %s %s", w.Verb, w.Object.GetName())
 				}
 			}
@@ -192,7 +194,8 @@ func TestOrphansGoAfterTheFirstSyncAndNeverBefore(t *testing.T) {
 		if writes := r.settle(late); len(writes) > 0 {
 			t.Errorf("without %s, the controller made %d writes", late.Resource, len(writes))
 		}
-		if r.settle(); !maps.Equal(r.listed(), map[string]bool{"x/kept": true}) || len(r.sets()) > 0 {
+		r.settle()
+		if !maps.Equal(r.listed(), map[string]bool{"x/kept": true}) || len(r.sets()) > 0 {
 			t.Errorf("after %s came:\n%s", late.Resource, r.output())
 		}
 	}
@@ -213,7 +216,8 @@ func TestAPolicyStaysUntilItsSuccessorIsListed(t *testing.T) {
 		t.Errorf("while the successor cannot be written: %v, and %v are listed", err, r.listed())
 	}
 	r.Refuse = nil
-	if r.settle(); !maps.Equal(r.listed(), map[string]bool{"x/new": true}) {
+	r.settle()
+	if !maps.Equal(r.listed(), map[string]bool{"x/new": true}) {
 		t.Errorf("in the end %v are listed", r.listed())
 	}
 }
@@ -261,15 +265,18 @@ func TestAMalformedPolicyIsReportedAndChangesNothingElse(t *testing.T) {
 	if got := r.objects()[policyapi.Marker].Rejected; len(writes) != 1 || !slices.Equal(got, want) || !strings.Contains(r.log.String(), "policy=x/p") {
 		t.Errorf("%d writes reported %v, and the log has %q", len(writes), got, &r.log)
 	}
-	if r.restart(); len(r.settle()) > 0 {
+	r.restart()
+	if len(r.settle()) > 0 {
 		t.Errorf("a restart changed it:\n%s", r.output())
 	}
 	r.Put(policytest.Pod(0, "x", nil))
-	if r.settle(); !strings.Contains(r.output(), "198.19.0.0") {
+	r.settle()
+	if !strings.Contains(r.output(), "198.19.0.0") {
 		t.Errorf("the last sound version misses a new peer:\n%s", r.output())
 	}
 	r.Delete("NetworkPolicy", "x/p")
-	if r.settle(); r.output() != r.afresh() {
+	r.settle()
+	if r.output() != r.afresh() {
 		t.Errorf("its deletion left:\n%s", r.output())
 	}
 }
@@ -287,7 +294,8 @@ func TestTamperingIsUndone(t *testing.T) {
 			victim.Object["spec"] = spec
 			r.Put(victim)
 		}
-		if r.settle(); r.output() != want {
+		r.settle()
+		if r.output() != want {
 			t.Fatalf("got:\n%swant:\n%s", r.output(), want)
 		}
 	})

@@ -49,7 +49,8 @@ func (p *Planner) changeSet(name string, query *policyapi.Query, change func(*se
 		p.dirty[s.key()] = true
 		p.track(s)
 	}
-	if change(s); s.uses == 0 && s.stored == nil {
+	change(s)
+	if s.uses == 0 && s.stored == nil {
 		p.untrack(s)
 		delete(p.sets, name)
 	}

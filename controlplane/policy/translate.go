@@ -62,7 +62,8 @@ func translate(o reconcile.Object) (*translation, error) {
 		}
 	}
 	if len(spec.PolicyTypes) == 0 {
-		if t.rules.Ingress = &ingress; len(spec.Egress) > 0 {
+		t.rules.Ingress = &ingress
+		if len(spec.Egress) > 0 {
 			t.rules.Egress = &egress
 		}
 	}
@@ -109,7 +110,8 @@ func (t *translation) addRules(d *policyapi.Direction, field string, peers []net
 		query := policyapi.Query{Peers: canonical}
 		// A node knows the names of its own pods' ports, but not those of the pods that they send to.
 		if field == "to" && rule.PortName != "" {
-			if query.Protocol, query.PortName = rule.Protocol, rule.PortName; len(peers) == 0 {
+			query.Protocol, query.PortName = rule.Protocol, rule.PortName
+			if len(peers) == 0 {
 				query.Peers = []policyapi.Peer{{}}
 			}
 		}

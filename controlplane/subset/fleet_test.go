@@ -100,7 +100,8 @@ func TestT4RebalancingKeepsItsBudgetAndComesToRest(t *testing.T) {
 				f.checkRest(t)
 				return
 			}
-			if total += len(moves); len(moves) > budget {
+			total += len(moves)
+			if len(moves) > budget {
 				t.Fatalf("%d moves on a budget of %d", len(moves), budget)
 			}
 			f.apply(t, moves)

@@ -167,7 +167,8 @@ func TestAnIndexKeptByEventsEqualsAFreshOne(t *testing.T) {
 		for range 60 {
 			zone := rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "zone")
 			node := nodeName(zone, rapid.IntRange(0, 8).Draw(t, "node"))
-			if nodes[zone] = minus(nodes[zone], []string{node}); rapid.Bool().Draw(t, "add") {
+			nodes[zone] = minus(nodes[zone], []string{node})
+			if rapid.Bool().Draw(t, "add") {
 				kept.Add(zone, node)
 				nodes[zone] = append(nodes[zone], node)
 			} else {

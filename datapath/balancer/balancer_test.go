@@ -203,7 +203,8 @@ func TestASynFromAReusedPortIsANewFlow(t *testing.T) {
 	r, p := newRig(t, balancer.Config{}, 1), packet(balancer.TCP, 0)
 	p.Through(t, r.Balancer)
 	r.must(r.Put(service(2)))
-	if p.SYN = true; p.Through(t, r.Balancer) != mac(2) {
+	p.SYN = true
+	if p.Through(t, r.Balancer) != mac(2) {
 		t.Error("a new connection went to a draining node")
 	}
 }
@@ -265,7 +266,8 @@ func TestAFullFlowTableEvictsNothingAndRecovers(t *testing.T) {
 	if left, err := r.Sweep(); left != 4 || err != nil {
 		t.Errorf("the sweep left %d flows, want the 4 in use: %v", left, err)
 	}
-	if r.send(balancer.UDP, 16); r.counters().Untracked != 24 {
+	r.send(balancer.UDP, 16)
+	if r.counters().Untracked != 24 {
 		t.Errorf("no room after the sweep: %+v", r.counters())
 	}
 }

@@ -103,7 +103,8 @@ func (b *Balancer) Checks() (all []Check) {
 func (b *Balancer) watch(ctx context.Context, m Monitoring, c Check) error {
 	failures := 0
 	return every(ctx, m.Interval, func() error {
-		if failures++; m.passes(ctx, c) {
+		failures++
+		if m.passes(ctx, c) {
 			failures = 0
 		}
 		if ctx.Err() == nil && (failures == 0 || failures >= m.Failures) {

@@ -26,7 +26,8 @@ func (b *Balancer) Sweep() (flows int, err error) {
 	var flow xdpFlow
 	entries := b.objects.Flows.Iterate()
 	for entries.Next(&key, &flow) {
-		if flows++; isIdle(key, flow, now) {
+		flows++
+		if isIdle(key, flow, now) {
 			idle = append(idle, key)
 		}
 	}

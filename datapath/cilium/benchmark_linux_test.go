@@ -222,7 +222,8 @@ func (n *nodePort) established(p proxy) (timing.Subject, error) {
 
 func (n *nodePort) pass(p proxy, in timing.Segment) (timing.Segment, error) {
 	frame, err := in.Frame(n.node.MAC)
-	if p.Device = n.node.Index; err == nil {
+	p.Device = n.node.Index
+	if err == nil {
 		frame, err = p.Run(frame)
 	}
 	if err != nil {

@@ -22,7 +22,8 @@ type scopes struct {
 }
 
 func (s *scopes) set(source string, claims []plan.Claim) {
-	if s.claims[source] = claims; len(claims) == 0 {
+	s.claims[source] = claims
+	if len(claims) == 0 {
 		delete(s.claims, source)
 	}
 	for in, r := range s.reconcilers {

@@ -79,8 +79,8 @@ func openTable(maps *mapSet, migrates bool) (*table, error) {
 	return t, err
 }
 
-// forebears lists the keys from which an entry takes its IDs, best first.
-func (t *table) forebears(key serviceKey) []serviceKey {
+// predecessors lists the keys from which an entry takes its IDs, best first.
+func (t *table) predecessors(key serviceKey) []serviceKey {
 	if t.migrates {
 		return []serviceKey{key, key.anyProtocol()}
 	}
@@ -132,11 +132,11 @@ func (t *table) put(key serviceKey, entry plan.Entry) (err error) {
 
 // reverseNATFor keeps an entry's index. Both scopes have the same, so that a change of policy does not disown open sockets.
 func (t *table) reverseNATFor(key serviceKey) (be16, error) {
-	kin := t.forebears(key)
+	related := t.predecessors(key)
 	if key.Scope == internal {
-		kin = append(kin, key.anyProtocol())
+		related = append(related, key.anyProtocol())
 	}
-	for _, k := range kin {
+	for _, k := range related {
 		for _, s := range []scope{k.Scope, external, internal} {
 			if old, exists := t.entries[k.in(s)]; exists {
 				return old.reverseNAT, t.reverseNAT.put(old.reverseNAT, key.At)
@@ -160,7 +160,7 @@ func (t *table) reverseNATFor(key serviceKey) (be16, error) {
 
 func (t *table) putBackends(key serviceKey, s *service, pool plan.Pool) error {
 	known := map[endpoint]backendID{}
-	for _, k := range t.forebears(key) {
+	for _, k := range t.predecessors(key) {
 		for _, id := range t.entries[k].slots {
 			if at := t.backends.rows[id].At; known[at] == 0 {
 				known[at] = id

@@ -172,7 +172,8 @@ func TestEveryRowIsWrittenAndNoneLeaks(t *testing.T) {
 		t.Errorf("the maps have %v rows", got)
 	}
 	r.start(Migrate)
-	if r.expect(nil); slices.Max(sizes()) > 0 {
+	r.expect(nil)
+	if slices.Max(sizes()) > 0 {
 		t.Errorf("%v rows are left", sizes())
 	}
 }

@@ -98,7 +98,8 @@ func (a *Agent) touch(kind, name string) { a.dirty[reconcile.Key{Kind: kind, Nam
 func (a *Agent) Start() []reconcile.Key {
 	return a.collect(func() {
 		for addr, subject := range a.maps.Subjects {
-			if a.touch(podKind, addr.String()); subject.Unclaimed {
+			a.touch(podKind, addr.String())
+			if subject.Unclaimed {
 				a.unclaimed[addr] = true
 			}
 		}

@@ -33,7 +33,8 @@ func TestUnchangedRestartWritesNothing(t *testing.T) {
 			r.process.Stumble(t)
 		}
 		// Each side of each pod's device gets the new agent's program.
-		if r.settle(); r.writes != policytest.Pods || r.snapshot() != before || !r.agent.Synced() {
+		r.settle()
+		if r.writes != policytest.Pods || r.snapshot() != before || !r.agent.Synced() {
 			t.Fatalf("%d writes made\n%s\nof\n%s", r.writes, r.snapshot(), before)
 		}
 	})
@@ -46,7 +47,8 @@ func TestNothingIsPrunedBeforeTheFirstSync(t *testing.T) {
 		before := r.snapshot()
 		r.api.Delete("NetworkPolicy", "x/p1")
 		r.restart()
-		if r.settle(late); r.snapshot() != before || r.agent.Synced() {
+		r.settle(late)
+		if r.snapshot() != before || r.agent.Synced() {
 			t.Errorf("without %s, the agent left:\n%s", late.Resource, r.snapshot())
 		}
 		r.settle()
@@ -70,7 +72,8 @@ func TestTheTaintStaysUntilPolicyIsInForce(t *testing.T) {
 	})
 	r.api.Put(policytest.Pod(0, "x", nil))
 	r.api.Put(policytest.Policy("x", "p", `{}`))
-	if r.check(r.process.Settle()); len(taints()) != 2 || r.agent.Synced() {
+	r.check(r.process.Settle())
+	if len(taints()) != 2 || r.agent.Synced() {
 		t.Fatal("the node is ready before the controller has ever run")
 	}
 	r.check(r.controller.Settle())
@@ -80,7 +83,8 @@ func TestTheTaintStaysUntilPolicyIsInForce(t *testing.T) {
 	}
 	r.Gate = nil
 	r.api.Written = func() { r.expect(false, "as the taint goes", r.call(0, 1, 0, tcp, 80)) }
-	if r.settle(); len(taints()) != 1 || taints()[0].Key != "other" || !r.agent.Synced() {
+	r.settle()
+	if len(taints()) != 1 || taints()[0].Key != "other" || !r.agent.Synced() {
 		t.Errorf("in the end the taints are %v", taints())
 	}
 }
@@ -135,18 +139,21 @@ func TestAnyHistoryEndsAsANewNode(t *testing.T) {
 		var users []string
 		for name, data := range r.files {
 			var f file
-			if r.check(fileFormat.Decode(data, &f)); len(f.Users) == 0 {
+			r.check(fileFormat.Decode(data, &f))
+			if len(f.Users) == 0 {
 				t.Fatalf("%s is of no use to the node", name)
 			}
 			users = append(users, f.Users...)
 		}
-		if slices.Sort(users); !slices.Equal(users, r.relevant()) {
+		slices.Sort(users)
+		if !slices.Equal(users, r.relevant()) {
 			t.Fatalf("the node has files for %v, and needs them for %v", users, r.relevant())
 		}
 		got := r.snapshot()
 		r.check(r.Reset())
 		r.restart()
-		if r.settle(); got != r.snapshot() {
+		r.settle()
+		if got != r.snapshot() {
 			t.Fatalf("got:\n%s\nwant:\n%s", got, r.snapshot())
 		}
 	})
@@ -195,7 +202,8 @@ func TestNoWriteOpensOrBreaksWhatAChangeLeavesAlone(t *testing.T) {
 			for range 4 {
 				r.process.Stumble(t)
 			}
-			if fatal = -1; crash {
+			fatal = -1
+			if crash {
 				crash = false
 				r.restart()
 			}
@@ -286,7 +294,8 @@ func TestAMalformedObjectChangesNothing(t *testing.T) {
 		`{"egress": {"rules": [{"protocol": "TCP", "portName": "http"}]}}`,
 	} {
 		r.api.Put(map[string]any{"apiVersion": object.GetAPIVersion(), "kind": object.GetKind(), "metadata": object.Object["metadata"], "spec": json.RawMessage(spec)})
-		if r.check(r.process.Settle()); r.snapshot() != before {
+		r.check(r.process.Settle())
+		if r.snapshot() != before {
 			t.Errorf("%s left:\n%s", spec, r.snapshot())
 		}
 	}

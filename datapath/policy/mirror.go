@@ -42,7 +42,8 @@ func add(counts map[filter.ID]int, id filter.ID, more int) {
 func (m *mirror) count(s filter.Subject, more int) {
 	for _, table := range []filter.ID{s.Ingress.ID, s.Egress.ID} {
 		before := m.used[table]
-		if add(m.used, table, more); before == 0 || before+more == 0 {
+		add(m.used, table, more)
+		if before == 0 || before+more == 0 {
 			for _, rule := range m.Tables[table] {
 				add(m.cited, rule.Set, more)
 			}
@@ -99,7 +100,8 @@ func (m *mirror) install(addr netip.Addr, device int, rs ruleset) error {
 		err := m.PutSubject(addr, subject)
 		if err == nil {
 			m.Subjects[addr] = subject
-			if m.count(subject, +1); listed {
+			m.count(subject, +1)
+			if listed {
 				m.count(last, -1)
 			}
 		}
@@ -191,7 +193,8 @@ func (m *mirror) changeSet(set filter.ID, members []policyapi.Member, change fun
 }
 
 func forget[K comparable, V any](all map[filter.ID]map[K]V, id filter.ID, key K) {
-	if delete(all[id], key); len(all[id]) == 0 {
+	delete(all[id], key)
+	if len(all[id]) == 0 {
 		delete(all, id)
 	}
 }

@@ -211,7 +211,8 @@ func TestICMPPassesAsAReplyOnly(t *testing.T) {
 		if r.carries(1, 0, icmp(family, 1, 0, echo, id)) {
 			t.Error("a ping passed rules that name ports")
 		}
-		if r.with(`{ingress: [{}]}`); !r.carries(1, 0, icmp(family, 1, 0, echo, id)) {
+		r.with(`{ingress: [{}]}`)
+		if !r.carries(1, 0, icmp(family, 1, 0, echo, id)) {
 			t.Error("a rule that names no port did not allow a ping")
 		}
 	})

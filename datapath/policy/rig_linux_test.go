@@ -148,7 +148,8 @@ func (r *rig) carries(from, to int, frame []byte) (passes bool) {
 	r.t.Helper()
 	var err error
 	entered := uplink
-	if passes = true; from == self {
+	passes = true
+	if from == self {
 		entered = 0
 	} else if isLocal(from) {
 		entered = firstDevice + from

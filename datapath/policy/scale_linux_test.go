@@ -39,7 +39,8 @@ func newFleet(t testing.TB, pods, policies int) *fleet {
 	clear(f.routes)
 	for i := range pods {
 		pod := fleetPod(i, i/2)
-		if f.api.Put(pod); i < localPods {
+		f.api.Put(pod)
+		if i < localPods {
 			f.routes[netip.MustParseAddr(pod.Status.PodIPs[0].IP)] = firstDevice + i
 		}
 	}
@@ -91,7 +92,8 @@ func BenchmarkUnchangedRestart(b *testing.B) {
 	for b.Loop() {
 		writes += f.restartBoth()
 	}
-	if b.ReportMetric(float64(writes)/float64(b.N), "writes/op"); writes != 0 {
+	b.ReportMetric(float64(writes)/float64(b.N), "writes/op")
+	if writes != 0 {
 		b.Errorf("%d restarts made %d writes", b.N, writes)
 	}
 }

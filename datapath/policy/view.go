@@ -20,7 +20,7 @@ import (
 	"github.com/throughline/throughline/internal/multimap"
 )
 
-// view is what the agent has heard, with the indexes that lead from a change to the little that it touches.
+// view is what the agent has from the API, with the indexes that lead from a change to the little that it touches.
 type view struct {
 	objects map[string]*object
 	// sets has the members of each AddressSet. Few are ever needed, so they are read on demand.
@@ -117,12 +117,14 @@ func (a *Agent) touchObject(name string) {
 // apply gives the pod other uses.
 func (a *Agent) apply(p *pod, uses map[use]bool) {
 	for u := range p.uses {
-		if a.selected.Remove(u.object, p); !uses[u] {
+		a.selected.Remove(u.object, p)
+		if !uses[u] {
 			a.touch(fileKind, u.object)
 		}
 	}
 	for u := range uses {
-		if a.selected.Add(u.object, p); !p.uses[u] {
+		a.selected.Add(u.object, p)
+		if !p.uses[u] {
 			a.touch(fileKind, u.object)
 		}
 	}
@@ -149,7 +151,8 @@ func (a *Agent) observePod(namespace, name string, after reconcile.Object) {
 		return
 	}
 	p := &pod{Pod: next, name: key, created: after.GetCreationTimestamp().Time}
-	if a.pods[key] = p; len(p.Addrs) == 0 {
+	a.pods[key] = p
+	if len(p.Addrs) == 0 {
 		a.starting[p] = true
 	}
 	a.byNamespace.Add(namespace, p)
@@ -189,7 +192,8 @@ func (a *Agent) observeObject(name string, after reconcile.Object) {
 		a.log.Error("a malformed SharedPolicy is ignored", "name", name, "error", err)
 		return
 	}
-	if a.objects[name] = next; after == nil {
+	a.objects[name] = next
+	if after == nil {
 		delete(a.objects, name)
 	}
 	if !last.SameRules(next.SharedPolicy) {

@@ -54,7 +54,7 @@ func Read(path string) ([]byte, error) { return Limit{Size: MaxSize}.Read(path) 
 func Text(r io.Reader) ([]byte, error) { return Limit{Size: MaxSize}.Stream(r) }
 
 // Read returns the file's text as UTF-8. It undoes gzip, a byte-order mark and
-// UTF-16, which editors and shells add unasked.
+// UTF-16, which editors and shells add by themselves.
 func (l Limit) Read(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {

@@ -14,7 +14,8 @@ func (m Map[K, V]) Add(key K, value V) {
 
 // Remove undoes Add.
 func (m Map[K, V]) Remove(key K, value V) {
-	if delete(m[key], value); len(m[key]) == 0 {
+	delete(m[key], value)
+	if len(m[key]) == 0 {
 		delete(m, key)
 	}
 }

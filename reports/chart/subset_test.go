@@ -45,7 +45,8 @@ func loaded() *history.History {
 	a := netip.MustParseAddr("198.18.0.1")
 	probes := make([]history.Probe, 120)
 	for i := range probes {
-		if probes[i] = answered("web"); i < 90 {
+		probes[i] = answered("web")
+		if i < 90 {
 			probes[i].Arrivals[0].Source = netip.AddrPortFrom(a, 1)
 		}
 	}

@@ -94,7 +94,8 @@ func (r *jsonReader) value(depth int) (*yaml.Node, error) {
 	case string:
 		n.Value, n.Tag, n.Style = token, "!!str", yaml.DoubleQuotedStyle
 	case json.Delim:
-		if n.Kind = yaml.SequenceNode; token == '{' {
+		n.Kind = yaml.SequenceNode
+		if token == '{' {
 			n.Kind = yaml.MappingNode
 		}
 		for r.More() {

@@ -40,7 +40,8 @@ func (s *shape) derive(clusterFamilies []timeline.Family) (untestable string) {
 	s.ignored = slices.Clone(s.ignored)
 	s.settleFamilies(clusterFamilies)
 	s.settleExposure()
-	if s.findGroups(); len(s.groups) > maxGroups {
+	s.findGroups()
+	if len(s.groups) > maxGroups {
 		return fmt.Sprintf("its ports need %d separate sets of backends, and a case has at most %d", len(s.groups), maxGroups)
 	}
 	s.idle = s.local() && s.hasIdleNode()

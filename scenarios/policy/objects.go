@@ -14,7 +14,8 @@ func endsWithObjects(want int) func(*history.History) []history.Violation {
 		used := map[string]bool{}
 		for _, o := range h.Objects {
 			if o.Kind == "SharedPolicy" {
-				if delete(used, o.Name); bytes.Contains(o.Body, fmt.Appendf(nil, `"namespace":%q`, timeline.Namespace)) {
+				delete(used, o.Name)
+				if bytes.Contains(o.Body, fmt.Appendf(nil, `"namespace":%q`, timeline.Namespace)) {
 					used[o.Name] = true
 				}
 			}

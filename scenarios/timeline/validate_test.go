@@ -116,7 +116,8 @@ func checkMistakes(t *testing.T, mistakes ...stepMistake) {
 	t.Helper()
 	for _, m := range mistakes {
 		err := with(m.actions...).Validate()
-		if wantError(t, err, m.want); err != nil {
+		wantError(t, err, m.want)
+		if err != nil {
 			wantError(t, err, "my/test.go:7: step 2 (test): ")
 		}
 	}

@@ -77,15 +77,18 @@ func frontend(name string) cloudapi.Write {
 func TestAnOperationShowsOnlyOnceItHasFinished(t *testing.T) {
 	r := newRig(t, 1, cloud.Conditions{Latency: time.Second})
 	id := r.submit(batch(cloudapi.Attach, 0, 3))
-	if r.pass(time.Second - 1); r.operation(id).Done || len(r.members()) > 0 || len(r.Peek("web").Pending) != 1 {
+	r.pass(time.Second - 1)
+	if r.operation(id).Done || len(r.members()) > 0 || len(r.Peek("web").Pending) != 1 {
 		t.Fatalf("before its time: %+v", r.Peek("web"))
 	}
 	r.Set(cloud.Conditions{Stalled: true})
-	if r.pass(time.Hour); r.operation(id).Done {
+	r.pass(time.Hour)
+	if r.operation(id).Done {
 		t.Fatal("a stalled cloud finished it")
 	}
 	r.Set(cloud.Conditions{})
-	if r.pass(0); !r.operation(id).Done || len(r.members()) != 3 || len(r.Peek("web").Pending) > 0 {
+	r.pass(0)
+	if !r.operation(id).Done || len(r.members()) != 3 || len(r.Peek("web").Pending) > 0 {
 		t.Fatalf("afterwards: %+v", r.Peek("web"))
 	}
 }
@@ -122,7 +125,8 @@ func TestARefusedWriteDoesNothingButALostReplyDoes(t *testing.T) {
 	for want, c := range []cloud.Conditions{{Refuse: 1}, {LoseReply: 1}} {
 		r := newRig(t, 1, c)
 		_, err := r.Submit(t.Context(), batch(cloudapi.Attach, 0, 1))
-		if r.pass(0); !errors.Is(err, cloudapi.ErrUnavailable) || len(r.members()) != want {
+		r.pass(0)
+		if !errors.Is(err, cloudapi.ErrUnavailable) || len(r.members()) != want {
 			t.Errorf("%+v: error %v, and the members %v", c, err, r.members())
 		}
 	}
@@ -135,7 +139,8 @@ func TestQuotas(t *testing.T) {
 	if _, err := r.Submit(t.Context(), batch(cloudapi.Detach, 0, 1)); !errors.Is(err, cloudapi.ErrQuota) {
 		t.Errorf("a third operation: %v", err)
 	}
-	if r.pass(0); !strings.Contains(r.operation(over).Error, "at most 4 members") || len(r.members()) != 3 {
+	r.pass(0)
+	if !strings.Contains(r.operation(over).Error, "at most 4 members") || len(r.members()) != 3 {
 		t.Errorf("a fifth member: error %q, and the members %v", r.operation(over).Error, r.members())
 	}
 }
@@ -159,7 +164,8 @@ func TestBadWritesAreRefused(t *testing.T) {
 	r.submit(frontend("web"))
 	r.submit(batch(cloudapi.Attach, 0, 1))
 	taken, full := r.submit(frontend("other")), r.submit(cloudapi.Write{Verb: cloudapi.DeleteGroup, Balancer: "web", Group: group})
-	if r.pass(0); !strings.Contains(r.operation(taken).Error, "has that address") || !strings.Contains(r.operation(full).Error, "not empty") {
+	r.pass(0)
+	if !strings.Contains(r.operation(taken).Error, "has that address") || !strings.Contains(r.operation(full).Error, "not empty") {
 		t.Errorf("a second claim ended with %q, and deleting a full group with %q", r.operation(taken).Error, r.operation(full).Error)
 	}
 }

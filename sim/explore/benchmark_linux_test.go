@@ -33,7 +33,8 @@ func BenchmarkSeeds(b *testing.B) {
 	}
 	probes := 0
 	for _, result := range outcome.Report.Results {
-		if probes += result.Probes.Sent; result.Verdict != reports.Pass {
+		probes += result.Probes.Sent
+		if result.Verdict != reports.Pass {
 			b.Errorf("%s: %s", result.Scenario, result.Verdict)
 		}
 	}

@@ -82,7 +82,8 @@ func Run(ctx context.Context, e Engine, options Options) (*Outcome, error) {
 	}
 	x := &explorer{Options: options, engine: e, known: newKnowledge(options.Baseline), results: map[uint64]reports.Result{}}
 	x.target = generate.Target{Features: e.Features(), Unsupported: e.Unsupported, Brief: e.Tier() == "sim"}
-	if x.runSeeds(ctx, seeds); ctx.Err() == nil {
+	x.runSeeds(ctx, seeds)
+	if ctx.Err() == nil {
 		chosen.Cases = nil // those that StopAfter left are not missing
 	}
 	outcome := &Outcome{Findings: x.findings()}
@@ -90,7 +91,8 @@ func Run(ctx context.Context, e Engine, options Options) (*Outcome, error) {
 	var errs []error
 	for i := range outcome.Findings {
 		if f := &outcome.Findings[i]; options.ShrinkRuns > 0 && ctx.Err() == nil {
-			if errs = append(errs, x.shrink(ctx, f)); f.Shrunk != nil {
+			errs = append(errs, x.shrink(ctx, f))
+			if f.Shrunk != nil {
 				results = append(results, *f.Shrunk)
 			}
 		}

@@ -140,7 +140,8 @@ func TestShardsShareOutTheSeeds(t *testing.T) {
 			names = append(names, r.Scenario)
 		}
 	}
-	if slices.Sort(names); len(names) != 60 || len(slices.Compact(names)) != 60 {
+	slices.Sort(names)
+	if len(names) != 60 || len(slices.Compact(names)) != 60 {
 		t.Errorf("the shards ran %v", names)
 	}
 }

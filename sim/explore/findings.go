@@ -80,7 +80,8 @@ func (x *explorer) shrink(ctx context.Context, f *Finding) error {
 	if err != nil {
 		return err
 	}
-	if shrinker.Adopted(before); !shrinker.Fails(before) {
+	shrinker.Adopted(before)
+	if !shrinker.Fails(before) {
 		if ctx.Err() == nil {
 			f.Note = "It did not come again, so it depends on timing and was not shrunk."
 		}

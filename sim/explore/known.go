@@ -58,7 +58,8 @@ type knowledge struct {
 func newKnowledge(baseline *reports.Report) knowledge {
 	k := knowledge{baseline: baseline}
 	for _, r := range cmp.Or(baseline, &reports.Report{}).Results {
-		if k.byTarget = k.byTarget || r.Target != baseline.Results[0].Target; r.Verdict == reports.Fail {
+		k.byTarget = k.byTarget || r.Target != baseline.Results[0].Target
+		if r.Verdict == reports.Fail {
 			k.failures = append(k.failures, r)
 		}
 	}

@@ -70,7 +70,8 @@ func (s *service) object() *corev1.Service {
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: s.name, Annotations: map[string]string{"networking.gke.io/load-balancer-type": "Internal"}},
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: port}}},
 	}
-	if o.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: s.address().String()}}; s.hosts != nil {
+	o.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: s.address().String()}}
+	if s.hosts != nil {
 		o.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
 	}
 	return o

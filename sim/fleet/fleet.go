@@ -143,7 +143,8 @@ func (r *run) wave() {
 		r.Result.Restarts++
 		r.clock.After(restartAt, r.startController)
 	}
-	if r.clock.Advance(wave); start%day < troubleFrom || start%day >= troubleOver {
+	r.clock.Advance(wave)
+	if start%day < troubleFrom || start%day >= troubleOver {
 		r.judge.rest()
 	}
 }

@@ -20,13 +20,13 @@ const (
 // judge follows the cloud's operations. It knows what a subset must be, and nothing of how one is chosen.
 type judge struct {
 	r *run
-	// ledgers is by the balancer's name, and of by the Service's number.
-	ledgers map[string]*ledger
-	of      []*ledger
+	// records is by the balancer's name, and of by the Service's number.
+	records map[string]*balancerRecord
+	of      []*balancerRecord
 }
 
-// ledger is what has happened to one balancer.
-type ledger struct {
+// balancerRecord is what has happened to one balancer.
+type balancerRecord struct {
 	service *service
 	members map[string]bool
 	// moved is the last moment of a move to even out load. It is zero once the balancer has been at rest since.
@@ -36,18 +36,18 @@ type ledger struct {
 }
 
 func newJudge(r *run) *judge {
-	return &judge{r: r, ledgers: map[string]*ledger{}, of: make([]*ledger, r.Services)}
+	return &judge{r: r, records: map[string]*balancerRecord{}, of: make([]*balancerRecord, r.Services)}
 }
 
-func (j *judge) ledgerOf(balancer string) *ledger {
-	if j.ledgers[balancer] == nil {
-		j.ledgers[balancer] = &ledger{members: map[string]bool{}}
+func (j *judge) recordOf(balancer string) *balancerRecord {
+	if j.records[balancer] == nil {
+		j.records[balancer] = &balancerRecord{members: map[string]bool{}}
 	}
-	return j.ledgers[balancer]
+	return j.records[balancer]
 }
 
 func (j *judge) observe(e cloud.Event) {
-	l, result := j.ledgerOf(e.Balancer), &j.r.Result
+	l, result := j.recordOf(e.Balancer), &j.r.Result
 	if e.Rebalance {
 		l.moved = e.At
 	}
@@ -72,7 +72,7 @@ func (j *judge) observe(e cloud.Event) {
 
 // begun holds an eviction against the controller. Every zone always has more candidates than its share, so none is forced.
 // A restart or an error in the middle of a move can leave a member too many, though.
-func (j *judge) begun(l *ledger, e cloud.Event) {
+func (j *judge) begun(l *balancerRecord, e cloud.Event) {
 	if e.Verb != cloudapi.Detach || l.moved > 0 || l.service == nil || l.service.hosts != nil {
 		return
 	}
@@ -83,13 +83,15 @@ func (j *judge) begun(l *ledger, e cloud.Event) {
 	}
 }
 
-func (j *judge) detached(l *ledger, e cloud.Event) {
+func (j *judge) detached(l *balancerRecord, e cloud.Event) {
 	for _, endpoint := range e.Applied {
-		if delete(l.members, endpoint.Node); l.left != nil {
+		delete(l.members, endpoint.Node)
+		if l.left != nil {
 			l.left(endpoint.Node)
 		}
 	}
-	if j.r.Result.Detached += len(e.Applied); e.Rebalance {
+	j.r.Result.Detached += len(e.Applied)
+	if e.Rebalance {
 		j.r.Result.Rebalanced += len(e.Applied)
 	}
 	if len(e.Applied) > 0 && len(l.members) == 0 {
@@ -114,10 +116,11 @@ func (j *judge) rest() {
 	}
 }
 
-func (j *judge) restLocal(l *ledger) {
+func (j *judge) restLocal(l *balancerRecord) {
 	hosts := map[string]bool{}
 	for _, host := range l.service.hosts {
-		if hosts[host.name] = true; !l.members[host.name] {
+		hosts[host.name] = true
+		if !l.members[host.name] {
 			j.r.violate(timeline.Convergence, "%s has a pod on %s, which is no member", l.service.name, host.name)
 		}
 	}
@@ -126,7 +129,7 @@ func (j *judge) restLocal(l *ledger) {
 	}
 }
 
-func (j *judge) restCluster(l *ledger) {
+func (j *judge) restCluster(l *balancerRecord) {
 	var perZone [zones]int
 	stale := 0
 	for name := range l.members {

@@ -124,7 +124,8 @@ func (s *sample) sendAll() {
 func (s *sample) forward(frame []byte) string {
 	s.r.Result.Packets++
 	verdict, out, err := s.Run(frame)
-	if s.fail(err); verdict != balancer.Forwarded {
+	s.fail(err)
+	if verdict != balancer.Forwarded {
 		return ""
 	}
 	return s.names[balancer.MAC(out)]

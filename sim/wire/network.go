@@ -202,7 +202,7 @@ func (h *Host) route(entered int, p packet) {
 	}
 }
 
-// lookup is a node's routing table. Its default route leads to nobody.
+// lookup is a node's routing table. Its default route leads nowhere.
 func (h *Host) lookup(to netip.Addr) (device int, next *Host) {
 	if h.owns(to) {
 		return Loopback, h

@@ -55,7 +55,8 @@ func (h *Host) adopt(s *Stream, handler Handler) {
 
 func (s *Stream) send(f flags, data []byte) {
 	d := segment{f, s.sent, s.received, data}.encode(s.connection())
-	if s.sent += uint32(len(data)); f&(syn|fin) != 0 {
+	s.sent += uint32(len(data))
+	if f&(syn|fin) != 0 {
 		s.sent++
 	}
 	d.options = s.Options
@@ -98,7 +99,8 @@ func (s *Stream) end() {
 		return
 	}
 	s.state = closed
-	if delete(s.host.streams, s.connection()); s.handler != nil {
+	delete(s.host.streams, s.connection())
+	if s.handler != nil {
 		s.handler.Ended()
 	}
 }
@@ -154,7 +156,8 @@ func (s *Stream) receive(in segment) {
 	case in.flags&fin != 0:
 		s.receiveClose()
 	case len(in.data) > 0:
-		if s.received += uint32(len(in.data)); s.handler != nil {
+		s.received += uint32(len(in.data))
+		if s.handler != nil {
 			s.handler.Received(in.data)
 		}
 	case s.peerClosed:
@@ -163,7 +166,8 @@ func (s *Stream) receive(in segment) {
 }
 
 func (s *Stream) receiveClose() {
-	if s.received++; s.state == closing {
+	s.received++
+	if s.state == closing {
 		s.send(ack, nil)
 		s.end()
 		return

@@ -14,7 +14,7 @@ type SocketHandler interface {
 // Socket is a client's UDP socket.
 type Socket struct {
 	Local netip.AddrPort
-	// Remote, if set, connects the socket: it hears only from there, and learns of refusals.
+	// Remote, if set, connects the socket: it receives only from there, and learns of refusals.
 	Remote netip.AddrPort
 	// Options adds IP options, and NoChecksum leaves the checksum out.
 	Options, NoChecksum bool
@@ -42,7 +42,8 @@ func (s *Socket) Close() {
 // Send sends one datagram.
 func (s *Socket) Send(to netip.AddrPort, payload []byte) {
 	d := userDatagram(s.Local, to, payload)
-	if d.options = s.Options; s.NoChecksum {
+	d.options = s.Options
+	if s.NoChecksum {
 		clear(d.payload[6:udpLength])
 	}
 	s.host.send(d)

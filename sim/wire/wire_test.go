@@ -47,13 +47,13 @@ func (echo) Datagram(at, _ netip.AddrPort, payload []byte) ([]byte, bool) {
 }
 
 type client struct {
-	stream         wire.Stream
-	request, heard []byte
-	refused        bool
+	stream            wire.Stream
+	request, received []byte
+	refused           bool
 }
 
 func (c *client) Opened()              { c.stream.Write(c.request) }
-func (c *client) Received(data []byte) { c.heard = append(c.heard, data...) }
+func (c *client) Received(data []byte) { c.received = append(c.received, data...) }
 func (c *client) Ended()               { c.refused = true }
 
 type datagramClient struct{ *client }
@@ -80,9 +80,9 @@ func ask(prefix string, protocol wire.Protocol, port uint16, size int, options b
 	switch clock.Advance(time.Second); {
 	case c.refused:
 		return "refused"
-	case bytes.Equal(c.heard, c.request):
+	case bytes.Equal(c.received, c.request):
 		return "answered"
-	case c.heard == nil:
+	case c.received == nil:
 		return "lost"
 	}
 	return "corrupt"

@@ -31,7 +31,8 @@ func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := s.run(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
@@ -56,7 +57,8 @@ func (s settings) run(ctx context.Context) error {
 			failures = append(failures, ctx.Err())
 			break
 		}
-		if raw.WriteString(output); err != nil {
+		raw.WriteString(output)
+		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w\n%s", b.name, err, output))
 			lines = fmt.Sprintf("| %s | | | | | **failed** |\n", b.rows[0].what)
 		}
@@ -75,7 +77,8 @@ func choose(focus string) ([]benchmark, error) {
 	var chosen []benchmark
 	var names []string
 	for _, b := range benchmarks {
-		if names = append(names, b.name); pattern.MatchString(b.name) {
+		names = append(names, b.name)
+		if pattern.MatchString(b.name) {
 			chosen = append(chosen, b)
 		}
 	}
@@ -108,7 +111,8 @@ func (b benchmark) run(ctx context.Context, launcher string) (output, lines stri
 	command := exec.CommandContext(ctx, "go", "test", "-vet=off", "-exec", launcher, "-timeout", "1h", "-run", "^$",
 		"-bench", "^"+b.function+"$", "-benchtime", fmt.Sprint(max(b.times, 1), "x"), "./"+b.pkg)
 	printed, err := command.CombinedOutput()
-	if output = string(printed); err != nil {
+	output = string(printed)
+	if err != nil {
 		return output, "", err
 	}
 	m, err := parse(output, b.function)

@@ -49,7 +49,8 @@ func main() {
 	t.sudo = strings.Fields(sudo)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, &t, focus)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "mutants:", err)
 		os.Exit(1)
 	}
@@ -79,7 +80,8 @@ func run(ctx context.Context, t *trial, focus string) error {
 	running.SetLimit(atOnce)
 	for i, m := range chosen {
 		running.Go(func() error {
-			if results[i] = t.try(ctx, m); ctx.Err() == nil {
+			results[i] = t.try(ctx, m)
+			if ctx.Err() == nil {
 				fmt.Println(results[i])
 			}
 			return ctx.Err()
@@ -111,14 +113,16 @@ func (r result) String() string {
 func tally(results []result) (summary string, err error) {
 	caught, found, explored := 0, 0, false
 	for _, r := range results {
-		if explored = explored || r.Explored > 0; r.Caught {
+		explored = explored || r.Explored > 0
+		if r.Caught {
 			caught++
 		}
 		if r.Seed > 0 {
 			found++
 		}
 	}
-	if summary = fmt.Sprintf("The catalog caught %d of %d imitations.", caught, len(results)); caught < len(results) {
+	summary = fmt.Sprintf("The catalog caught %d of %d imitations.", caught, len(results))
+	if caught < len(results) {
 		err = fmt.Errorf("%d were missed", len(results)-caught)
 	}
 	if !explored {

@@ -5,7 +5,7 @@ import "github.com/throughline/throughline/scenarios/timeline"
 // Faults in the distribution and the enforcement of network policy.
 func init() {
 	register(mutant{
-		name: "policy-gap-at-restart", imitates: "antrea#5777: an agent that starts lifts its pods' policies until it has heard of them again",
+		name: "policy-gap-at-restart", imitates: "antrea#5777: an agent that starts lifts its pods' policies until it has listed them again",
 		scenario: "policy/no-gap-at-restart", promise: timeline.Isolation,
 		edits: []edit{{"datapath/policy/agent.go", "a.folder, err = openFolder(disk)", "for addr := range a.maps.Subjects {\n_ = a.maps.removeSubject(addr)\n}\n_ = a.maps.releaseDevices()\na.folder, err = openFolder(disk)"}},
 	}, mutant{

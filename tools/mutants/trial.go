@@ -47,7 +47,8 @@ func (t *trial) try(ctx context.Context, m mutant) result {
 		return r
 	}
 	r.Tier, err = t.catch(ctx, m, program)
-	if r.Caught = err == nil; t.seeds > 0 {
+	r.Caught = err == nil
+	if t.seeds > 0 {
 		var failed error
 		r.Seed, failed = t.explore(ctx, program, m.name)
 		r.Explored, r.Caught, err = t.seeds, r.Caught && failed == nil, errors.Join(err, failed)

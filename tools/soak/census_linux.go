@@ -82,7 +82,8 @@ func (c census) addMounts() error {
 	text, err := os.ReadFile("/proc/self/mounts")
 	for line := range strings.Lines(string(text)) {
 		fields := strings.Fields(line)
-		if c["the mount "+fields[1]] = true; fields[2] != "cgroup2" {
+		c["the mount "+fields[1]] = true
+		if fields[2] != "cgroup2" {
 			continue
 		}
 		_ = filepath.WalkDir(fields[1], func(path string, entry fs.DirEntry, _ error) error { // one may vanish meanwhile

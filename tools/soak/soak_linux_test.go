@@ -61,7 +61,8 @@ func TestOnlyAFailureBeyondTheBaselineIsWrong(t *testing.T) {
 	if s.wrong(known) {
 		t.Error("a known failure is wrong")
 	}
-	if known.Verdict = reports.Error; !s.wrong(known) {
+	known.Verdict = reports.Error
+	if !s.wrong(known) {
 		t.Error("an error is not wrong")
 	}
 }

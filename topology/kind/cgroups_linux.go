@@ -163,10 +163,10 @@ func (all hierarchies) remove() (err error) {
 	return err
 }
 
-// joinCgroups moves a process into the cgroups of the warden's enclosure.
-func joinCgroups(warden Process, pid int) error {
-	files, err := filepath.Glob(warden.Path(cgroupRoot + "/*/cgroup.procs"))
-	if own := warden.Path(filepath.Join(cgroupRoot, leaf, "cgroup.procs")); slices.Contains(files, own) {
+// joinCgroups moves a process into the cgroups of the supervisor's enclosure.
+func joinCgroups(supervisor Process, pid int) error {
+	files, err := filepath.Glob(supervisor.Path(cgroupRoot + "/*/cgroup.procs"))
+	if own := supervisor.Path(filepath.Join(cgroupRoot, leaf, "cgroup.procs")); slices.Contains(files, own) {
 		files = []string{own}
 	}
 	for _, file := range files {

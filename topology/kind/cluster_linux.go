@@ -13,8 +13,8 @@ import (
 // Cluster is a running cluster.
 type Cluster struct {
 	Site
-	warden *Role
-	// enclosure is the warden's process, if the engine runs in its namespaces.
+	supervisor *Role
+	// enclosure is the supervisor's process, if the engine runs in its namespaces.
 	enclosure Process
 }
 
@@ -80,7 +80,7 @@ func Create(ctx context.Context, options Options) (*Cluster, error) {
 func (o order) start(ctx context.Context) (*Cluster, error) {
 	c := &Cluster{Site: o.Site}
 	var err error
-	c.warden, err = startRole(context.WithoutCancel(ctx), WardenRole, func(cmd *exec.Cmd) error {
+	c.supervisor, err = startRole(context.WithoutCancel(ctx), SupervisorRole, func(cmd *exec.Cmd) error {
 		if o.enclosed() {
 			cmd.SysProcAttr.Cloneflags = enclosureFlags
 		}
@@ -90,7 +90,7 @@ func (o order) start(ctx context.Context) (*Cluster, error) {
 		return nil, fmt.Errorf("cannot make namespaces: %w; in a container, run with --privileged", err)
 	}
 	if o.enclosed() {
-		c.enclosure = Process(c.warden.cmd.Process.Pid)
+		c.enclosure = Process(c.supervisor.cmd.Process.Pid)
 	}
 	talk := func(r *Role) error {
 		if err := r.Send(o); err != nil {
@@ -98,7 +98,7 @@ func (o order) start(ctx context.Context) (*Cluster, error) {
 		}
 		return r.Receive(new(bool))
 	}
-	if err := talk(c.warden); err != nil {
+	if err := talk(c.supervisor); err != nil {
 		return nil, cmp.Or(c.Close(), err)
 	}
 	if err := c.Converse(ctx, CreatorRole, talk); err != nil {
@@ -133,4 +133,4 @@ func (c *Cluster) Converse(ctx context.Context, role string, talk func(*Role) er
 }
 
 // Close removes the cluster, and waits until it is gone.
-func (c *Cluster) Close() error { return c.warden.close() }
+func (c *Cluster) Close() error { return c.supervisor.close() }

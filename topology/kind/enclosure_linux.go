@@ -54,7 +54,7 @@ func enclosureEnvironment() []string {
 	return append(kept, "CONTAINERS_CONF="+enclosed+"/containers.conf", "CONTAINERS_STORAGE_CONF="+enclosed+"/storage.conf")
 }
 
-// enclose makes the warden's new namespaces a place for Podman. It must run on the main thread,
+// enclose makes the supervisor's new namespaces a place for Podman. It must run on the main thread,
 // whose namespaces others enter. The function that it returns ends all that runs there.
 func enclose(store string) (end func() error, err error) {
 	if os.Getpid() != 1 {

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Process is one whose namespaces others can share: the warden, or the first process of a node or a container.
+// Process is one whose namespaces others can share: the supervisor, or the first process of a node or a container.
 type Process int
 
 // Path returns where the caller finds one of the process's files.

@@ -1,8 +1,8 @@
 // Package kind runs a kind cluster that ends with its caller.
 //
-// A warden process outlives the caller for just long enough to remove the cluster.
+// A supervisor process outlives the caller for just long enough to remove the cluster.
 // When Podman runs the node image that is assembled here, it does so in new namespaces, whose
-// first process is the warden. Otherwise the user's own engine runs the nodes.
+// first process is the supervisor. Otherwise the user's own engine runs the nodes.
 //
 // It is part of the testbed's machinery and is not a promised API.
 package kind

@@ -86,7 +86,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) error {
 	case r.Method == http.MethodGet && named:
 		answer, err = s.get(req)
 	case r.Method == http.MethodGet:
-		if answer, err = s.list(req); req.protobuf {
+		answer, err = s.list(req)
+		if req.protobuf {
 			media = runtime.ContentTypeProtobuf
 		}
 	default:

@@ -90,7 +90,8 @@ func (s *Server) serveCreate(r *request, w write) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.name = obj.GetName(); s.exists(w) {
+	w.name = obj.GetName()
+	if s.exists(w) {
 		return nil, apierrors.NewAlreadyExists(r.kind.groupResource(), w.name)
 	}
 	return s.put(w, obj)

@@ -107,7 +107,8 @@ func (s *Server) generateName(w write, prefix string) string {
 		for n := seed * 2654435761; len(name) < min(len(prefix), maxPrefix)+suffixLen; n /= uint64(len(alphabet)) {
 			name = append(name, alphabet[n%uint64(len(alphabet))])
 		}
-		if w.name = string(name); !s.exists(w) {
+		w.name = string(name)
+		if !s.exists(w) {
 			return w.name
 		}
 	}

@@ -116,7 +116,8 @@ func (t *Tap) drain() {
 
 // Packets returns, in order, the recorded packets that want accepts.
 func (t *Tap) Packets(want func(time.Time) bool) ([]Packet, error) {
-	if <-t.ready; t.err != nil {
+	<-t.ready
+	if t.err != nil {
 		return nil, t.err
 	}
 	t.drain()

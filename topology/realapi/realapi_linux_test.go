@@ -243,7 +243,7 @@ func mistakesAreNamed(s *session) {
 	}
 	const malformed = `, "spec": {"ingress": [{"from": [{"ipBlock": {"cidr": "198.19.0.0/33"}}]}]}`
 	if _, err := s.Apply([]byte(`{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "p"}` + malformed + `}`)); err == nil {
-		s.t.Error("a malformed policy was stored unasked")
+		s.t.Error("a malformed policy was stored outside a scenario that asks for it")
 	}
 	s.MalformedPolicies = true
 	if stored := s.apply("networking.k8s.io/v1", "NetworkPolicy", `"name": "p"`, malformed); !strings.Contains(stored, "/33") {

@@ -164,7 +164,8 @@ func TestBPFAgreesWithTheChecksOnRandomPolicies(t *testing.T) {
 			api.Put(policytest.RandomPolicy(t))
 		}
 	})
-	if t.Logf("%d connections were allowed, and %d denied", answers[true], answers[false]); answers[false] < answers[true]/20 {
+	t.Logf("%d connections were allowed, and %d denied", answers[true], answers[false])
+	if answers[false] < answers[true]/20 {
 		t.Error("too few are denied for the test to mean much")
 	}
 }

@@ -115,7 +115,8 @@ func (c *cloudScene) begin(verb string, nodes ...string) *history.Operation {
 func (c *cloudScene) do(verb string, nodes ...string) *history.Operation {
 	op := c.begin(verb, nodes...)
 	for _, node := range nodes {
-		if c.members[node] = true; verb == history.Detach {
+		c.members[node] = true
+		if verb == history.Detach {
 			delete(c.members, node)
 		}
 	}

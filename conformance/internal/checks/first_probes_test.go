@@ -48,7 +48,7 @@ func sequence(parts ...func(*scene)) func(*scene) {
 
 func TestFirstProbesAreHeldToTheStateThatHadSettled(t *testing.T) {
 	connects, holds := starts("client", timeline.ClusterIP, tcp, fresh, 0), starts("client", timeline.ClusterIP, tcp, kept, 20000)
-	deaf := func(s *scene) { s.fault(history.Disconnected, "a") }
+	disconnected := func(s *scene) { s.fault(history.Disconnected, "a") }
 	tell(t,
 		story{"a late client that is served", "", sequence(proven, connects, sends("t1", "t2"))},
 		story{"one that is reset at first", "availability", sequence(proven, connects, sends("reset", "reset", "t1"), settles, sends("t1"))},
@@ -57,7 +57,7 @@ func TestFirstProbesAreHeldToTheStateThatHadSettled(t *testing.T) {
 		story{"or in one that no canary has proven", "", sequence(proven, lists(tcp, "t2"), unproven, holds, sends("t1"))},
 		story{"which excuses nothing older", "convergence", sequence(lists(tcp, "t2"), proven, lists(tcp, "t2", "stranger"), unproven, holds, sends("t1"))},
 		story{"a step with no change needs no canary", "convergence", sequence(lists(tcp, "t2"), proven, unproven, holds, sends("t1"))},
-		story{"a node whose events are held", "", sequence(proven, deaf, lists(tcp, "t2"), proven, holds, sends("t1"))},
+		story{"a node whose events are held", "", sequence(proven, disconnected, lists(tcp, "t2"), proven, holds, sends("t1"))},
 	)
 }
 

@@ -114,7 +114,8 @@ func (s *edgeScene) through(kind string, mode timeline.Mode, backends string) {
 	s.route(kind, "route", "{backendRefs: ["+backends+"]}")
 	spec := timeline.Flow{Name: "flow", From: "client", Mode: mode}
 	var f history.Flow
-	if spec.To, f = s.destination(timeline.Protocol(kind[:3]), 53); kind == "HTTPRoute" {
+	spec.To, f = s.destination(timeline.Protocol(kind[:3]), 53)
+	if kind == "HTTPRoute" {
 		spec.To, f = s.destination(timeline.TCP, 80)
 		spec.HTTP = &timeline.Request{Path: "/cart/1"}
 	}

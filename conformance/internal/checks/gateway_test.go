@@ -31,7 +31,8 @@ func TestTrafficThroughAGateway(t *testing.T) {
 		return func(s *edgeScene) {
 			s.through(kind, mode, toDNS)
 			s.meet(1, map[bool]string{false: "t1", true: "u1"}[kind == "UDPRoute"])
-			if s.remove("ReferenceGrant", "default/allow"); settled {
+			s.remove("ReferenceGrant", "default/allow")
+			if settled {
 				s.settle()
 			}
 			s.meet(1, results...)

@@ -27,6 +27,7 @@ type scene struct {
 
 func newScene(t *testing.T) *scene {
 	s := &scene{t: t, book: objects.NewBook(), h: &history.History{Features: timeline.Features(), Steps: []history.Step{{}}}}
+	s.lack(timeline.FeatureSocketBalancing)
 	for i, h := range []history.Host{
 		{Name: "a", Kind: history.Node, Node: "a"}, {Name: "b", Kind: history.Node, Node: "b"},
 		{Name: "outside", Kind: history.Outside, Node: "a"}, {Name: "client", Kind: history.Pod, Node: "a"},

@@ -144,7 +144,8 @@ func (p *Provider) noteOperation(e cloud.Event) {
 	for _, endpoint := range e.Endpoints {
 		op.Nodes = append(op.Nodes, endpoint.Node)
 	}
-	if p.operations = append(p.operations, op); p.bodies[e.Balancer] == nil {
+	p.operations = append(p.operations, op)
+	if p.bodies[e.Balancer] == nil {
 		p.bodies[e.Balancer] = nil
 	}
 }
@@ -166,7 +167,8 @@ func (p *Provider) Record(h *history.History, now history.Time) (changed []histo
 	for _, name := range names {
 		o := history.Object{ObjectRef: timeline.ObjectRef{APIVersion: history.BalancerVersion, Kind: history.BalancerKind, Name: name}, At: now}
 		b := p.describe(name)
-		if o.Deleted = b == nil; b != nil {
+		o.Deleted = b == nil
+		if b != nil {
 			var failed error
 			o.Body, failed = json.Marshal(b)
 			err = errors.Join(err, failed)

@@ -65,7 +65,8 @@ func (r *run) pace(hurry []*tracker) {
 	for _, t := range r.flows {
 		interval := t.steady() * time.Duration(max(rate, maxRate)) / maxRate
 		if r.job.Sparse {
-			if interval = max(interval, sparseInterval); t.seen < t.wanted {
+			interval = max(interval, sparseInterval)
+			if t.seen < t.wanted {
 				interval = glanceInterval
 			}
 		}

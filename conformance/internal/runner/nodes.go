@@ -31,7 +31,8 @@ func (n *node) trackEvents(a timeline.Action, events *timeline.Events) {
 		delete(n.held, events.Resource)
 	case len(names) > 0:
 		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(events.Names, name) })
-		if n.held[events.Resource] = names; len(names) == 0 {
+		n.held[events.Resource] = names
+		if len(names) == 0 {
 			delete(n.held, events.Resource)
 		}
 	}

@@ -49,7 +49,7 @@ func play(t *testing.T, f *fake, steps story) *history.History {
 	return w.Play(func(int, string) {})
 }
 
-// slowOnChanges delays what the proxy hears of the scenario's own slices once traffic runs, but not the canary's.
+// slowOnChanges delays the proxy's events for the scenario's own slices once traffic runs, but not the canary's.
 func slowOnChanges(f *fake, lag time.Duration) *fake {
 	f.proxy.lag = func(c kubeapi.Change) time.Duration {
 		if strings.HasPrefix(c.Name, timeline.ReservedPrefix) || len(f.flows) == 0 {

@@ -30,8 +30,8 @@ type experiment struct {
 	// Batches of connections then go through the rules or programs that each one left on its last node.
 	Batches  int
 	Patience time.Duration
-	// Deaf ends each proxy before the changes, which it then cannot follow.
-	Deaf bool
+	// Stopped ends each proxy before the changes, which it then cannot follow.
+	Stopped bool
 }
 
 // samples are one proxy's.
@@ -102,7 +102,7 @@ func (n *node) round(into *samples) error {
 	if _, err := n.connect(batch, 0); err != nil {
 		return err
 	}
-	if n.Deaf {
+	if n.Stopped {
 		n.stop()
 		n.Patience = 100 * time.Millisecond
 	}

@@ -29,7 +29,7 @@ func TestTrafficThatDoesNotFollowIsNoticed(t *testing.T) {
 		t.Errorf("a Service that was never served gave %v", err)
 	}
 
-	_, err = experiment{Proxies: []proxy{native(sandbox.Self, 3)}, Rounds: 1, Changes: 1, Deaf: true, Patience: patience}.run(t)
+	_, err = experiment{Proxies: []proxy{native(sandbox.Self, 3)}, Rounds: 1, Changes: 1, Stopped: true, Patience: patience}.run(t)
 	if err == nil || !strings.Contains(err.Error(), "did not reach 198.19.1.3") {
 		t.Errorf("a change that no proxy saw gave %v", err)
 	}

@@ -89,7 +89,8 @@ func (c *Cluster) store(o reconcile.Object) reconcile.Object {
 	}
 	o.SetUID(old.GetUID())
 	o.SetCreationTimestamp(old.GetCreationTimestamp())
-	if o.SetGeneration(old.GetGeneration()); !equality.Semantic.DeepEqual(o.Object["spec"], old.Object["spec"]) {
+	o.SetGeneration(old.GetGeneration())
+	if !equality.Semantic.DeepEqual(o.Object["spec"], old.Object["spec"]) {
 		o.SetGeneration(old.GetGeneration() + 1)
 	}
 	if o.Object["status"] == nil && old.Object["status"] != nil {
@@ -145,7 +146,8 @@ func (c *Cluster) Write(_ context.Context, w reconcile.Write) (stored reconcile.
 	default:
 		stored = c.store(w.Object)
 	}
-	if c.writes = append(c.writes, fmt.Sprint(w.Verb, " ", keyOf(w.Object))); c.AfterWrite != nil {
+	c.writes = append(c.writes, fmt.Sprint(w.Verb, " ", keyOf(w.Object)))
+	if c.AfterWrite != nil {
 		c.AfterWrite()
 	}
 	return stored, nil

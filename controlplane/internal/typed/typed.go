@@ -66,7 +66,8 @@ type Store[T any] map[Name]*T
 func (s Store[T]) Observe(before, after reconcile.Object) (name Name, old, now *T) {
 	name = NameOf(cmp.Or(after, before))
 	old, now = s[name], Read[T](after)
-	if s[name] = now; now == nil {
+	s[name] = now
+	if now == nil {
 		delete(s, name)
 	}
 	return name, old, now

@@ -115,7 +115,8 @@ func (x *Index[T]) Find(namespace, pod labels.Set) map[T]bool {
 	for _, outer := range Terms(namespace) {
 		for _, inner := range podTerms {
 			for e := range x.byAnchor[anchor{outer, inner}] {
-				if x.Examined++; e.Namespaces.Matches(namespace) && e.Pods.Matches(pod) {
+				x.Examined++
+				if e.Namespaces.Matches(namespace) && e.Pods.Matches(pod) {
 					found[e.value] = true
 				}
 			}

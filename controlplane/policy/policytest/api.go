@@ -103,7 +103,8 @@ func (a *API) Write(_ context.Context, w reconcile.Write) (stored reconcile.Obje
 	default:
 		stored = a.Put(w.Object)
 	}
-	if a.Writes = append(a.Writes, w); a.Written != nil {
+	a.Writes = append(a.Writes, w)
+	if a.Written != nil {
 		a.Written()
 	}
 	return stored, nil

@@ -47,7 +47,8 @@ func (h *healthChecks) listen() (err error) {
 	}
 	wanted := map[uint16]bool{}
 	for source, check := range h.checks {
-		if wanted[check.Port] = true; h.servers[check.Port] != nil {
+		wanted[check.Port] = true
+		if h.servers[check.Port] != nil {
 			continue
 		}
 		if server, failed := h.host.Serve(fmt.Sprintf(":%d", check.Port), h.handler(check.Port)); failed != nil {

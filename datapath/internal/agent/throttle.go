@@ -29,8 +29,11 @@ func (t *throttle[K]) admit(now time.Time, events []K) (due []K, next time.Time)
 		if !open {
 			t.last = now.Add(t.window)
 			due, t.quiet[key] = append(due, key), t.last
-		} else if still[key] = true; next.IsZero() || end.Before(next) {
-			next = end
+		} else {
+			still[key] = true
+			if next.IsZero() || end.Before(next) {
+				next = end
+			}
 		}
 	}
 	t.waiting = still

@@ -230,7 +230,8 @@ func TestAffinityHoldsUntilTheClientIdlesOrItsBackendLeaves(t *testing.T) {
 		serve(all)
 		first := next().dst
 		for range 30 {
-			if r.wait(10 * time.Second); next().dst != first {
+			r.wait(10 * time.Second)
+			if next().dst != first {
 				t.Fatalf("the client left %s", first)
 			}
 		}
@@ -238,7 +239,8 @@ func TestAffinityHoldsUntilTheClientIdlesOrItsBackendLeaves(t *testing.T) {
 		rest.Active = slices.DeleteFunc(slices.Clone(all.Active), func(b plan.Backend) bool { return b.Addr == first })
 		serve(rest)
 		second := next().dst
-		if serve(all); second == first || next().dst != second {
+		serve(all)
+		if second == first || next().dst != second {
 			t.Fatalf("the client went from %s to %s, and did not stay", first, second)
 		}
 		afterIdling := map[int]packet{}

@@ -141,7 +141,8 @@ func (m *Machine) link(s side, program *ebpf.Program) error {
 	if err := m.pass(); err != nil {
 		return err
 	}
-	if m.links[s] = program; program == nil {
+	m.links[s] = program
+	if program == nil {
 		delete(m.links, s)
 	}
 	return nil

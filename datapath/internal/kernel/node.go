@@ -66,7 +66,8 @@ func (d *Datapath) hookDevices() (err error) {
 			continue
 		}
 		failed := d.hook(device, programs)
-		if d.hooked[device.Index] = failed == nil; failed != nil {
+		d.hooked[device.Index] = failed == nil
+		if failed != nil {
 			err = errors.Join(err, fmt.Errorf("attach to %s: %w", device.Name, failed))
 		}
 	}

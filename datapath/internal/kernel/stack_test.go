@@ -40,7 +40,8 @@ func functionsOf(program *ebpf.ProgramSpec) map[string]*function {
 		case in.OpCode == asm.Add.Op(asm.ImmSource) && in.Dst == fromFrame:
 			current.stack = max(current.stack, -int(in.Constant))
 		}
-		if fromFrame = asm.RFP; in.OpCode == asm.Mov.Op(asm.RegSource) && in.Src == asm.RFP {
+		fromFrame = asm.RFP
+		if in.OpCode == asm.Mov.Op(asm.RegSource) && in.Src == asm.RFP {
 			fromFrame = in.Dst
 		}
 	}

@@ -61,7 +61,8 @@ func TestTheMapsHoldWhatWasWrittenAndNothingElse(t *testing.T) {
 				}
 			}
 			got, err := r.Table()
-			if r.check(err); !maps.EqualFunc(got, want, plan.Entry.Equal) || !maps.EqualFunc(r.Entries(), want, plan.Entry.Equal) {
+			r.check(err)
+			if !maps.EqualFunc(got, want, plan.Entry.Equal) || !maps.EqualFunc(r.Entries(), want, plan.Entry.Equal) {
 				rt.Fatalf("the maps hold\n%v\nnot\n%v", got, want)
 			}
 		}

@@ -160,7 +160,8 @@ func TestChangesLeadWhereAFreshStartDoesAndThenNothingIsWritten(t *testing.T) {
 			}
 		}
 		n.writes = 0
-		if n.start(keying, longLife, slices.Concat(claims["a"], claims["b"])); n.writes != 0 {
+		n.start(keying, longLife, slices.Concat(claims["a"], claims["b"]))
+		if n.writes != 0 {
 			t.Fatalf("a restart made %d writes", n.writes)
 		}
 	})
@@ -203,7 +204,8 @@ func TestTheStrongerKindAndThenTheOlderObjectWins(t *testing.T) {
 	if winner() != "b" {
 		t.Error("the newer Service took the address")
 	}
-	if older.Entry.Kind = plan.ExternalIP; winner() != "a" {
+	older.Entry.Kind = plan.ExternalIP
+	if winner() != "a" {
 		t.Error("an external IP took a cluster IP")
 	}
 }

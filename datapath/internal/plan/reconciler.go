@@ -79,7 +79,8 @@ func (r *Reconciler) Set(source string, claims []Claim) {
 	for i := range claims {
 		r.mark(r.sites.at(claims[i].Frontend.Addr)).add(source, &claims[i])
 	}
-	if r.claims[source] = claims; len(claims) == 0 {
+	r.claims[source] = claims
+	if len(claims) == 0 {
 		delete(r.claims, source)
 	}
 }
@@ -126,7 +127,8 @@ func (r *Reconciler) pass() (failures []Failure, wrote bool, err error) {
 		}
 	}
 	for _, s := range r.dirty {
-		if s.dirty = false; len(s.claims)+len(s.actual) == 0 {
+		s.dirty = false
+		if len(s.claims)+len(s.actual) == 0 {
 			delete(r.sites, s.addr)
 		}
 	}

@@ -90,7 +90,8 @@ func TestTheWrapperComesOffBothSides(t *testing.T) {
 	if !maps.Equal(alone, want) {
 		t.Errorf("with no peer, got %v", alone)
 	}
-	if maps.Copy(want, metrics{"peer-ns": 80, "ratio": 0.25, "gross-ratio": 50.0 / 110}); !maps.Equal(beside, want) {
+	maps.Copy(want, metrics{"peer-ns": 80, "ratio": 0.25, "gross-ratio": 50.0 / 110})
+	if !maps.Equal(beside, want) {
 		t.Errorf("with a peer, got %v", beside)
 	}
 }

@@ -34,7 +34,8 @@ type printer struct {
 
 // paint makes text safe, and styles it.
 func (p *printer) paint(s style, text string) string {
-	if text = printable.Line(text); p.color {
+	text = printable.Line(text)
+	if p.color {
 		return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
 	}
 	return text

@@ -53,7 +53,8 @@ func count(condition bool) int {
 }
 
 func applyTo(members map[string]string, op history.Operation, node string) {
-	if members[node] = op.Zone; op.Verb == history.Detach {
+	members[node] = op.Zone
+	if op.Verb == history.Detach {
 		delete(members, node)
 	}
 }

@@ -70,8 +70,8 @@ func (d *derivation) derive() *service.Expectation {
 	return e
 }
 
-func (d *derivation) during(befalls func(history.Fault) bool) bool {
-	return slices.ContainsFunc(d.H.Faults, func(f history.Fault) bool { return f.Start <= d.Span.To && f.End > d.Span.From && befalls(f) })
+func (d *derivation) during(applies func(history.Fault) bool) bool {
+	return slices.ContainsFunc(d.H.Faults, func(f history.Fault) bool { return f.Start <= d.Span.To && f.End > d.Span.From && applies(f) })
 }
 
 // proxyFaults excuses what the scenario's damage does to requests, which pass the controller's own process.

@@ -16,6 +16,19 @@ var atRestart = map[*rules.Rule]struct{ down, starting *rules.Rule }{
 	udpFlowStays:               {flowsSurviveWhileDown, restartLosesNothing},
 }
 
+// atRollback has the rules that replace all others where a scenario's waiver says that only some targets promise a rollback.
+var atRollback = map[timeline.Promise]*rules.Rule{
+	timeline.Continuity: rollbackKeepsFlows, timeline.Availability: rollbackKeepsServices, timeline.Source: rollbackKeepsSources,
+}
+
+// rollsBack reports whether the probe was sent during such a rollback of its flow's Service.
+func (m *Model) rollsBack(f *history.Flow, p *history.Probe) bool {
+	step := m.H.StepAt(p.Sent)
+	return step > 0 && step <= len(m.H.Timeline.Steps) && slices.ContainsFunc(m.H.Timeline.Steps[step-1].Waivers, func(w timeline.Waiver) bool {
+		return w.Unless == timeline.FeatureProtocolDowngrade && slices.Contains(w.Flows, f.Name)
+	})
+}
+
 // blames is the role that answers for traffic which does not arrive as it should.
 func (m *Model) blames(f *history.Flow) timeline.Role {
 	switch {
@@ -34,6 +47,10 @@ func (m *Model) attribute(f *history.Flow, seq int, end history.Time, finding ru
 	stricter, aboutLoss := atRestart[finding.Rule]
 	if aboutLoss || f.To.Via == timeline.Gateway {
 		finding.Blames = m.blames(f)
+	}
+	if rule := atRollback[finding.Rule.Promise]; rule != nil && m.rollsBack(f, p) {
+		finding.Rule = rule
+		return finding
 	}
 	if !aboutLoss || Failure(p) == "" {
 		return finding

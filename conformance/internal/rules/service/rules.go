@@ -115,6 +115,18 @@ var (
 		ID: "restart-loses-nothing", Promise: timeline.Continuity, Blames: timeline.ProxyRole,
 		Text: "No open flow loses a packet while a component starts again or is replaced.",
 	}
+	rollbackKeepsServices = &rules.Rule{
+		ID: "rollback-keeps-services", Promise: timeline.Availability, Blames: timeline.ProxyRole,
+		Text: "With the feature protocol-downgrade, a Service that was made on the newer build takes new connections through a rollback.",
+	}
+	rollbackKeepsFlows = &rules.Rule{
+		ID: "rollback-keeps-flows", Promise: timeline.Continuity, Blames: timeline.ProxyRole,
+		Text: "With the feature protocol-downgrade, the open flows of a Service that was made on the newer build go on through a rollback.",
+	}
+	rollbackKeepsSources = &rules.Rule{
+		ID: "rollback-keeps-sources", Promise: timeline.Source, Blames: timeline.ProxyRole,
+		Text: "With the feature protocol-downgrade, the flows of a Service that was made on the newer build keep their addresses through a rollback.",
+	}
 	malformedIsDropped = &rules.Rule{
 		ID: "malformed-is-dropped", Promise: timeline.Integrity, Blames: timeline.ProxyRole,
 		Text: "A malformed packet reaches no backend.",
@@ -128,6 +140,7 @@ func Rules() []*rules.Rule {
 		newConnectionsSucceed, everyBackendIsReached, emptyServiceRefuses, connectionSurvives, affinityHolds,
 		sourceIsKept, answerComesFromService, sourceRangesHold, payloadIsIntact, healthCheckPasses,
 		healthCheckFails, healthCheckCloses, udpFlowStays, connectionOutlivesEndpoint, servesWhileDown,
-		flowsSurviveWhileDown, restartRefusesNothing, restartLosesNothing, malformedIsDropped,
+		flowsSurviveWhileDown, restartRefusesNothing, restartLosesNothing,
+		rollbackKeepsServices, rollbackKeepsFlows, rollbackKeepsSources, malformedIsDropped,
 	}
 }

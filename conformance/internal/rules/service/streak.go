@@ -24,7 +24,8 @@ func (s *Streak) Add(p *history.Probe, findings []rules.Finding) {
 	if p.Defect != "" {
 		return
 	}
-	if s.Length++; s.reached == nil {
+	s.Length++
+	if s.reached == nil {
 		s.reached = oracle.Set{}
 	}
 	for _, a := range p.Arrivals {

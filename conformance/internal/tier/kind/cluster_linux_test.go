@@ -184,7 +184,7 @@ const (
 
 func TestMain(m *testing.M) {
 	// The table of roles imports this package, and so cannot be imported here.
-	if serve := map[string]func(*cluster.Caller) error{shardsRole: runShards, cluster.WardenRole: cluster.ServeWarden, cluster.CreatorRole: cluster.ServeCreator}[os.Args[0]]; serve != nil {
+	if serve := map[string]func(*cluster.Caller) error{shardsRole: runShards, cluster.SupervisorRole: cluster.ServeSupervisor, cluster.CreatorRole: cluster.ServeCreator}[os.Args[0]]; serve != nil {
 		cluster.Serve(serve)
 	}
 	os.Exit(m.Run())

@@ -178,7 +178,8 @@ func (s *survey) rest() {
 			}
 		}
 	}
-	if delete(s.changed, ""); len(s.changed) == 0 {
+	delete(s.changed, "")
+	if len(s.changed) == 0 {
 		return
 	}
 	s.goals[s.writes] = map[string]goal{}

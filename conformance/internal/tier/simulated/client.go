@@ -164,7 +164,8 @@ func (c *client) Release(resource string, names ...string) {
 		for _, name := range names {
 			c.flush(w, func(v *version) bool { return v.name == name })
 		}
-		if c.flush(w, every); !w.listed {
+		c.flush(w, every)
+		if !w.listed {
 			c.listLater(w, c.delay())
 		}
 	}

@@ -87,7 +87,8 @@ func (c *crowd) broken(rounds int) (count int) {
 // holdCrowd takes so many flows, half TCP and half UDP, through the steps on one node, and counts those that break.
 func holdCrowd(t testing.TB, size int, steps func(*scenarios.Script, *scenarios.Pods)) int {
 	check := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

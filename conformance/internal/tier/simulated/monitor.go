@@ -76,10 +76,12 @@ func (m *monitor) conclude(passed bool) {
 	m.stream.Reset()
 	m.timer.Stop()
 	in := m.instance
-	if m.stream = nil; in.monitors[m.check] != m {
+	m.stream = nil
+	if in.monitors[m.check] != m {
 		return
 	}
-	if m.failures++; passed {
+	m.failures++
+	if passed {
 		m.failures = 0
 	}
 	if passed || m.failures >= balancer.DefaultFailures {

@@ -23,7 +23,7 @@ var roles = map[string]func(){
 	netns.APIRole:      func() { sandbox.Serve(netns.ServeRealAPI) },
 
 	kind.WorldRole:      func() { cluster.Serve(kind.ServeWorld) },
-	cluster.WardenRole:  func() { cluster.Serve(cluster.ServeWarden) },
+	cluster.SupervisorRole:  func() { cluster.Serve(cluster.ServeSupervisor) },
 	cluster.CreatorRole: func() { cluster.Serve(cluster.ServeCreator) },
 
 	runner.AgentRole:      func() { execute(datapath.Command()) },

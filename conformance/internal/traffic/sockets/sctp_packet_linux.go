@@ -53,7 +53,8 @@ func decodeSCTP(b []byte) (sctpPacket, bool) {
 		return sctpPacket{}, false
 	}
 	sum, length := binary.LittleEndian.Uint32(b[8:]), int(binary.BigEndian.Uint16(b[sctpHeader+2:]))
-	if clear(b[8:sctpHeader]); sum != crc32.Checksum(b, castagnoli) || length < chunkHeader || sctpHeader+length > len(b) {
+	clear(b[8:sctpHeader])
+	if sum != crc32.Checksum(b, castagnoli) || length < chunkHeader || sctpHeader+length > len(b) {
 		return sctpPacket{}, false
 	}
 	return sctpPacket{

@@ -65,7 +65,8 @@ func (b *bench) open(spec timeline.Flow, to netip.Addr) *traffic.Flow {
 
 func (b *bench) openFrom(from traffic.Host, spec timeline.Flow, to netip.Addr) *traffic.Flow {
 	record := history.Flow{Flow: spec, Client: b.client.Addrs[0], Addr: netip.AddrPortFrom(to, testPort)}
-	if record.To.Family = timeline.IPv4; to.Is6() {
+	record.To.Family = timeline.IPv4
+	if to.Is6() {
 		record.To.Family, record.Client = timeline.IPv6, b.client.Addrs[1]
 	}
 	f := b.Open(from, record)
@@ -158,7 +159,8 @@ func TestOnlyItsDefectKeepsACraftedPacketFromArriving(t *testing.T) {
 		f := b.open(flowOf(timeline.UDP, timeline.Malformed), addr)
 		defects := map[string]bool{}
 		for _, p := range b.await(f, 4*ipv4Defects) {
-			if defects[p.Defect] = true; (p.Defect == "") != (len(p.Arrivals) == 1) {
+			defects[p.Defect] = true
+			if (p.Defect == "") != (len(p.Arrivals) == 1) {
 				t.Errorf("to %s: %+v", addr, p)
 			}
 		}

@@ -56,7 +56,8 @@ func balanceService(g *generator) {
 	c.balanced = g.services[0]
 	balanced := c.balanced.settings
 	balanced.kind, balanced.foreign = timeline.LoadBalancer, false
-	if g.edit(c.balanced, balanced); g.chance(25) {
+	g.edit(c.balanced, balanced)
+	if g.chance(25) {
 		g.do((*scenarios.Service).Edit, c.balanced.ref, call(scenarios.Internal))
 	}
 }

@@ -98,7 +98,8 @@ func (g *generator) newGroup() *group {
 	}
 	made.ref = g.let(name, (*scenarios.Script).Pods, g.s, name, program.Number(n, 1), options)
 	for i := range n {
-		if made.members = append(made.members, &pod{state: timeline.Ready}); len(nodes) == len(g.nodes) {
+		made.members = append(made.members, &pod{state: timeline.Ready})
+		if len(nodes) == len(g.nodes) {
 			nodes = g.nodes
 		}
 		made.members[i].node = nodes[i%len(nodes)]

@@ -80,7 +80,8 @@ func (g *generator) runController(c timeline.Controller) {
 func probeGateway(g *generator) {
 	e := state[edge](g)
 	from := g.sender(pick(g, g.nodes...), true)
-	if g.hold(from, e.ref); g.chance(40) {
+	g.hold(from, e.ref)
+	if g.chance(40) {
 		g.hold(from, call((*scenarios.Gateway).Requests, e.ref, 8080, pick(g, "/cart", "shop.test/cart/1", "shop.test/ version:2")))
 	}
 }

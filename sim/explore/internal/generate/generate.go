@@ -113,7 +113,8 @@ func (target Target) Generate(seed uint64) (program.Program, error) {
 
 func (g *generator) write(salts []uint64) program.Program {
 	for draw, salt := range salts {
-		if g.Rand = rand.New(rand.NewPCG(hash(g.seed, "draw", uint64(draw), salt), g.seed)); draw == 0 {
+		g.Rand = rand.New(rand.NewPCG(hash(g.seed, "draw", uint64(draw), salt), g.seed))
+		if draw == 0 {
 			g.start(salt)
 		} else {
 			g.step()

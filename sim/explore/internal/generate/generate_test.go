@@ -88,7 +88,8 @@ func TestTimelinesKeepToWhatCanBeRun(t *testing.T) {
 	steps := 0
 	for seed := range uint64(100) {
 		line := generated(t, target, seed)
-		if steps += len(line.Steps); len(line.Needs()) > 0 || line.Interrupts() || line.Build != "" {
+		steps += len(line.Steps)
+		if len(line.Needs()) > 0 || line.Interrupts() || line.Build != "" {
 			t.Errorf("seed %d needs %v, interrupts or pins", seed, line.Needs())
 		}
 	}
@@ -122,7 +123,8 @@ func TestTimelinesWithoutARightOutcomeAreRefused(t *testing.T) {
 			s.HostPort(a, "", scenarios.TCP(53))
 		}},
 		"downgrade": {unpromisedDowngrade, func(s *scenarios.Script, _ *scenarios.Node, pods *scenarios.Pods, _ *scenarios.Service, unfair bool) {
-			if s.Upgrade(); unfair {
+			s.Upgrade()
+			if unfair {
 				s.Service("new", scenarios.TCP(80).To(pods))
 			}
 			s.Downgrade()

@@ -59,7 +59,8 @@ func (g *generator) publish(on *node, at timeline.NodeAddress, ports []expr) (wa
 func clashingHostPorts(t *timeline.Timeline, _ []timeline.Feature) string {
 	live := map[string]*timeline.Pod{}
 	for a := range t.Actions() {
-		if delete(live, a.DeletePod+a.KillPod); a.AddPod == nil || len(a.AddPod.HostPorts) == 0 {
+		delete(live, a.DeletePod+a.KillPod)
+		if a.AddPod == nil || len(a.AddPod.HostPorts) == 0 {
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(live)) {

@@ -147,7 +147,8 @@ func relabelNamespace(g *generator) bool {
 func delayPolicyEvents(g *generator) bool {
 	resource, controller := pick(g, "sharedpolicies", "addresssets", "addresssets", "pods"), &state[policies](g).controller
 	if g.chance(35) {
-		if resource = pick(g, resource, "networkpolicies", "namespaces"); len(controller.held) > 0 {
+		resource = pick(g, resource, "networkpolicies", "namespaces")
+		if len(controller.held) > 0 {
 			return false
 		}
 		controller.held = []string{resource}

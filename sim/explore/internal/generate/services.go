@@ -75,7 +75,8 @@ func deleteService(g *generator) bool {
 	if !ok {
 		return false
 	}
-	if svc.deleted = true; g.chance(25) {
+	svc.deleted = true
+	if g.chance(25) {
 		g.emit(call((*scenarios.Service).Orphan, svc.ref).Or((*scenarios.Service).Delete))
 	} else {
 		g.do((*scenarios.Service).Delete, svc.ref)
@@ -85,7 +86,8 @@ func deleteService(g *generator) bool {
 			return false
 		}
 		old := svc.settings
-		if svc.deleted = false; g.chance(30) {
+		svc.deleted = false
+		if g.chance(30) {
 			svc.settings = g.varied(old)
 		}
 		g.do((*scenarios.Service).Create, svc.ref, svc.changesFrom(old))

@@ -69,7 +69,8 @@ func (g *generator) varied(s settings) settings {
 		}
 	})
 	pick(g, changes...)()
-	if s.externalLocal = s.externalLocal && s.external(); s.kind != timeline.LoadBalancer {
+	s.externalLocal = s.externalLocal && s.external()
+	if s.kind != timeline.LoadBalancer {
 		s.allowed = nil
 	}
 	return s

@@ -59,7 +59,8 @@ func (g *generator) set(pods *group, state timeline.State, listed []*pod) bool {
 	}
 	g.do((*scenarios.Pods).Set, pods.ref, state, g.podRefs(pods, listed))
 	for _, p := range listed {
-		if p.state = state; !slices.Contains(pods.members, p) {
+		p.state = state
+		if !slices.Contains(pods.members, p) {
 			pods.members = append(pods.members, p)
 		}
 	}
@@ -140,7 +141,8 @@ func contradictorySlices(t *timeline.Timeline, _ []timeline.Feature) string {
 	live := map[string]*timeline.Slice{}
 	for _, step := range append([]timeline.Step{{Do: t.Setup}}, t.Steps...) {
 		for _, a := range step.Do {
-			if delete(live, a.DeleteSlice); a.PutSlice != nil {
+			delete(live, a.DeleteSlice)
+			if a.PutSlice != nil {
 				live[a.PutSlice.Name] = a.PutSlice
 			}
 		}

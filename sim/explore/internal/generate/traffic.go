@@ -29,7 +29,8 @@ type hold struct {
 
 func (g *generator) startTraffic() {
 	for _, svc := range g.services {
-		if g.probe(svc); svc.external() && len(g.services) == 1 && !g.brief {
+		g.probe(svc)
+		if svc.external() && len(g.services) == 1 && !g.brief {
 			g.probe(svc)
 		}
 	}

@@ -114,7 +114,8 @@ func (e Expr) Optional(i int) bool {
 
 // Without returns the expression less its argument i.
 func (e Expr) Without(i int) Expr {
-	if e.Args = slices.Delete(slices.Clone(e.Args), i, i+1); e.Kind == Composite {
+	e.Args = slices.Delete(slices.Clone(e.Args), i, i+1)
+	if e.Kind == Composite {
 		e.Fields = slices.Delete(slices.Clone(e.Fields), i, i+1)
 	}
 	return e

@@ -78,7 +78,8 @@ func (m *machine) call(e Expr) []reflect.Value {
 	args, call := make([]reflect.Value, len(e.Args)), function.Call
 	for i, arg := range e.Args {
 		want := signature.In(min(i, last))
-		if args[i] = m.value(arg); m.err != nil {
+		args[i] = m.value(arg)
+		if m.err != nil {
 			return nil
 		}
 		if e.Optional(i) && len(args) == last+1 && args[i].Type() == want {
@@ -86,7 +87,8 @@ func (m *machine) call(e Expr) []reflect.Value {
 		} else if e.Optional(i) {
 			want = want.Elem()
 		}
-		if args[i] = m.assign(arg, args[i], want); m.err != nil {
+		args[i] = m.assign(arg, args[i], want)
+		if m.err != nil {
 			m.err = fmt.Errorf("%s: %w", nameOf(e.Head), m.err)
 			return nil
 		}
@@ -139,7 +141,8 @@ func (m *machine) composite(e Expr) reflect.Value {
 		if m.err != nil || !field.CanSet() {
 			return m.fail("a %s has no field %s", made.Type(), name)
 		}
-		if v = m.assign(e.Args[i], v, field.Type()); m.err != nil {
+		v = m.assign(e.Args[i], v, field.Type())
+		if m.err != nil {
 			return v
 		}
 		field.Set(v)

@@ -69,7 +69,8 @@ func (x *search) exhaust(ctx context.Context, pass func(program.Program) []progr
 			if _, known := x.known[c.digest]; !known {
 				x.Runs++
 			}
-			if x.known[c.digest] = c.fails; c.fails {
+			x.known[c.digest] = c.fails
+			if c.fails {
 				x.Program, x.size, x.Minimal = c.program, c.size, false
 				candidates, next = pass(x.Program), c.index
 				if x.Adopted != nil {

@@ -15,24 +15,24 @@ import (
 // The roles of the caller's executable, by argv[0].
 // The roles that a cluster needs of the executable.
 const (
-	WardenRole  = "throughline:kind-warden"
-	CreatorRole = "throughline:kind-creator"
+	SupervisorRole = "throughline:kind-supervisor"
+	CreatorRole    = "throughline:kind-creator"
 )
 
-// order is what the warden and the creator are told.
+// order is what the supervisor and the creator are told.
 type order struct {
 	Site
 	// Cache and Tag are set for the assembled image.
 	Cache, Tag string
 }
 
-// enclosed reports whether the engine runs in the warden's namespaces.
+// enclosed reports whether the engine runs in the supervisor's namespaces.
 func (o order) enclosed() bool { return o.Cache != "" && o.Engine == podman }
 
 func (o order) cache() cache { return cache{o.Cache, o.Tag} }
 
-// ServeWarden is the main function of [WardenRole]. It prepares the cluster's place, waits until the caller has gone, and clears it.
-func ServeWarden(caller *Caller) error {
+// ServeSupervisor is the main function of [SupervisorRole]. It prepares the cluster's place, waits until the caller has gone, and clears it.
+func ServeSupervisor(caller *Caller) error {
 	var o order
 	if err := caller.Receive(&o); err != nil {
 		return err
@@ -48,7 +48,7 @@ func ServeWarden(caller *Caller) error {
 		_, _ = io.Copy(io.Discard, os.Stdin) // an error too means that the caller has gone
 		asked <- syscall.SIGHUP
 	}()
-	_ = caller.Send(true) // if nobody hears, the input ends as well
+	_ = caller.Send(true) // if the caller is gone, the input ends as well
 	<-asked
 	return end()
 }
@@ -67,7 +67,7 @@ func (o order) claim() (end func() error, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	// What a killed warden left goes first.
+	// What a killed supervisor left goes first.
 	if err := errors.Join(o.remove(), os.Mkdir(o.Dir, 0o700)); err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (c *Caller) Send(v any) error {
 func Serve(body func(*Caller) error) {
 	syscall.CloseOnExec(answersFD)
 	syscall.CloseOnExec(lifelineFD)
-	if os.Args[0] != WardenRole {
+	if os.Args[0] != SupervisorRole {
 		go func() {
 			_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline")) // it ends when the caller does
 			_ = syscall.Kill(0, syscall.SIGKILL)                           // this process and its own group
