@@ -36,7 +36,7 @@ ROOT := $(SUDO) env "PATH=$$PATH"
 quote = '$(subst ','\'',$(value $(1)))'
 SETTINGS := TARGET FROM TO WITH TIER API IMAGE FOCUS LABEL SHARD SEED BASELINE OUT
 
-.PHONY: conformance test test-race build lint generate kube-proxy track-record release clean help
+.PHONY: conformance test test-race build lint apidiff generate kube-proxy track-record release clean help
 
 conformance: ## run the catalog as a parallel Ginkgo suite, and write the report into out/
 	$(GO) build -o .tools/ginkgo github.com/onsi/ginkgo/v2/ginkgo
@@ -56,6 +56,23 @@ build: ## build bin/throughline
 
 lint: ## run golangci-lint, which includes go vet
 	golangci-lint run ./...
+
+# The last release, and the packages that it promised.
+RELEASE ?= 9f2de5c
+PROMISED := scenarios scenarios/timeline scenarios/catalog conformance conformance/history conformance/matchers reports controlplane/subset
+
+apidiff: ## check that the promised packages have only gained since the last release
+ifeq ($(shell git cat-file -t $(RELEASE) 2>/dev/null),)
+	@echo "apidiff was not run: this copy has no git history with the release $(RELEASE)" >&2
+else
+	$(GO) build -o .tools/apidiff golang.org/x/exp/cmd/apidiff
+	rm -rf .tools/released && mkdir .tools/released && git archive $(RELEASE) | tar -x -C .tools/released
+	@set -e; for package in $(PROMISED); do \
+		(cd .tools/released && ../apidiff -w api $(MODULE)/$$package); \
+		broken=$$(.tools/apidiff -incompatible .tools/released/api $(MODULE)/$$package); \
+		[ -z "$$broken" ] || { echo "$$package: $$broken" >&2; exit 1; }; \
+	done
+endif
 
 generate: ## rebuild the BPF objects (needs clang-19 and llvm-19) and the generated pages of docs/
 	$(GO) generate ./...

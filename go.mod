@@ -116,4 +116,5 @@ require (
 tool (
 	github.com/cilium/ebpf/cmd/bpf2go
 	github.com/onsi/ginkgo/v2/ginkgo
+	golang.org/x/exp/cmd/apidiff
 )

@@ -3,7 +3,6 @@ format: 2
 name: traefik
 roles: [gateway]
 controllerName: traefik.io/gateway-controller
-features: [ipv6]
 command: [traefik, --configFile=$(FILES)/traefik.yaml]
 versionCommand: [traefik, version]
 ready:

@@ -60,7 +60,7 @@ func parseCilium(spec string) (*Target, error) {
 	return t, t.chooseSubset(options[subsetOption])
 }
 
-// ciliumFeatures lists what the programs do under the map writer. docs/cilium.md says why each other feature is lacking.
+// ciliumFeatures lists what the programs do under the map writer. docs/cilium-bpf.md says why each other feature is lacking.
 func ciliumFeatures(traits cilium.Traits) []timeline.Feature {
 	has := map[timeline.Feature]bool{
 		timeline.FeatureExternalPolicy: true, timeline.FeatureHairpin: true, timeline.FeatureHealthCheck: true,
