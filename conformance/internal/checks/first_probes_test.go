@@ -69,11 +69,15 @@ func TestAFixedUDPPortResumesOnlyWhatItCouldHaveBegun(t *testing.T) {
 		earlier := timeline.Flow{Name: "flow", SourcePort: 20000, To: timeline.Destination{Protocol: udp}}
 		s.h.Timeline.Steps[len(s.h.Timeline.Steps)-1].Do = []timeline.Action{{StartFlows: []timeline.Flow{earlier}}}
 	}
+	dies := func(s *scene) { s.fault(history.Dead, "u1") }
+	sockets := func(port uint16) func(*scene) { return starts("client", timeline.ClusterIP, udp, fresh, port) }
 	shutOut := func(s *scene) { s.edit(func(dns *timeline.Service) { dns.SourceRanges = []string{"stranger"} }) }
 	inside, outside := starts("client", timeline.ClusterIP, udp, kept, 20000), starts("outside", timeline.LoadBalancer, udp, kept, 20000)
 	tell(t,
 		story{"a port that was in use while the backend was ready", "", sequence(proven, usedBefore, terminates, proven, inside, sends("u1"))},
 		story{"a port that was not", "convergence", sequence(proven, terminates, proven, inside, settles, sends("u1"))},
+		story{"new sockets on a port that may lead to a dead backend", "", sequence(proven, usedBefore, terminates, dies, proven, sockets(20000), settles, sends("lost"))},
+		story{"and on other ports", "availability", sequence(proven, usedBefore, terminates, dies, proven, sockets(0), settles, sends("lost"))},
 		story{"a client that was always outside the source ranges", "isolation", sequence(shutOut, proven, outside, settles, sends("u1"))},
 	)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/oracle"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -37,8 +38,15 @@ func (j *Judge) outcome(p *history.Probe, e *Expectation) {
 
 // strays reports whether a datagram that vanished may have gone to a damaged or forbidden backend, which its flow was free to take and may keep.
 func (j *Judge) strays(p *history.Probe, e *Expectation) bool {
-	return !j.Stream() && !j.Flow.Fresh() && len(p.Arrivals) == 0 && !e.MustStay[j.on.Backend] &&
-		(e.Permits != nil && e.MayFail || slices.ContainsFunc(e.MayStay.Sorted(), func(b netip.AddrPort) bool { return e.Impaired[b.Addr()] }))
+	if j.Stream() || len(p.Arrivals) > 0 || e.MustStay[j.on.Backend] {
+		return false
+	}
+	impaired := slices.DeleteFunc(e.MayStay.Sorted(), func(b netip.AddrPort) bool { return !e.Impaired[b.Addr()] })
+	if !j.Flow.Fresh() {
+		return e.Permits != nil && e.MayFail || len(impaired) > 0
+	}
+	// To the network, a new socket on a fixed port goes on with the flow of the last.
+	return j.Flow.SourcePort != 0 && slices.ContainsFunc(impaired, func(b netip.AddrPort) bool { return j.sinceOpened(oracle.At(p.Sent)).New[b] })
 }
 
 // caughtLeaving reports whether a new connection may have been given to a backend just as that was taken away.

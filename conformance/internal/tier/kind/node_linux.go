@@ -19,8 +19,15 @@ type node struct {
 func (s *substrate) AddNode(name string) (_ world.Node, err error) {
 	n := &node{machine: s.machines.named(name), s: s, name: name}
 	s.nodes[name] = n.Namespace
-	if s.taps[name], err = s.machines.network.Tap(n.Namespace); err != nil || !s.job.Timeline.IsLate(name) {
-		return n, err
+	if s.taps[name], err = s.machines.network.Tap(n.Namespace); err != nil {
+		return nil, err
+	}
+	switch t := &s.job.Timeline; {
+	case t.IsLate(name):
+	case t.Cloud != nil && n.object().Spec.ProviderID != "":
+		return n, n.register()
+	default:
+		return n, nil
 	}
 	if err := n.setKubelet(false); err != nil {
 		return nil, err
