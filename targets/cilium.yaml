@@ -33,8 +33,13 @@ requires:
 # The agent compiles its programs at each start, and again for the first pod.
 startDeadline: 2m
 deadline: 30s
+# The health port answers while the last build's programs still run. This build's do once every endpoint is ready.
 ready:
   http: http://127.0.0.1:9879/healthz
+  command:
+    - sh
+    - -c
+    - cilium-dbg endpoint list -o 'jsonpath={[*].status.state}' | grep -Eq '^(ready ?)+$' || { echo not every endpoint is ready; sleep 1; exit 1; }
 hooks:
   dump: [sh, -c, "cilium-dbg service list; cilium-dbg bpf lb list; cilium-dbg endpoint list"]
 mounts:

@@ -235,7 +235,7 @@ func aCustomResourceKeepsItsVersion(s *session) {
 func mistakesAreNamed(s *session) {
 	for object, want := range map[string]string{
 		`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "dat": {}}`: `unknown field "dat"`,
-		`{"apiVersion": "apps/v1", "kind": "Deploymant", "metadata": {"name": "a"}}`:      "no kind Deploymant",
+		`{"apiVersion": "apps/v1", "kind": "Deploymant", "metadata": {"name": "a"}}`:      `no kind "Deploymant"`,
 	} {
 		if _, err := s.Apply([]byte(object)); err == nil || !strings.Contains(err.Error(), want) {
 			s.t.Errorf("got %v, want %q", err, want)
@@ -251,7 +251,7 @@ func mistakesAreNamed(s *session) {
 	}
 	s.get("/api/v1/namespaces/default/pods/absent")
 	s.get("/apis/absent.example/v1/things")
-	if got := s.Unserved(); !slices.Equal(got, []string{"GET /apis/absent.example/v1/things: no such path"}) {
+	if got := s.Unserved(); !slices.Equal(got, []string{"GET /api/v1/namespaces/default/pods/absent: 404, there is no such object", "GET /apis/absent.example/v1/things: no such path"}) {
 		s.t.Errorf("unserved: %q", got)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -14,7 +15,7 @@ func (s *Source) Command(ctx context.Context, program string, args ...string) *e
 	if !s.IsImage() {
 		return command
 	}
-	command.Dir, command.Env = "/", append(s.Env[:len(s.Env):len(s.Env)], "PATH="+strings.Join(s.Path(), ":"))
+	command.Dir, command.Env = "/", slices.Concat(s.Env, []string{"PATH=" + strings.Join(s.Path(), ":")})
 	command.SysProcAttr = &syscall.SysProcAttr{Chroot: s.Dir, Cloneflags: syscall.CLONE_NEWNET}
 	if os.Geteuid() != 0 {
 		command.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER

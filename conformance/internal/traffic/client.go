@@ -142,16 +142,14 @@ func (c *client) readAnswer(stream []byte) (used int) {
 }
 
 func (c *client) readResponse(stream []byte) (used int) {
-	response, body, length, err := nextResponse(stream)
+	head, body, length, err := nextResponse(stream)
 	if errors.Is(err, ErrIncomplete) {
 		return 0
 	}
-	if response != nil {
-		c.flow.record.Probes[c.seq].Status = response.StatusCode
-	}
-	sound := err == nil && length == len(stream) && (response.StatusCode != http.StatusOK || c.isAnswer(body))
+	c.flow.record.Probes[c.seq].Status = head.status
+	sound := err == nil && length == len(stream) && (head.status != http.StatusOK || c.isAnswer(body))
 	c.answered(sound)
-	if sound && response.Close {
+	if sound && head.closes {
 		c.flow.drop(c, true)
 	}
 	return len(stream)

@@ -84,10 +84,10 @@ func (f *fake) Inject(packet []byte) error {
 }
 
 // start opens a flow, and lets it send one probe in each of the ticks that follow.
-func (f *fake) start(spec timeline.Flow, ticks time.Duration) *Flow {
+func (f *fake) start(spec timeline.Flow, ticks int) *Flow {
 	flow := f.Open(f, history.Flow{Flow: spec, Client: clientAddr, Addr: serverAddr})
 	flow.Pace(fakeTick)
-	f.Advance(ticks * fakeTick)
+	f.Advance(time.Duration(ticks) * fakeTick)
 	return flow
 }
 

@@ -53,14 +53,22 @@ func NextRequest(stream []byte) (request *http.Request, body []byte, length int,
 	return request, body, length, err
 }
 
-func nextResponse(stream []byte) (response *http.Response, body []byte, length int, err error) {
-	body, length, err = nextBody(stream, func(r *bufio.Reader) (_ io.ReadCloser, err error) {
-		if response, err = http.ReadResponse(r, nil); err != nil {
+// responseHead is what a client needs of a response's head.
+type responseHead struct {
+	status int
+	closes bool
+}
+
+func nextResponse(stream []byte) (head responseHead, body []byte, length int, err error) {
+	body, length, err = nextBody(stream, func(r *bufio.Reader) (io.ReadCloser, error) {
+		response, err := http.ReadResponse(r, nil)
+		if err != nil {
 			return nil, err
 		}
+		head = responseHead{response.StatusCode, response.Close}
 		return response.Body, nil
 	})
-	return response, body, length, err
+	return head, body, length, err
 }
 
 func nextBody(stream []byte, parse func(*bufio.Reader) (io.ReadCloser, error)) (body []byte, length int, err error) {

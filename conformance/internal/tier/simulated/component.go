@@ -160,7 +160,7 @@ func (c *component) gaps() (gaps []timeline.Interrupt) {
 }
 
 // spawn starts a thread. An error of its ends the process.
-func (p *process) spawn(body func(*thread) error) *thread {
+func (p *process) spawn(body func(*thread) error) {
 	c := p.component
 	t := &thread{process: p, busy: true, counts: true}
 	t.Process = c.clock.Go(0, func(*sim.Process) {
@@ -175,5 +175,4 @@ func (p *process) spawn(body func(*thread) error) *thread {
 		c.end(exit)
 	})
 	p.threads = append(p.threads, t)
-	return t
 }

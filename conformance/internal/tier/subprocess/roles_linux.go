@@ -22,9 +22,9 @@ var roles = map[string]func(){
 	netns.ExaminerRole: func() { sandbox.Serve(netns.ServeExamination) },
 	netns.APIRole:      func() { sandbox.Serve(netns.ServeRealAPI) },
 
-	kind.WorldRole:      func() { cluster.Serve(kind.ServeWorld) },
-	cluster.SupervisorRole:  func() { cluster.Serve(cluster.ServeSupervisor) },
-	cluster.CreatorRole: func() { cluster.Serve(cluster.ServeCreator) },
+	kind.WorldRole:         func() { cluster.Serve(kind.ServeWorld) },
+	cluster.SupervisorRole: func() { cluster.Serve(cluster.ServeSupervisor) },
+	cluster.CreatorRole:    func() { cluster.Serve(cluster.ServeCreator) },
 
 	runner.AgentRole:      func() { execute(datapath.Command()) },
 	runner.ControllerRole: func() { execute(controlplane.Command()) },
