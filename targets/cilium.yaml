@@ -46,8 +46,20 @@ mounts:
   - {source: $(SOURCE)/var/lib/cilium/bpf, target: /var/lib/cilium/bpf}
   - {source: $(CGROUP_ROOT), target: /run/cilium/cgroupv2}
   - {source: $(NETNS_DIR), target: /run/cilium/netns}
-  # The agent reads this file, which a kernel without modules lacks.
-  - {source: /dev/null, target: /proc/modules}
+  - {source: $(FILES)/modules, target: /proc/modules}
+# The agent would load these into the machine's kernel, or die, though it installs no iptables rule here.
+files:
+  modules: |
+    ip_tables 0 0 - Live 0x0
+    iptable_nat 0 0 - Live 0x0
+    iptable_mangle 0 0 - Live 0x0
+    iptable_raw 0 0 - Live 0x0
+    iptable_filter 0 0 - Live 0x0
+    ip6_tables 0 0 - Live 0x0
+    ip6table_mangle 0 0 - Live 0x0
+    ip6table_raw 0 0 - Live 0x0
+    ip6table_filter 0 0 - Live 0x0
+    xt_socket 0 0 - Live 0x0
 cni:
   mode: primary
   plugins: [{type: cilium-cni}]

@@ -9,6 +9,7 @@ import (
 )
 
 // endsWithObjects checks the number of SharedPolicies that the policies of the default namespace have in the end.
+// Other policy engines have none.
 func endsWithObjects(want int) func(*history.History) []history.Violation {
 	return func(h *history.History) []history.Violation {
 		used := map[string]bool{}
@@ -20,7 +21,7 @@ func endsWithObjects(want int) func(*history.History) []history.Violation {
 				}
 			}
 		}
-		if len(used) == want {
+		if len(used) == want || !h.Native(timeline.PolicyRole) {
 			return nil
 		}
 		return []history.Violation{{

@@ -29,8 +29,8 @@ type row struct {
 	// promise is what the affected side must break.
 	promise       timeline.Promise
 	fails, passes side
-	// waived means that the affected side passes, but only because the scenario waives the promise for it.
-	waived bool
+	// besides is a promise that the passing side breaks too, for another cause.
+	besides timeline.Promise
 }
 
 // side is what the scenario is run on.
@@ -49,7 +49,7 @@ func main() {
 	var s settings
 	flag.StringVar(&s.throughline, "throughline", "throughline", "the program to run")
 	flag.StringVar(&s.kubeProxy, "kube-proxy", "", "the folder with a folder for each kube-proxy release")
-	flag.StringVar(&s.cilium, "cilium", "", "the folder with a folder of BPF objects for each Cilium release")
+	flag.StringVar(&s.cilium, "cilium", "", "the folder with a folder for each Cilium release, laid out as its image is")
 	flag.StringVar(&s.out, "out", "out/track-record", "the folder for the reports")
 	flag.IntVar(&s.repeat, "repeat", 1, "how many times each verdict must hold")
 	versions := flag.Bool("versions", false, "only print the kube-proxy releases that are needed")
@@ -91,7 +91,7 @@ func (s settings) run(ctx context.Context) error {
 		}
 	}
 	if s.cilium == "" {
-		fmt.Println("\nCilium's rows were not run: they need CILIUM=DIR, a folder of its compiled objects (docs/cilium.md).")
+		fmt.Println("\nCilium's rows were not run: they need CILIUM=DIR, with a folder for each release (docs/cilium.md).")
 	}
 	return errors.Join(wrong...)
 }
@@ -136,14 +136,9 @@ func (r row) verify(report *reports.Report, want reports.Verdict) error {
 		return fmt.Errorf("%d results, not one", len(report.Results))
 	}
 	result := report.Results[0]
-	if r.waived {
-		used := slices.ContainsFunc(result.Waivers, func(w reports.Waiver) bool { return w.Promise == r.promise })
-		if used != (want == reports.Fail) {
-			return fmt.Errorf("whether %s had to be waived is %t, not %t", r.promise, used, !used)
-		}
-		want = reports.Pass
-	}
+	onlyBesides := !slices.ContainsFunc(result.Violations, func(v reports.Violation) bool { return v.Promise != r.besides })
 	switch {
+	case want == reports.Pass && result.Verdict == reports.Fail && r.besides != "" && onlyBesides:
 	case result.Verdict != want:
 		return fmt.Errorf("the verdict is %s, not %s", result.Verdict, want)
 	case want == reports.Pass:

@@ -12,12 +12,16 @@ func TestWhatKubernetesDoesNotPromiseBreaksARuleOfOurOwn(t *testing.T) {
 	rollback := func(s *scene) {
 		s.step(timeline.Waiver{Promise: timeline.Continuity, Unless: timeline.FeatureProtocolDowngrade, Flows: []string{"flow"}})
 	}
+	stops := func(s *scene) {
+		s.list(tcp, append(ready("t2"), timeline.Endpoint{Pod: "t1", State: timeline.Stopping})...)
+	}
 	for rule, write := range map[string]func(*scene){
 		"new-connections-succeed":           inside(tcp, fresh, "t1")(sends("refused")),
 		"serves-while-proxy-is-down":        inside(tcp, fresh, "t1")(down, sends("refused")),
 		"rollback-keeps-services":           inside(tcp, fresh, "t1")(rollback, sends("refused")),
 		"connection-survives":               inside(tcp, kept, "t1")(sends("reset")),
 		"flows-survive-while-proxy-is-down": inside(tcp, kept, "t1")(down, sends("reset")),
+		"connection-outlives-endpoint":      inside(tcp, kept, "t1")(stops, sends("reset")),
 		"rollback-keeps-flows":              inside(tcp, kept, "t1")(rollback, sends("reset")),
 	} {
 		s := newScene(t)

@@ -21,6 +21,8 @@ type Judge struct {
 	// settled is the moment whose state the present probe is held to. Opened is the same
 	// for the first packet that the network can take for one of the present socket's.
 	settled, opened history.Time
+	// until ends the span of the present probe.
+	until history.Time
 	// on is the last arrival through the flow's present socket.
 	on history.Arrival
 	// released means that the socket's backend has been invalid, so that it is owed nothing more.
@@ -61,7 +63,7 @@ func (j *Judge) Next(p *history.Probe, span oracle.Span) []rules.Finding {
 	} else if p.Fresh {
 		j.opened = j.settled
 	}
-	j.Findings = j.Findings[:0]
+	j.until, j.Findings = span.To, j.Findings[:0]
 	if path := j.model.pathOf(j.Flow); path != nil {
 		path.Judge(j, p, span)
 	} else {
@@ -160,7 +162,7 @@ func (j *Judge) continuity(e *Expectation) *rules.Rule {
 	switch {
 	case !j.Stream():
 		return udpFlowStays
-	case e.MustStay[j.on.Backend] && e.MayStay[j.on.Backend]:
+	case e.MustStay[j.on.Backend] && j.model.Expect(j.Flow, oracle.At(j.until)).MayStay[j.on.Backend]:
 		return connectionSurvives
 	}
 	return connectionOutlivesEndpoint

@@ -1,0 +1,4 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: cilium-config}
+data: {bpf-lb-proto-diff: "false"}
