@@ -58,7 +58,7 @@ func TestUnansweredProbesFillAWindowUntilTheyAreOverdue(t *testing.T) {
 		{routed, httpWindow, 2 * httpWindow}, {flowOf(timeline.TCP, timeline.Held), 1, 1}, {fixed, 1, 1},
 	} {
 		f := newFake(t)
-		flow := f.start(c.spec, overdue/fakeTick)
+		flow := f.start(c.spec, int(overdue/fakeTick))
 		before := len(flow.record.Probes)
 		f.Advance(overdue)
 		if after := len(flow.record.Probes); before != c.before || after != c.after {
