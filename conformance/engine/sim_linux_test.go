@@ -59,6 +59,13 @@ func TestSimulationSeesWhatTheProgramsDo(t *testing.T) {
 	}
 }
 
+func TestSimulationSendsEnoughToFillATable(t *testing.T) {
+	result, err := simulator(t, Options{}).Run(t.Context(), firstOf(t, "^capacity/flows-full$"), quietly)
+	if err != nil || result.Verdict != reports.Pass {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
 func TestEveryGapOfAChangeAndAnUpgrade(t *testing.T) {
 	sc := scenarios.New("upgrade/gaps", "A change and an upgrade.", func(s *scenarios.Script) {
 		a, pods := s.Node("a"), s.Pods("web", 2)

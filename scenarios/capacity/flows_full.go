@@ -1,6 +1,10 @@
 package capacity
 
-import "github.com/throughline/throughline/scenarios/internal/kit"
+import (
+	"time"
+
+	"github.com/throughline/throughline/scenarios/internal/kit"
+)
 
 func init() {
 	kit.Both("capacity/flows-full",
@@ -19,6 +23,7 @@ func init() {
 				s.Inspect(a, "metrics").Matches(kit.Full("flows"))
 				flood.Stop().MustBreak(flood)
 			})
+			s.Wait(4 * time.Second) // the timeout, and the sweep after it
 			s.Hold(client, app.ClusterIP().Ports(kit.Web), kit.NewOnly)
 		})
 }

@@ -124,6 +124,10 @@ func (r *run) removeNode(name string) error {
 
 func (r *run) inspect(spec timeline.Inspect) error {
 	in := history.Inspection{Inspect: spec}
+	r.inspecting = true
+	r.pace(nil)
+	defer r.pace(nil)
+	defer func() { r.inspecting = false }()
 	var next history.Time
 	_, err := r.await(r.deadline(), func() bool {
 		if r.world.Now() < next {

@@ -64,7 +64,7 @@ func (r *run) pace(hurry []*tracker) {
 	}
 	for _, t := range r.flows {
 		interval := t.steady() * time.Duration(max(rate, maxRate)) / maxRate
-		if r.job.Sparse {
+		if r.job.Sparse && !r.inspecting {
 			interval = max(interval, sparseInterval)
 			if t.seen < t.wanted {
 				interval = glanceInterval

@@ -36,6 +36,8 @@ type run struct {
 	exited map[int]bool
 	// cloudFaults are those that the cloud has now.
 	cloudFaults timeline.CloudFaults
+	// inspecting means that the runner waits for a state which may depend on the rate of traffic, such as a full table.
+	inspecting bool
 	// statusMissed means that some status was not right by its deadline.
 	statusMissed bool
 }
