@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios"
@@ -61,6 +62,21 @@ func TestSimulationSeesWhatTheProgramsDo(t *testing.T) {
 
 func TestSimulationSendsEnoughToFillATable(t *testing.T) {
 	result, err := simulator(t, Options{}).Run(t.Context(), firstOf(t, "^capacity/flows-full$"), quietly)
+	if err != nil || result.Verdict != reports.Pass {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestTheCanariesOfANewNodeExplainAWriteOfThePolicyController(t *testing.T) {
+	sc := scenarios.New("policy/node-joins", "A node joins under a policy that selects every pod as a peer.", func(s *scenarios.Script) {
+		cloud := s.Cloud(300 * time.Millisecond)
+		cloud.Zone("east", 1)
+		pods, app := s.Pods("pods", 1), s.Service("app", scenarios.TCP(80))
+		s.NetworkPolicy("all", "role notin (b)", scenarios.AllowIngress(scenarios.PeersIn("", "!role")))
+		s.Hold(pods.Pod(0), app, scenarios.Count(1))
+		cloud.Join("east", 1)
+	})
+	result, err := simulator(t, Options{}).Run(t.Context(), Case{Name: sc.Name(), Scenario: sc}, quietly)
 	if err != nil || result.Verdict != reports.Pass {
 		t.Errorf("got %+v, %v", result, err)
 	}

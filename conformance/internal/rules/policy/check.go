@@ -78,10 +78,13 @@ func (j checker) policyWrites() {
 		for ; len(rests) > 0 && rests[0] < o.At; rests = rests[1:] {
 			policiesChanged, peersChanged = false, false
 		}
+		_, known := canary[o.ObjectRef]
 		if !o.Deleted {
 			canary[o.ObjectRef] = belongsToCanary(o)
 		}
 		switch step := j.H.StepAt(o.At); {
+		case o.Kind == "Pod" && (!known || o.Deleted): // a scenario's policy may select a canary's pod too
+			peersChanged = true
 		case canary[o.ObjectRef]:
 		case o.Kind == "NetworkPolicy":
 			policiesChanged = true
