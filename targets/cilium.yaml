@@ -6,6 +6,7 @@ roles: [proxy, policy]
 features:
   - affinity
   - affinity-timeout
+  - external-ips
   - external-policy
   - fragments
   - hairpin
@@ -13,12 +14,17 @@ features:
   - host-network
   - host-port
   - internal-policy
+  - ip-options
   - ipv6
   - load-balancer
   - node-clients
+  - nodeport-loopback
   - nodeport-secondary
   - pod-source
+  - policy-client
+  - policy-revoke
   - protocol-downgrade
+  - reject
   - socket-balancing
   - source-ranges
   - terminating

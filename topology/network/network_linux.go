@@ -140,6 +140,17 @@ func (h *Host) meet(other *Host) (err error) {
 	return err
 }
 
+// RouteExternalIPs makes the network deliver what the node sends to an external IP to another node, as
+// the owner of such an address must. What arrives for one and is not translated is dropped.
+func (h *Host) RouteExternalIPs(to *Host) (err error) {
+	for family, addr := range to.Addrs {
+		rule := netlink.NewRule()
+		rule.Priority, rule.IifName, rule.Dst, rule.Type = 1000, Device, ipNet(ExternalIPs[family]), unix.FR_ACT_BLACKHOLE
+		err = errors.Join(err, h.Route(ExternalIPs[family], addr), h.netlink.RuleAdd(rule))
+	}
+	return err
+}
+
 // PodOptions are the ways in which a pod can differ.
 type PodOptions struct {
 	// AddressOf is a removed pod of the same node, whose addresses the new one takes.

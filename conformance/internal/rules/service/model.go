@@ -94,6 +94,8 @@ func (m *Model) Handlers(f *history.Flow) []string {
 		return m.H.Timeline.Nodes
 	case path != nil:
 		return path.Handlers(f)
+	case f.To.Via == timeline.ExternalIP && from.Kind != history.Outside && m.Has(timeline.FeatureSocketBalancing):
+		return m.H.Timeline.Nodes // the network may bring it to any
 	case f.To.Node == "" || f.To.Node == from.Node:
 		return []string{from.Node}
 	case from.Kind == history.Outside:

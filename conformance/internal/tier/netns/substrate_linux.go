@@ -2,6 +2,7 @@ package netns
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
@@ -9,6 +10,7 @@ import (
 	"github.com/throughline/throughline/conformance/internal/provider"
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/world"
+	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/topology/network"
 	"github.com/throughline/throughline/topology/sandbox"
 )
@@ -80,7 +82,17 @@ func (s *substrate) AddOutside(_ string, via world.Node) (_ world.Host, err erro
 	return s.hostOn(ns, thread), nil
 }
 
-func (*substrate) Boot() error { return nil }
+// Boot gives a target that balances sockets a network which routes external IPs. Such a target leaves them
+// alone, lest a Service capture the traffic for any address. Every other must translate them on the client's node.
+func (s *substrate) Boot() (err error) {
+	if !slices.Contains(s.job.Features, timeline.FeatureSocketBalancing) || len(s.nodes) < 2 {
+		return nil
+	}
+	for i, n := range s.nodes {
+		err = errors.Join(err, n.Namespace.RouteExternalIPs(s.nodes[(i+1)%len(s.nodes)].Namespace))
+	}
+	return err
+}
 
 func (s *substrate) Poll() error {
 	if s.balancers == nil {

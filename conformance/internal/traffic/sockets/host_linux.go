@@ -107,7 +107,7 @@ func (h *Host) Bind(s traffic.Socket, handler traffic.Handler) (traffic.Conn, er
 		return nil, err
 	}
 	if err = configure(fd, s); err == nil {
-		err = bind(fd, s.Local)
+		err = bind(fd, bindAddress(s.Local))
 	}
 	if err != nil {
 		closeSocket(fd)
@@ -121,6 +121,15 @@ func (h *Host) Bind(s traffic.Socket, handler traffic.Handler) (traffic.Conn, er
 		return newDatagramClient(socket{loop: h.loop, fd: fd}, s, handler), nil
 	}
 	return &stream{socket: socket{loop: h.loop, fd: fd}, peer: s.Remote, handler: handler}, nil
+}
+
+// bindAddress leaves a loopback client's address to the kernel, as programs do. A socket that is bound
+// to 127.0.0.1 could not follow a balancer that redirects it to a pod.
+func bindAddress(local netip.AddrPort) netip.AddrPort {
+	if local.Addr().Is4() && local.Addr().IsLoopback() {
+		return netip.AddrPortFrom(netip.IPv4Unspecified(), local.Port())
+	}
+	return local
 }
 
 func (h *Host) takeSpare(s traffic.Socket) (int, error) {
