@@ -27,6 +27,7 @@ const (
 	mtu            = 1500
 	macLength      = 6
 	ethernetLength = 14
+	maxFrame       = ethernetLength + mtu
 	ipv4Length     = 20
 	ipv6Length     = 40
 	// extensionLength is that of the IPv4 options, and of each IPv6 extension header, that hosts send.
@@ -54,6 +55,14 @@ func destinationOf(frame []byte) netip.Addr {
 		return netip.AddrFrom4([4]byte(frame[ethernetLength+16:]))
 	}
 	return netip.AddrFrom16([16]byte(frame[ethernetLength+24:]))
+}
+
+func isFirstFragment(frame []byte) bool {
+	if isIPv4(frame) {
+		return be.Uint16(frame[ethernetLength+6:])&(moreFragments|offsetMask) == moreFragments
+	}
+	d, _ := parse(frame[ethernetLength:], false)
+	return d.more && d.offset == 0
 }
 
 // sum adds data to an Internet checksum.

@@ -32,6 +32,8 @@ const (
 // Hooks are a node's programs. The frames that they get have the zero MAC address as their destination.
 type Hooks interface {
 	Ingress(device int, frame []byte) (datapath.Fate, []byte)
+	// Recalled is asked after a first fragment has entered, and returns how many copies of it must enter too.
+	Recalled() int
 	// Egress is told the device by which the frame entered, or datapath.FromNode.
 	Egress(device, entered int, frame []byte) (datapath.Fate, []byte)
 }
@@ -163,8 +165,29 @@ func (h *Host) enter(device int, p packet) {
 		return
 	}
 	clear(p.frame[:macLength])
+	if !isFirstFragment(p.frame) {
+		h.admit(device, p)
+		return
+	}
+	original := slices.Clone(p.frame)
 	var fate datapath.Fate
-	switch fate, p.frame = h.hooks.Ingress(device, p.frame); fate {
+	fate, p.frame = h.hooks.Ingress(device, p.frame)
+	copies := h.hooks.Recalled()
+	h.forward(device, fate, p)
+	for range copies {
+		h.admit(device, packet{append(make([]byte, 0, maxFrame), original...), p.hops})
+	}
+}
+
+func (h *Host) admit(device int, p packet) {
+	var fate datapath.Fate
+	fate, p.frame = h.hooks.Ingress(device, p.frame)
+	h.forward(device, fate, p)
+}
+
+// forward does what the ingress program has decided.
+func (h *Host) forward(device int, fate datapath.Fate, p packet) {
+	switch fate {
 	case datapath.Redirected:
 		// A refusal goes back to its sender's MAC address. What is to be routed afresh has none.
 		if p.frame[0] == 0 {

@@ -23,6 +23,8 @@ func (t tamper) Ingress(_ int, frame []byte) (datapath.Fate, []byte) {
 	return datapath.Routed, frame
 }
 
+func (tamper) Recalled() int { return 0 }
+
 func (tamper) Egress(_, _ int, frame []byte) (datapath.Fate, []byte) { return datapath.Routed, frame }
 
 // echo listens on port 7.

@@ -34,9 +34,6 @@ func openNative(config kernel.Config, log *slog.Logger) (Datapath, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, hindrance := range host.Hindrances() {
-		log.Warn("the kernel may drop translated packets: " + hindrance)
-	}
 	if err := host.Prepare(); err != nil {
 		return nil, errors.Join(err, datapath.Close())
 	}

@@ -7,46 +7,12 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
 	"github.com/throughline/throughline/datapath/internal/kernel"
 )
-
-// Prepare lets the loopback device, and no other, take packets from the node's own
-// addresses and route them. The programs send translated packets that way.
-func Prepare() error {
-	for _, name := range []string{"accept_local", "route_localnet"} {
-		path := "/proc/sys/net/ipv4/conf/lo/" + name
-		if value, _ := os.ReadFile(path); strings.TrimSpace(string(value)) == "1" {
-			continue
-		}
-		if err := os.WriteFile(path, []byte("1\n"), 0); err != nil {
-			return fmt.Errorf("set net.ipv4.conf.lo.%s=1: %w", name, err)
-		}
-	}
-	return nil
-}
-
-// Hindrances lists settings under which the kernel drops translated packets.
-func Hindrances() (found []string) {
-	read := func(name string) string {
-		value, _ := os.ReadFile("/proc/sys/net/ipv4/" + name)
-		return strings.TrimSpace(string(value))
-	}
-	if read("ip_forward") == "0" {
-		found = append(found, "net.ipv4.ip_forward is 0, and must be 1")
-	}
-	all := read("conf/all/rp_filter")
-	for _, device := range []string{"default", "lo"} {
-		if max(all, read("conf/"+device+"/rp_filter")) == "1" {
-			found = append(found, "reverse-path filtering is strict; net.ipv4.conf.all.rp_filter=2 makes it loose")
-		}
-	}
-	return slices.Compact(found)
-}
 
 // Survey reads the node's devices and addresses. With no uplinks named, they are the devices of the default routes.
 func Survey(uplinks []string) (kernel.Node, error) {
@@ -59,12 +25,7 @@ func Survey(uplinks []string) (kernel.Node, error) {
 	if err != nil {
 		return kernel.Node{}, err
 	}
-	var node kernel.Node
-	for _, link := range links {
-		if a := link.Attrs(); hookable(a) {
-			node.Devices = append(node.Devices, kernel.Device{Index: a.Index, Name: a.Name, Uplink: slices.Contains(indexes, a.Index)})
-		}
-	}
+	node := kernel.Node{Devices: devicesOf(links, indexes)}
 	for _, a := range addrs {
 		node.Addresses = append(node.Addresses, addrOf(a))
 	}
@@ -87,12 +48,6 @@ func interrupted(err error) error {
 	return err
 }
 
-// hookable leaves out a bond's members, whose packets are seen on the bond.
-func hookable(a *netlink.LinkAttrs) bool {
-	_, bonded := a.Slave.(*netlink.BondSlave)
-	return !bonded && (a.EncapType == "ether" || a.EncapType == "loopback")
-}
-
 func addrOf(a netlink.Addr) netip.Addr {
 	addr, _ := netip.AddrFromSlice(a.IP)
 	return addr.Unmap()
@@ -108,8 +63,8 @@ func uplinkIndexes(names []string, links []netlink.Link) (indexes []int, err err
 		if i < 0 {
 			return nil, fmt.Errorf("the node has no device %q", name)
 		}
-		if a := links[i].Attrs(); !hookable(a) {
-			return nil, fmt.Errorf("the device %q is not Ethernet, or is part of a bond", name)
+		if links[i].Attrs().Slave != nil && links[i].Attrs().Slave.SlaveType() == "bond" {
+			return nil, fmt.Errorf("the device %q is part of a bond; name the bond", name)
 		}
 		indexes = append(indexes, links[i].Attrs().Index)
 	}

@@ -15,9 +15,6 @@ var errNeedsLinux = errors.New("the agent needs Linux")
 // Prepare needs Linux.
 func Prepare() error { return errNeedsLinux }
 
-// Hindrances has nothing to check.
-func Hindrances() []string { return nil }
-
 // Survey needs Linux.
 func Survey([]string) (kernel.Node, error) { return kernel.Node{}, errNeedsLinux }
 

@@ -32,8 +32,10 @@ type Datapath struct {
 	previous bpfPrograms
 	active   bool
 	node     Node
-	// hooked holds the devices that have the serving programs.
-	hooked map[int]bool
+	// hooked holds the devices that have the serving programs, and listed those whose entry is up to date.
+	hooked, listed map[int]bool
+	// staged is TRAIT_STAGED in state.h.
+	staged bool
 }
 
 // home is where programs stay, and go on serving, when their agent has ended.
@@ -48,7 +50,7 @@ func Open(config Config, log *slog.Logger) (*Datapath, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	d := &Datapath{config: config, hooked: map[int]bool{}}
+	d := &Datapath{config: config, hooked: map[int]bool{}, listed: map[int]bool{}}
 	if err := d.open(log); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
@@ -65,7 +67,7 @@ func (d *Datapath) adopt() error {
 	if err := d.storeSettings(); err != nil {
 		return err
 	}
-	return d.adoptTable()
+	return errors.Join(d.adoptDevices(), d.adoptTable())
 }
 
 // Close releases what the process holds. Pinned programs go on serving.

@@ -113,9 +113,6 @@ func TestAReusedPortIsANewConnection(t *testing.T) {
 			r.expectFlows(1)
 			end(seen)
 		}
-		direct := request.between(request.src, f.at(pods, 4, 8080))
-		r.expect(podNet, direct, direct)
-		r.expect(uplink, direct.answer(), direct.answer())
 	})
 }
 
@@ -162,7 +159,7 @@ func TestFlowsExpireWhenBothDirectionsAreIdle(t *testing.T) {
 		{plan.UDP, []string{""}, time.Minute},
 		{plan.TCP, []string{"S", "SA"}, time.Minute},
 		{plan.TCP, []string{"S", "SA", "A"}, 24 * time.Hour},
-		{plan.TCP, []string{"S", "SA", "FA", "A"}, 24 * time.Hour},
+		{plan.TCP, []string{"S", "SA", "FA", "A"}, time.Hour},
 		{plan.TCP, []string{"S", "SA", "FA", "FA", "A"}, 10 * time.Second},
 		{plan.TCP, []string{"S", "RA"}, 10 * time.Second},
 		{plan.TCP, []string{"S", "SA", "A", "R", "A"}, 24 * time.Hour},

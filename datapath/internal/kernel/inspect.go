@@ -79,7 +79,7 @@ type Flow struct {
 	Idle  time.Duration
 }
 
-// Flows lists the flows, sorted. It includes those that have expired and await the sweep.
+// Flows lists the flows to Services, sorted. It includes those that have expired and await the sweep.
 func (s *State) Flows() ([]Flow, error) {
 	entries, err1 := dump[bpfTuple, bpfFlow](s.maps.Flows)
 	now, err2 := s.now()
@@ -88,7 +88,7 @@ func (s *State) Flows() ([]Flow, error) {
 	}
 	var flows []Flow
 	for key, f := range entries {
-		if f.Reply != 0 {
+		if f.Reply != 0 || bpfKind(f.Kind) != bpfKindKIND_SERVICE {
 			continue
 		}
 		twin := entries[bpfTuple{Src: f.To.Dst, Dst: f.To.Src, Sport: f.To.Dport, Dport: f.To.Sport, Protocol: f.To.Protocol}]
@@ -132,14 +132,17 @@ type Usage struct {
 }
 
 // Usage counts the maps that grow with services and traffic, sorted by name.
-// The flow table counts as two: "flows" has one entry for each flow, and "replies" the rest.
+// The flow table counts as three: "flows" has one entry for each flow to a Service, "replies" their others, and "direct" the flows that use none.
 func (s *State) Usage() ([]Usage, error) {
-	counts := map[string]int{bpfMapFlows: 0, "replies": 0}
+	counts := map[string]int{bpfMapFlows: 0, "replies": 0, "direct": 0}
 	err := each(s.maps.Flows, func(_ bpfTuple, f bpfFlow) {
-		if f.Reply != 0 {
+		switch service := bpfKind(f.Kind) == bpfKindKIND_SERVICE; {
+		case service && f.Reply != 0:
 			counts["replies"]++
-		} else {
+		case service:
 			counts[bpfMapFlows]++
+		case f.Reply == 0:
+			counts["direct"]++
 		}
 	})
 	err = errors.Join(err,

@@ -25,8 +25,8 @@ type Machine struct {
 	links  map[side]*ebpf.Program
 
 	settings bpfSettings
-	// listed remembers, until the next write, which devices are in the map of them.
-	listed map[int]bool
+	// recalled is the last reading of that counter.
+	recalled uint64
 }
 
 type variant struct {
@@ -42,7 +42,7 @@ type side struct {
 // compactSizes are enough for most timelines. A walk over a map takes as long as the map is large, however empty.
 var compactSizes = map[string]uint32{
 	bpfMapFlows: 1 << 14, bpfMapServices: 1 << 8, bpfMapBackends: 1 << 11, bpfMapMembers: 1 << 11, bpfMapAffinity: 1 << 8,
-	bpfMapFragments: 1 << 8, bpfMapDevices: 1 << 9, bpfMapAddresses: 1 << 5,
+	bpfMapFragments: 1 << 8, bpfMapEarly: 1 << 8, bpfMapDevices: 1 << 9, bpfMapAddresses: 1 << 5,
 }
 
 // NewMachine makes the maps that the configuration asks for. If compact, it makes them smaller: see [Machine.Outgrown].
@@ -50,7 +50,7 @@ func NewMachine(config Config, compact bool) (*Machine, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	m := &Machine{sizes: config.sizes(), loaded: map[variant]*bpfPrograms{}, links: map[side]*ebpf.Program{}, listed: map[int]bool{}}
+	m := &Machine{sizes: config.sizes(), loaded: map[variant]*bpfPrograms{}, links: map[side]*ebpf.Program{}}
 	for name, size := range compactSizes {
 		if asked, sized := m.sizes[name]; compact && (!sized || size < asked) {
 			m.sizes[name], m.shrunk = size, append(m.shrunk, name)
@@ -94,19 +94,13 @@ func (m *Machine) Open(config Config) (*Datapath, error) {
 	}
 	config.ManualClock = true
 	d := &Datapath{
-		State: m.State, config: config, machine: m, hooked: map[int]bool{},
+		State: m.State, config: config, machine: m, hooked: map[int]bool{}, listed: map[int]bool{},
 		home: m, gate: m.pass, programs: *m.loaded[build], previous: m.pinned,
 	}
 	return d, d.adopt()
 }
 
-func (m *Machine) pass() (err error) {
-	if m.Gate != nil {
-		err = m.Gate()
-	}
-	clear(m.listed)
-	return err
-}
+func (m *Machine) pass() error { return gate(m.Gate).pass() }
 
 func (m *Machine) keep(programs *bpfPrograms, _ Config) error {
 	err := m.pass()
@@ -164,17 +158,20 @@ func (m *Machine) Ingress(device int, frame []byte) (Fate, []byte, error) {
 
 // Egress does so for a frame that leaves by a device, and that entered by another or is FromNode.
 func (m *Machine) Egress(device, entered int, frame []byte) (Fate, []byte, error) {
-	listed, known := m.listed[entered]
-	if !known {
-		var origin bpfOrigin
-		listed = entered != FromNode && m.maps.Devices.Lookup(uint32(entered), &origin) == nil
-		m.listed[entered] = listed
-	}
-	// The program leaves what came by a listed device alone, and a run costs a system call.
-	if listed {
+	// The program leaves what was routed afresh alone, and a run costs a system call.
+	if entered == loopbackIndex {
 		return Routed, frame, nil
 	}
 	return run(m.links[side{device, true}], entered, frame)
+}
+
+// Recalled returns how many copies of first fragments the programs have asked for since the last call.
+// Each must enter as its original did, in a frame with room for any fragment.
+func (m *Machine) Recalled() (int, error) {
+	before := m.recalled
+	var err error
+	m.recalled, err = m.counter(bpfCounterCOUNTER_RECALLED)
+	return int(m.recalled - before), err
 }
 
 // Outgrown reports whether a map that was made compact has been full, so that what happened since proves nothing.
@@ -183,18 +180,18 @@ func (m *Machine) Outgrown() (bool, error) {
 		return false, nil
 	}
 	counters, err := m.Counters()
-	return slices.ContainsFunc(m.shrunk, func(name string) bool { return counters.Full[name] > 0 }), err
+	return slices.ContainsFunc(m.shrunk, func(name string) bool { return counters.Full[name] > 0 || name == bpfMapFlows && counters.Evicted > 0 }), err
 }
 
 // Reset makes the machine as it was when new, but for the programs that it has loaded.
 func (m *Machine) Reset() error {
 	m.Gate, m.pinned, m.settings = nil, bpfPrograms{}, bpfSettings{}
 	clear(m.links)
-	clear(m.listed)
+	m.recalled = 0
 	all := &m.maps
 	err := errors.Join(
 		empty[bpfAddress, uint8](all.Addresses), empty[bpfClient, bpfPreference](all.Affinity), empty[bpfSlot, bpfBackend](all.Backends),
-		empty[uint32, bpfOrigin](all.Devices), empty[bpfTuple, bpfFlow](all.Flows), empty[bpfDatagram, bpfTrail](all.Fragments),
+		empty[bpfPlace, bpfPart](all.Early), empty[uint32, bpfTrait](all.Devices), empty[bpfTuple, bpfFlow](all.Flows), empty[bpfDatagram, bpfTrail](all.Fragments),
 		empty[bpfMember, bpfBackend](all.Members), empty[bpfRange, uint8](all.Ranges), empty[bpfFrontend, bpfService](all.Services),
 		all.Settings.Put(uint32(0), &m.settings), all.Pressure.Put(uint32(0), make([]byte, all.Pressure.ValueSize())))
 	counters := make([]uint32, all.Counters.MaxEntries())

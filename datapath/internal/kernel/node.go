@@ -16,12 +16,16 @@ type Node struct {
 	Masquerade []netip.Addr
 }
 
-// Device is a network device that carries Ethernet frames.
+// Device is a network device.
 type Device struct {
 	Index int
 	Name  string
 	// Uplink means that it leads to other nodes and the world, not to the node's pods.
 	Uplink bool
+	// Bare means that its packets have no Ethernet header, as a tunnel's.
+	Bare bool
+	// Stacked means that its packets also pass another of the node's devices, which has the programs.
+	Stacked bool
 }
 
 // loopbackIndex is the same in every network namespace.
@@ -46,46 +50,10 @@ func (d *Datapath) SetNode(node Node) error {
 	for _, old := range d.node.Devices {
 		if !slices.Contains(node.Devices, old) {
 			delete(d.hooked, old.Index)
+			delete(d.listed, old.Index)
 		}
 	}
 	d.node = node
 	return errors.Join(err, removeIf[bpfAddress, uint8](d.gate, d.maps.Addresses, func(a bpfAddress) bool { return !own[a] }),
 		d.storeSettings(), d.hookDevices())
-}
-
-// hookDevices gives every device the serving programs, and forgets those that are gone.
-func (d *Datapath) hookDevices() (err error) {
-	programs := d.serving()
-	if programs == nil {
-		return nil
-	}
-	present := map[int]bool{}
-	for _, device := range d.node.Devices {
-		present[device.Index] = true
-		if d.hooked[device.Index] {
-			continue
-		}
-		failed := d.hook(device, programs)
-		d.hooked[device.Index] = failed == nil
-		if failed != nil {
-			err = errors.Join(err, fmt.Errorf("attach to %s: %w", device.Name, failed))
-		}
-	}
-	if d.home != nil {
-		err = errors.Join(err, d.home.detachIf(func(index int) bool { return !present[index] }))
-	}
-	return errors.Join(err, removeIf[uint32, bpfOrigin](d.gate, d.maps.Devices, func(index uint32) bool { return !present[int(index)] }))
-}
-
-func (d *Datapath) hook(device Device, programs *bpfPrograms) error {
-	if d.home != nil {
-		if err := d.home.attach(device.Index, programs); err != nil {
-			return err
-		}
-	}
-	origin := bpfOriginORIGIN_POD
-	if device.Uplink {
-		origin = bpfOriginORIGIN_UPLINK
-	}
-	return d.gate.put(d.maps.Devices, uint32(device.Index), origin)
 }

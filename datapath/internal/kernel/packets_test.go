@@ -73,7 +73,6 @@ func TestFragmentsFollowTheirFirst(t *testing.T) {
 		}
 		for device, pair := range map[int][2]packet{device: {request, seen}, podNet: {seen.answer(), request.answer()}} {
 			in, want := pair[0].fragments(7, size), pair[1].fragments(7, size)
-			r.expectFrame(device, in[1], in[1])
 			r.expectFrame(device, in[0], want[0])
 			order := make([]int, len(in)-1)
 			for i := range order {
@@ -185,4 +184,17 @@ func TestIPv6CannotPoseAsIPv4(t *testing.T) {
 	mapped := func(addr netip.AddrPort) netip.Addr { return netip.AddrFrom16(addr.Addr().As16()) }
 	frame := envelope{src: mapped(request.src), dst: mapped(request.dst), protocol: layers.IPProtocolUDP}.wrap(request.transport())
 	r.expectFrame(podNet, frame, frame)
+}
+
+func TestAnSCTPChecksumThatIsLeftToTheDeviceStaysZero(t *testing.T) {
+	inBothFamilies(t, func(_ *testing.T, r *rig, f family) {
+		r.serve(f.vip(), entryOf(f.pool(1)))
+		offloaded := func(p packet) []byte {
+			frame := p.frame()
+			clear(frame[p.transportOffset()+8:][:4])
+			return frame
+		}
+		request := f.request(plan.SCTP, 1000)
+		r.expectFrame(podNet, offloaded(request), offloaded(r.pass(podNet, request)))
+	})
 }

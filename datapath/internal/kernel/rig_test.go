@@ -100,7 +100,7 @@ func newRig(t testing.TB, edits ...func(*Config)) *rig {
 	r := &rig{Datapath: d, t: t}
 	t.Cleanup(func() { r.check(d.Close()) })
 	own := []netip.Addr{family(4).addr(nodes, 1), family(6).addr(nodes, 1)}
-	r.check(d.SetNode(Node{Devices: []Device{{Index: uplink, Uplink: true}, {Index: podNet}}, Addresses: own, Masquerade: own}))
+	r.check(d.SetNode(Node{Devices: []Device{{Index: loopbackIndex}, {Index: uplink, Uplink: true}, {Index: podNet}}, Addresses: own, Masquerade: own}))
 	r.check(d.Activate())
 	return r
 }

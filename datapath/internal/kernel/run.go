@@ -28,14 +28,17 @@ const maxGrowth = 48
 // ingressIndexAt is the offset of ingress_ifindex in the kernel's struct __sk_buff.
 const ingressIndexAt = 36
 
-// Run puts an Ethernet frame through the programs as if it had entered by a
-// device of the node, and returns it as it came out. Nothing is sent. The frame's
+// Run puts an Ethernet frame through the programs as if it had entered by a device of the node
+// and been forwarded, and returns it as it came out. Nothing is sent. The frame's
 // destination must be the zero MAC address, which stands for the node's own.
-func (d *Datapath) Run(device int, frame []byte) (Fate, []byte, error) {
-	if device == FromNode {
-		return run(d.programs.Egress, device, slices.Clone(frame))
+func (d *Datapath) Run(device int, frame []byte) (fate Fate, out []byte, err error) {
+	out = slices.Clone(frame)
+	if device != FromNode {
+		if fate, out, err = run(d.programs.Ingress, device, out); fate != Routed || err != nil {
+			return fate, out, err
+		}
 	}
-	return run(d.programs.Ingress, device, slices.Clone(frame))
+	return run(d.programs.Egress, device, out)
 }
 
 // run may overwrite the frame. It takes a nil program for one that does nothing.

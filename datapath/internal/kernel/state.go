@@ -83,6 +83,7 @@ func (s *State) byName() map[string]**ebpf.Map {
 		bpfMapAddresses: &m.Addresses, bpfMapAffinity: &m.Affinity, bpfMapBackends: &m.Backends, bpfMapCounters: &m.Counters,
 		bpfMapDevices: &m.Devices, bpfMapFlows: &m.Flows, bpfMapFragments: &m.Fragments, bpfMapMembers: &m.Members,
 		bpfMapPressure: &m.Pressure, bpfMapRanges: &m.Ranges, bpfMapServices: &m.Services, bpfMapSettings: &m.Settings,
+		bpfMapEarly: &m.Early, bpfMapDraft: &m.Draft,
 	}
 }
 
@@ -95,6 +96,9 @@ func OpenState(bpffs string) (*State, error) {
 		return nil, err
 	}
 	for name, m := range s.byName() {
+		if name == bpfMapEarly || name == bpfMapDraft {
+			continue // nothing but the programs reads these, and an agent makes them if they are missing
+		}
 		var err error
 		if *m, err = ebpf.LoadPinnedMap(p.path(mapPins, name), &ebpf.LoadPinOptions{ReadOnly: true}); err != nil {
 			return nil, errors.Join(fmt.Errorf("open the %s map in %s: %w", name, p, err), s.Close())

@@ -21,6 +21,8 @@ const (
 	v1MapBackends  = "backends"
 	v1MapCounters  = "counters"
 	v1MapDevices   = "devices"
+	v1MapDraft     = "draft"
+	v1MapEarly     = "early"
 	v1MapFlows     = "flows"
 	v1MapFragments = "fragments"
 	v1MapMembers   = "members"
@@ -89,6 +91,8 @@ type v1MapSpecs struct {
 	Backends  *ebpf.MapSpec `ebpf:"backends"`
 	Counters  *ebpf.MapSpec `ebpf:"counters"`
 	Devices   *ebpf.MapSpec `ebpf:"devices"`
+	Draft     *ebpf.MapSpec `ebpf:"draft"`
+	Early     *ebpf.MapSpec `ebpf:"early"`
 	Flows     *ebpf.MapSpec `ebpf:"flows"`
 	Fragments *ebpf.MapSpec `ebpf:"fragments"`
 	Members   *ebpf.MapSpec `ebpf:"members"`
@@ -129,6 +133,8 @@ type v1Maps struct {
 	Backends  *ebpf.Map `ebpf:"backends"`
 	Counters  *ebpf.Map `ebpf:"counters"`
 	Devices   *ebpf.Map `ebpf:"devices"`
+	Draft     *ebpf.Map `ebpf:"draft"`
+	Early     *ebpf.Map `ebpf:"early"`
 	Flows     *ebpf.Map `ebpf:"flows"`
 	Fragments *ebpf.Map `ebpf:"fragments"`
 	Members   *ebpf.Map `ebpf:"members"`
@@ -145,6 +151,8 @@ func (m *v1Maps) Close() error {
 		m.Backends,
 		m.Counters,
 		m.Devices,
+		m.Draft,
+		m.Early,
 		m.Flows,
 		m.Fragments,
 		m.Members,

@@ -21,6 +21,8 @@ const (
 	v2MapBackends  = "backends"
 	v2MapCounters  = "counters"
 	v2MapDevices   = "devices"
+	v2MapDraft     = "draft"
+	v2MapEarly     = "early"
 	v2MapFlows     = "flows"
 	v2MapFragments = "fragments"
 	v2MapMembers   = "members"
@@ -90,6 +92,8 @@ type v2MapSpecs struct {
 	Backends  *ebpf.MapSpec `ebpf:"backends"`
 	Counters  *ebpf.MapSpec `ebpf:"counters"`
 	Devices   *ebpf.MapSpec `ebpf:"devices"`
+	Draft     *ebpf.MapSpec `ebpf:"draft"`
+	Early     *ebpf.MapSpec `ebpf:"early"`
 	Flows     *ebpf.MapSpec `ebpf:"flows"`
 	Fragments *ebpf.MapSpec `ebpf:"fragments"`
 	Members   *ebpf.MapSpec `ebpf:"members"`
@@ -131,6 +135,8 @@ type v2Maps struct {
 	Backends  *ebpf.Map `ebpf:"backends"`
 	Counters  *ebpf.Map `ebpf:"counters"`
 	Devices   *ebpf.Map `ebpf:"devices"`
+	Draft     *ebpf.Map `ebpf:"draft"`
+	Early     *ebpf.Map `ebpf:"early"`
 	Flows     *ebpf.Map `ebpf:"flows"`
 	Fragments *ebpf.Map `ebpf:"fragments"`
 	Members   *ebpf.Map `ebpf:"members"`
@@ -147,6 +153,8 @@ func (m *v2Maps) Close() error {
 		m.Backends,
 		m.Counters,
 		m.Devices,
+		m.Draft,
+		m.Early,
 		m.Flows,
 		m.Fragments,
 		m.Members,

@@ -54,15 +54,19 @@ const (
 	bpfCounterCOUNTER_FULL_SERVICES    bpfCounter = 13
 	bpfCounterCOUNTER_FULL_BACKENDS    bpfCounter = 14
 	bpfCounterCOUNTER_FULL_RANGES      bpfCounter = 15
+	bpfCounterCOUNTER_EVICTED          bpfCounter = 16
+	bpfCounterCOUNTER_RECALLED         bpfCounter = 17
 	bpfCounterCOUNTER_LIMIT            bpfCounter = 32
 )
 
 type bpfDatagram struct {
-	_        structs.HostLayout
-	Src      bpfAddress
-	Dst      bpfAddress
-	Id       uint32
-	Protocol uint32
+	_           structs.HostLayout
+	Src         bpfAddress
+	Dst         bpfAddress
+	Id          uint32
+	Protocol    uint8
+	SecondStage uint8
+	Pad         [2]uint8
 }
 
 type bpfEndpoint struct {
@@ -80,7 +84,9 @@ type bpfFlow struct {
 	Epoch    uint32
 	Reply    uint8
 	FromNode uint8
-	Pad      [6]uint8
+	Staged   uint8
+	Kind     uint8
+	Pad      [4]uint8
 }
 
 type bpfFrontend struct {
@@ -91,6 +97,14 @@ type bpfFrontend struct {
 	Pad      uint8
 }
 
+type bpfKind uint32
+
+const (
+	bpfKindKIND_SERVICE bpfKind = 0
+	bpfKindKIND_DIRECT  bpfKind = 1
+	bpfKindKIND_SHIFTED bpfKind = 2
+)
+
 type bpfMember struct {
 	_        structs.HostLayout
 	Set      uint64
@@ -98,13 +112,20 @@ type bpfMember struct {
 	Pad      uint32
 }
 
-type bpfOrigin uint32
+type bpfPart struct {
+	_      structs.HostLayout
+	Came   uint64
+	Length uint32
+	Pad    uint32
+	Bytes  [1920]uint8
+}
 
-const (
-	bpfOriginORIGIN_NODE   bpfOrigin = 0
-	bpfOriginORIGIN_POD    bpfOrigin = 1
-	bpfOriginORIGIN_UPLINK bpfOrigin = 2
-)
+type bpfPlace struct {
+	_        structs.HostLayout
+	Datagram bpfDatagram
+	Fragment uint16
+	Part     uint16
+}
 
 type bpfPool struct {
 	_      structs.HostLayout
@@ -123,10 +144,10 @@ type bpfPreference struct {
 }
 
 type bpfPressure struct {
-	_     structs.HostLayout
-	Swept uint64
-	Full  uint32
-	Pad   uint32
+	_      structs.HostLayout
+	Swept  uint64
+	Full   uint32
+	Futile uint32
 }
 
 type bpfProgress uint32
@@ -192,8 +213,19 @@ type bpfTrail struct {
 	Started  uint64
 	Missing  uint32
 	FromNode uint8
-	Pad      [3]uint8
+	Plain    uint8
+	Pad      [2]uint8
 }
+
+type bpfTrait uint32
+
+const (
+	bpfTraitTRAIT_POD    bpfTrait = 1
+	bpfTraitTRAIT_UPLINK bpfTrait = 2
+	bpfTraitTRAIT_ORIGIN bpfTrait = 3
+	bpfTraitTRAIT_STAGED bpfTrait = 4
+	bpfTraitTRAIT_BARE   bpfTrait = 8
+)
 
 type bpfTuple struct {
 	_        structs.HostLayout
@@ -214,6 +246,8 @@ const (
 	bpfMapBackends  = "backends"
 	bpfMapCounters  = "counters"
 	bpfMapDevices   = "devices"
+	bpfMapDraft     = "draft"
+	bpfMapEarly     = "early"
 	bpfMapFlows     = "flows"
 	bpfMapFragments = "fragments"
 	bpfMapMembers   = "members"
@@ -283,6 +317,8 @@ type bpfMapSpecs struct {
 	Backends  *ebpf.MapSpec `ebpf:"backends"`
 	Counters  *ebpf.MapSpec `ebpf:"counters"`
 	Devices   *ebpf.MapSpec `ebpf:"devices"`
+	Draft     *ebpf.MapSpec `ebpf:"draft"`
+	Early     *ebpf.MapSpec `ebpf:"early"`
 	Flows     *ebpf.MapSpec `ebpf:"flows"`
 	Fragments *ebpf.MapSpec `ebpf:"fragments"`
 	Members   *ebpf.MapSpec `ebpf:"members"`
@@ -324,6 +360,8 @@ type bpfMaps struct {
 	Backends  *ebpf.Map `ebpf:"backends"`
 	Counters  *ebpf.Map `ebpf:"counters"`
 	Devices   *ebpf.Map `ebpf:"devices"`
+	Draft     *ebpf.Map `ebpf:"draft"`
+	Early     *ebpf.Map `ebpf:"early"`
 	Flows     *ebpf.Map `ebpf:"flows"`
 	Fragments *ebpf.Map `ebpf:"fragments"`
 	Members   *ebpf.Map `ebpf:"members"`
@@ -340,6 +378,8 @@ func (m *bpfMaps) Close() error {
 		m.Backends,
 		m.Counters,
 		m.Devices,
+		m.Draft,
+		m.Early,
 		m.Flows,
 		m.Fragments,
 		m.Members,

@@ -38,6 +38,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	count(describe("packets_rejected_total", "Packets refused for want of a backend."), counters.Rejected)
 	count(describe("packets_malformed_total", "Malformed packets, which were left to the kernel untouched."), counters.Malformed)
 	count(describe("flows_opened_total", "Flows opened."), counters.Opened)
+	count(describe("flows_evicted_total", "Flows that were closed, unanswered or finished, and were given up to make room."), counters.Evicted)
 	count(describe("udp_flows_left_total", "UDP flows that left a backend which was no longer theirs."), counters.Left)
 	for reason, n := range counters.Dropped {
 		count(describe("packets_dropped_total", "Packets dropped, apart from those that met a full map.", "reason"), n, reason)

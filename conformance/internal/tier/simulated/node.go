@@ -87,6 +87,13 @@ func (n *node) Ingress(device int, frame []byte) (datapath.Fate, []byte) {
 	return n.police(device, fate, func() (bool, error) { return n.policy.FromPod(device, frame) }), frame
 }
 
+// Recalled implements wire.Hooks.
+func (n *node) Recalled() int {
+	copies, err := n.proxy.Recalled()
+	n.s.fail(err)
+	return copies
+}
+
 // Egress implements wire.Hooks.
 func (n *node) Egress(device, entered int, frame []byte) (datapath.Fate, []byte) {
 	n.tick()

@@ -40,7 +40,7 @@ enum { LOOPBACK_INDEX = 1 };
 struct __sk_buff {
 	u32 len, pkt_type, mark, queue_mapping, protocol, vlan_present;
 	u32 vlan_tci, vlan_proto, priority, ingress_ifindex, ifindex;
-	u32 unused[8];
+	u32 tc_index, unused[7];
 	u32 data, data_end;
 	u32 also_unused[23];
 	u32 gso_size;
@@ -54,11 +54,15 @@ static u64 (*const ktime_get_ns)(void) = (void *)5;
 static long (*const skb_store)(struct __sk_buff *skb, u32 offset, const void *from, u32 len, u64 flags) = (void *)9;
 static long (*const l3_csum_replace)(struct __sk_buff *skb, u32 offset, u64 from, u64 to, u64 size) = (void *)10;
 static long (*const l4_csum_replace)(struct __sk_buff *skb, u32 offset, u64 from, u64 to, u64 flags) = (void *)11;
+static long (*const clone_redirect)(struct __sk_buff *skb, u32 ifindex, u64 flags) = (void *)13;
 static long (*const redirect)(u32 ifindex, u64 flags) = (void *)23;
 static long (*const skb_load)(struct __sk_buff *skb, u32 offset, void *to, u32 len) = (void *)26;
 static s64 (*const csum_diff)(const void *from, u32 from_size, const void *to, u32 to_size, u32 seed) = (void *)28;
 static long (*const skb_change_tail)(struct __sk_buff *skb, u32 len, u64 flags) = (void *)38;
+static long (*const skb_change_head)(struct __sk_buff *skb, u32 len, u64 flags) = (void *)43;
 static long (*const skb_adjust_room)(struct __sk_buff *skb, int len, u32 mode, u64 flags) = (void *)50;
+static long (*const fib_lookup)(struct __sk_buff *skb, void *route, int size, u32 flags) = (void *)69;
+static long (*const redirect_neigh)(u32 ifindex, void *next_hop, int size, u64 flags) = (void *)152;
 static u64 (*const ktime_get_coarse_ns)(void) = (void *)160;
 static long (*const map_for_each)(void *map, void *callback, void *context, u64 flags) = (void *)164;
 
@@ -80,6 +84,19 @@ enum {
 // An IPv6 address, or an IPv4 one mapped into ::ffff:0:0/96.
 struct address {
 	be32 words[4];
+};
+
+enum { FAMILY_IPV4 = 2, FAMILY_IPV6 = 10 };
+enum { ROUTE_FOUND = 0, ROUTE_LACKS_NEIGHBOUR = 7 };
+
+// What fib_lookup is asked and answers. An IPv4 address is in the first word.
+struct route {
+	u8 family, protocol;
+	be16 sport, dport;
+	u16 length;
+	u32 ifindex, tos;
+	struct address src, dst;
+	u32 unused[4];
 };
 
 enum { IPV4_DONT_FRAGMENT = 0x4000, IPV4_MORE_FRAGMENTS = 0x2000, IPV4_OFFSET = 0x1fff };

@@ -2,14 +2,14 @@
 // The end of flows, and the sweep that frees what has ended.
 #pragma once
 
-#include "packet.h"
+#include "fragment.h"
 
 #define OPENING_TIMEOUT (60 * SECOND)
+#define HALF_CLOSED_TIMEOUT (3600 * SECOND)
 // The shortest of a flow's fixed timeouts.
 #define CLOSED_TIMEOUT (10 * SECOND)
 // Seven of SCTP's default heartbeat intervals.
 #define SCTP_TIMEOUT (210 * SECOND)
-#define FRAGMENT_TIMEOUT (5 * SECOND)
 #define SWEEP_INTERVAL SECOND
 
 INLINE int is_closed(enum progress progress)
@@ -31,6 +31,8 @@ GLOBAL int is_idle(const struct flow *f, u64 now)
 		timeout = min(timeout, OPENING_TIMEOUT);
 	else if (f->to.protocol == PROTO_SCTP)
 		timeout = min(timeout, SCTP_TIMEOUT);
+	else if (f->progress & (PROGRESS_CLIENT_DONE | PROGRESS_BACKEND_DONE))
+		timeout = min(timeout, HALF_CLOSED_TIMEOUT);
 	return older(f->seen, now, timeout);
 }
 
@@ -111,13 +113,6 @@ static long sweep_preference(void *map, const struct client *key, struct prefere
 	return 0;
 }
 
-static long sweep_trail(void *map, const struct datagram *key, struct trail *t, u64 *now)
-{
-	if (older(t->started, *now, FRAGMENT_TIMEOUT))
-		map_delete(map, key);
-	return 0;
-}
-
 GLOBAL int sweep_maps(u64 now)
 {
 	struct pressure *p = only_entry(&pressure);
@@ -126,6 +121,7 @@ GLOBAL int sweep_maps(u64 now)
 	map_for_each(&flows, sweep_flow, &now, 0);
 	map_for_each(&affinity, sweep_preference, &now, 0);
 	map_for_each(&fragments, sweep_trail, &now, 0);
+	map_for_each(&early, sweep_part, &now, 0);
 	return 0;
 }
 

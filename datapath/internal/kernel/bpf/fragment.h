@@ -2,44 +2,66 @@
 // Later fragments carry no ports, so they follow their datagram's first one.
 #pragma once
 
-#include "expire.h"
+#include "early.h"
 
-INLINE struct datagram datagram_of(const struct header *h)
+static long sweep_trail(void *map, const struct datagram *key, struct trail *t, u64 *now)
 {
-	// IPv6 tells datagrams apart without the protocol, which its later fragments may not name.
-	return (struct datagram){h->tuple.src, h->tuple.dst, h->fragment_id, h->ipv6 ? 0 : h->tuple.protocol};
+	if (older(t->started, *now, FRAGMENT_TIMEOUT))
+		map_delete(map, key);
+	return 0;
 }
 
-// lay_trail records the verdict on a first fragment.
+// lay_trail records the verdict on a first fragment. Where fragments wait for a trail, they need one to go on untouched too.
 GLOBAL enum verdict lay_trail(const struct packet *p, enum verdict verdict)
 {
+	struct datagram key = {};
 	if (!p)
 		return VERDICT_DROP;
-	struct datagram key = datagram_of(&p->h);
-	if (verdict != VERDICT_TRANSLATE) {
+	name_datagram(&key, p);
+	int plain = verdict == VERDICT_IGNORE && p->stage == FIRST_STAGE;
+	if (verdict != VERDICT_TRANSLATE && !plain) {
 		map_delete(&fragments, &key);
 		return verdict;
 	}
-	struct trail trail = {p->to.src, p->to.dst, p->now, p->h.l4 - p->h.end, p->from_node};
+	struct trail trail = {.started = p->now, .missing = p->h.l4 - p->h.end, .from_node = p->from_node && !plain, .plain = plain};
+	const struct tuple *to = plain ? &p->h.tuple : &p->to;
+	copy_address(&trail.src, &to->src);
+	copy_address(&trail.dst, &to->dst);
 	if (!map_update(&fragments, &key, &trail, UPDATE_ANY))
 		return verdict;
-	note_full(COUNTER_FULL_FRAGMENTS);
-	return VERDICT_DROP;
+	// A trail is followed within microseconds, so nearly all that fill the map are of datagrams that have lost a fragment.
+	count(COUNTER_FULL_FRAGMENTS);
+	map_for_each(&fragments, forget, NULL, 0);
+	return map_update(&fragments, &key, &trail, UPDATE_ANY) ? VERDICT_DROP : verdict;
 }
 
-GLOBAL enum verdict follow_trail(struct packet *p)
+INLINE struct trail *find_trail(const struct packet *p, struct datagram *key)
 {
+	name_datagram(key, p);
+	struct trail *trail = map_lookup(&fragments, key);
+	return trail && !older(trail->started, p->now, FRAGMENT_TIMEOUT) ? trail : NULL;
+}
+
+GLOBAL int has_trail(const struct packet *p)
+{
+	struct datagram key = {};
+	return p && find_trail(p, &key);
+}
+
+GLOBAL enum verdict follow_trail(struct __sk_buff *skb, struct packet *p)
+{
+	struct datagram key = {};
 	if (!p)
 		return VERDICT_DROP;
-	struct datagram key = datagram_of(&p->h);
-	struct trail *trail = map_lookup(&fragments, &key);
-	if (!trail || older(trail->started, p->now, FRAGMENT_TIMEOUT))
-		return VERDICT_IGNORE;
-	p->to.src = trail->src;
-	p->to.dst = trail->dst;
+	struct trail *trail = find_trail(p, &key);
+	if (!trail)
+		return p->stage == FIRST_STAGE ? hold(skb, p) : VERDICT_IGNORE;
+	copy_address(&p->to.src, &trail->src);
+	copy_address(&p->to.dst, &trail->dst);
 	p->from_node = trail->from_node;
+	enum verdict verdict = trail->plain ? VERDICT_IGNORE : VERDICT_TRANSLATE;
 	u32 change = p->h.more_fragments ? p->h.l4 - p->h.end : p->h.fragment_offset;
 	if (__sync_add_and_fetch(&trail->missing, change) == 0)
 		map_delete(&fragments, &key);
-	return VERDICT_TRANSLATE;
+	return verdict;
 }

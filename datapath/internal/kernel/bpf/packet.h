@@ -7,7 +7,8 @@
 // One IP header with its extensions. Offsets count from the frame's start.
 struct header {
 	struct tuple tuple;
-	u32 l4, end;
+	u16 l3, l4;
+	u32 end;
 	be32 fragment_id;
 	u16 fragment_offset;
 	u8 more_fragments, ipv6;
@@ -16,9 +17,12 @@ struct header {
 // What a packet means for its flow.
 enum signal { SIGNAL_NONE, SIGNAL_OPEN, SIGNAL_DONE, SIGNAL_RESET };
 
+// How much of its flow's translation a packet gets here.
+enum stage_of_translation { WHOLE, FIRST_STAGE, SECOND_STAGE };
+
 struct packet {
 	struct header h;
-	// The translation, and whether its source is one of the node's addresses.
+	// The translation, and from_node as a flow has it.
 	struct tuple to;
 	u64 now;
 	struct backend backend;
@@ -29,6 +33,8 @@ struct packet {
 	u8 to_node;
 	// See parse_plain.
 	u8 plain;
+	// traits are those of the device that the packet is at, and stage is a stage_of_translation.
+	u8 traits, stage;
 };
 
 enum verdict {
@@ -41,6 +47,9 @@ enum verdict {
 	VERDICT_DROP,
 	// The maps changed while they were being read.
 	VERDICT_AGAIN,
+	// The flow table has no room for a flow to a Service, or for a direct one.
+	VERDICT_FULL,
+	VERDICT_FULL_DIRECT,
 };
 
 INLINE enum verdict drop(enum counter reason)

@@ -94,6 +94,7 @@ GLOBAL enum parsed parse_ip(struct __sk_buff *skb, u32 offset, struct header *h)
 {
 	if (!h)
 		return PARSED_OTHER;
+	h->l3 = offset;
 	return h->ipv6 ? parse_ipv6(skb, offset, h) : parse_ipv4(skb, offset, h);
 }
 
@@ -193,6 +194,7 @@ INLINE int parse_plain(struct __sk_buff *skb, struct packet *p)
 {
 	struct header *h = &p->h;
 	const void *transport;
+	h->l3 = ETHERNET_LEN;
 	if (h->ipv6) {
 		const struct ipv6 *ip = in_place(skb, ETHERNET_LEN, sizeof *ip + sizeof(struct udp));
 		if (!ip || take_ipv6(skb, ETHERNET_LEN, ip, h) != PARSED_OK)
@@ -225,11 +227,12 @@ INLINE enum parsed parse(struct __sk_buff *skb, struct packet *p, int egress)
 		p->h.ipv6 = 1;
 	else if (skb->protocol != swap16(ETHERTYPE_IPV4))
 		return PARSED_OTHER;
-	if (!egress && parse_plain(skb, p)) {
+	int bare = p->traits & TRAIT_BARE;
+	if (!egress && !bare && parse_plain(skb, p)) {
 		p->plain = 1;
 		return PARSED_OK;
 	}
-	enum parsed parsed = parse_ip(skb, ETHERNET_LEN, &p->h);
+	enum parsed parsed = parse_ip(skb, bare ? 0 : ETHERNET_LEN, &p->h);
 	if (parsed != PARSED_OK)
 		return parsed;
 	if (p->h.end > skb->len || p->h.l4 > p->h.end)

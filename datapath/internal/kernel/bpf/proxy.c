@@ -1,41 +1,31 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-// The service proxy. A packet is translated once, where it enters the node: on
-// a device's ingress, or on egress if the node itself sent it. The kernel's own
-// routing then carries it. The build defines GENERATION as 1, 2 or 3.
+// The service proxy. A packet that the node forwards is translated in two stages, on ingress and on egress, and
+// the kernel routes it between them. One that the node sends is translated on egress. The build defines GENERATION as 1, 2 or 3.
 
-#include "fragment.h"
+#include "deliver.h"
 #include "icmp.h"
 #include "reject.h"
 #include "track.h"
 
 char terms[] SECTION("license") = "Dual BSD/GPL";
 
-// Every path carries packets of this size.
-#define SAFE_LENGTH 576
-
-// reroute has the kernel route the packet afresh, as if it had arrived on the
-// loopback device. Only there may a packet come from the node's own address.
-INLINE int reroute(struct __sk_buff *skb, int egress)
+// decide finds or makes the translation of a whole packet, or of a fragment.
+INLINE enum verdict decide(struct __sk_buff *skb, struct packet *p, const struct settings *s, int egress)
 {
-	u16 loopback_mac[MAC_LEN / 2] = {};
-	u16 *mac = egress ? NULL : in_place(skb, 0, sizeof loopback_mac);
-	if (mac)
-		__builtin_memcpy(mac, loopback_mac, sizeof loopback_mac);
-	else if (skb_store(skb, 0, loopback_mac, sizeof loopback_mac, 0))
-		return TCX_DROP;
-	return redirect(LOOPBACK_INDEX, REDIRECT_INGRESS);
-}
-
-INLINE int deliver(struct __sk_buff *skb, const struct packet *p, int egress)
-{
-	count(COUNTER_TRANSLATED);
-	if (!egress)
-		return p->from_node || is_loopback(&p->to.dst) ? reroute(skb, egress) : TCX_NEXT;
-	if (same_address(&p->h.tuple.dst, &p->to.dst))
-		return TCX_NEXT;
-	if (skb->ifindex == LOOPBACK_INDEX && !p->h.ipv6 && p->h.end > ETHERNET_LEN + SAFE_LENGTH && allow_fragments(skb))
-		return TCX_DROP;
-	return reroute(skb, egress);
+	u32 waiting = !egress && p->h.more_fragments && !p->h.fragment_offset ? count_early(p) : 0;
+	if (waiting && has_trail(p) && resume(skb, p, waiting - 1))
+		return VERDICT_DROP;
+	if (p->h.fragment_offset)
+		return follow_trail(skb, p);
+	enum verdict verdict = egress && p->stage == SECOND_STAGE ? finish(p) : VERDICT_AGAIN;
+	if (verdict == VERDICT_AGAIN)
+		verdict = track(p, s);
+	if (!p->h.more_fragments)
+		return verdict;
+	verdict = lay_trail(p, verdict);
+	if (waiting && has_trail(p))
+		recall(skb, waiting, s->manual_clock);
+	return verdict;
 }
 
 INLINE enum verdict translate(struct __sk_buff *skb, struct packet *p, int egress)
@@ -45,14 +35,7 @@ INLINE enum verdict translate(struct __sk_buff *skb, struct packet *p, int egres
 		return VERDICT_DROP;
 	// The coarse clock is cheaper, and at most a tick behind the sweep's.
 	p->now = s->manual_clock ? s->clock : ktime_get_coarse_ns();
-	enum verdict verdict;
-	if (p->h.fragment_offset) {
-		verdict = follow_trail(p);
-	} else {
-		verdict = track(p, s);
-		if (p->h.more_fragments)
-			verdict = lay_trail(p, verdict);
-	}
+	enum verdict verdict = decide(skb, p, s, egress);
 	if (verdict != VERDICT_TRANSLATE)
 		return verdict;
 	// IPv6 needs the helper; see store_addresses.
@@ -66,11 +49,11 @@ INLINE int is_martian(const struct packet *p)
 	return p->origin != ORIGIN_NODE && (is_loopback(&p->h.tuple.src) || is_loopback(&p->h.tuple.dst));
 }
 
-INLINE int handle(struct __sk_buff *skb, enum origin origin, int egress)
+INLINE int handle(struct __sk_buff *skb, enum origin origin, enum trait traits, enum stage_of_translation stage, int egress)
 {
-	struct packet p = {.origin = origin};
+	struct packet p = {.origin = origin, .traits = traits, .stage = stage};
 	enum parsed parsed = parse(skb, &p, egress);
-	if (parsed == PARSED_MALFORMED)
+	if (parsed == PARSED_MALFORMED && stage != SECOND_STAGE)
 		count(COUNTER_MALFORMED);
 	if ((parsed != PARSED_OK && parsed != PARSED_ICMP_ERROR) || is_martian(&p))
 		return TCX_NEXT;
@@ -83,31 +66,42 @@ INLINE int handle(struct __sk_buff *skb, enum origin origin, int egress)
 		count(COUNTER_REJECTED);
 		if (make_refusal(skb, &p.h))
 			return TCX_DROP;
-		return egress ? reroute(skb, egress) : redirect(skb->ifindex, 0);
+		return egress ? reroute(skb, &p, egress) : redirect(skb->ifindex, 0);
 	default:
 		return TCX_DROP;
 	}
 }
 
+INLINE enum trait traits_of(u32 device)
+{
+	const enum trait *traits = map_lookup(&devices, &device);
+	return traits ? *traits : 0;
+}
+
 SECTION("tcx/ingress")
 int ingress(struct __sk_buff *skb)
 {
-	u32 index = skb->ingress_ifindex;
-	const enum origin *origin = map_lookup(&devices, &index);
+	enum trait traits = traits_of(skb->ingress_ifindex);
+	enum origin origin = traits & TRAIT_ORIGIN;
 	// Until the agent has listed a device, its packets are left to egress.
-	if (!origin || (*origin == ORIGIN_UPLINK && skb->pkt_type == PACKET_OTHERHOST))
+	if (!origin || (origin == ORIGIN_UPLINK && skb->pkt_type == PACKET_OTHERHOST))
 		return TCX_NEXT;
-	return handle(skb, *origin, 0);
+	return handle(skb, origin, traits, traits & TRAIT_STAGED ? FIRST_STAGE : WHOLE, 0);
 }
 
-// egress also serves pods whose device appeared while no agent was running.
+// egress also serves pods whose device has no programs yet.
 SECTION("tcx/egress")
 int egress(struct __sk_buff *skb)
 {
 	u32 index = skb->ingress_ifindex;
-	if (index && map_lookup(&devices, &index))
+	if (skb->tc_index == SENT) {
+		skb->tc_index = 0;
 		return TCX_NEXT;
-	return handle(skb, index ? ORIGIN_POD : ORIGIN_NODE, 1);
+	}
+	enum trait entered = index ? traits_of(index) : 0;
+	if (index == LOOPBACK_INDEX || (entered & TRAIT_ORIGIN && !(entered & TRAIT_STAGED)))
+		return TCX_NEXT;
+	return handle(skb, index ? ORIGIN_POD : ORIGIN_NODE, traits_of(skb->ifindex), entered & TRAIT_ORIGIN ? SECOND_STAGE : WHOLE, 1);
 }
 
 // sweep frees expired entries. The agent runs it.

@@ -21,7 +21,7 @@ GLOBAL int store_header(struct __sk_buff *skb, const struct header *h, u8 protoc
 		return -1;
 	if (h->ipv6) {
 		struct ipv6 ip = {swap32(6 << 28), swap16(payload), protocol, REFUSAL_TTL, h->tuple.dst, h->tuple.src};
-		return skb_store(skb, ETHERNET_LEN, &ip, sizeof ip, 0);
+		return skb_store(skb, h->l3, &ip, sizeof ip, 0);
 	}
 	struct ipv4 ip = {
 		.version_length = 0x45,
@@ -33,7 +33,7 @@ GLOBAL int store_header(struct __sk_buff *skb, const struct header *h, u8 protoc
 		.dst = h->tuple.src.words[3],
 	};
 	ip.checksum = ~fold(csum_diff(NULL, 0, &ip, sizeof ip, 0));
-	return skb_store(skb, ETHERNET_LEN, &ip, sizeof ip, 0);
+	return skb_store(skb, h->l3, &ip, sizeof ip, 0);
 }
 
 INLINE u32 plain_length(const struct header *h)
@@ -54,7 +54,7 @@ GLOBAL int make_reset(struct __sk_buff *skb, const struct header *h)
 		out.ack = swap32(swap32(in.seq) + data + !!(in.flags & TCP_SYN) + !!(in.flags & TCP_FIN));
 		out.flags |= TCP_ACK;
 	}
-	u32 l4 = ETHERNET_LEN + plain_length(h), checksum = l4 + offsetof(struct tcp, checksum);
+	u32 l4 = h->l3 + plain_length(h), checksum = l4 + offsetof(struct tcp, checksum);
 	if (skb_change_tail(skb, h->l4 + sizeof out, 0) || (h->l4 != l4 && skb_adjust_room(skb, l4 - h->l4, ROOM_AFTER_MAC, 0)))
 		return -1;
 	// The helper knows whether the device will finish the checksum.
@@ -68,10 +68,10 @@ GLOBAL int make_unreachable(struct __sk_buff *skb, const struct header *h)
 	u8 quote[MAX_QUOTE] __attribute__((aligned(8))) = {};
 	if (!h)
 		return -1;
-	u64 length = min(h->end - ETHERNET_LEN, sizeof quote);
+	u64 length = min(h->end - h->l3, sizeof quote);
 	asm volatile("" : "+r"(length));
 	// An older verifier learns nothing from a test for zero.
-	if (length < sizeof(struct ipv4) || length > sizeof quote || skb_load(skb, ETHERNET_LEN, quote, length))
+	if (length < sizeof(struct ipv4) || length > sizeof quote || skb_load(skb, h->l3, quote, length))
 		return -1;
 	struct icmp icmp = {ICMP_UNREACHABLE, ICMP_PORT};
 	u32 sum = 0, payload = sizeof icmp + length;
@@ -82,16 +82,18 @@ GLOBAL int make_unreachable(struct __sk_buff *skb, const struct header *h)
 		sum = pseudo_header(&h->tuple, protocol, payload);
 	}
 	icmp.checksum = ~fold(csum_diff(NULL, 0, &icmp, sizeof icmp, csum_diff(NULL, 0, quote, sizeof quote, sum)));
-	return skb_change_tail(skb, ETHERNET_LEN + length, 0) ||
+	return skb_change_tail(skb, h->l3 + length, 0) ||
 	       skb_adjust_room(skb, plain_length(h) + sizeof icmp, ROOM_AFTER_MAC, 0) || store_header(skb, h, protocol, payload) ||
-	       skb_store(skb, ETHERNET_LEN + plain_length(h), &icmp, sizeof icmp, 0);
+	       skb_store(skb, h->l3 + plain_length(h), &icmp, sizeof icmp, 0);
 }
 
 GLOBAL int make_refusal(struct __sk_buff *skb, const struct header *h)
 {
 	u8 macs[2 * MAC_LEN];
-	if (!h || skb_load(skb, 0, macs, sizeof macs) || skb_store(skb, 0, macs + MAC_LEN, MAC_LEN, 0) ||
-	    skb_store(skb, MAC_LEN, macs, MAC_LEN, 0))
+	if (!h)
+		return -1;
+	if (h->l3 && (skb_load(skb, 0, macs, sizeof macs) || skb_store(skb, 0, macs + MAC_LEN, MAC_LEN, 0) ||
+		      skb_store(skb, MAC_LEN, macs, MAC_LEN, 0)))
 		return -1;
 	return h->tuple.protocol == PROTO_TCP && !h->more_fragments ? make_reset(skb, h) : make_unreachable(skb, h);
 }

@@ -34,6 +34,9 @@ GLOBAL int adjust_sctp_checksum(struct __sk_buff *skb, u32 offset, u32 length, u
 	offset += offsetof(struct sctp, checksum);
 	if (skb_load(skb, offset, &checksum, sizeof checksum))
 		return -1;
+	// The sender has left the checksum to a device, which needs it to be zero.
+	if (!checksum)
+		return 0;
 	for (int bit = 0; bit < 16 && length; bit++, length >>= 1) {
 		flipped = crc_multiply_if(flipped, power, length & 1);
 		power = crc_multiply(power, power);
@@ -81,7 +84,7 @@ GLOBAL int rewrite(struct __sk_buff *skb, const struct packet *p)
 		return -1;
 	const struct header *h = &p->h;
 	u32 change = address_change(&h->tuple, &p->to), flipped = ports_of(&h->tuple) ^ ports_of(&p->to);
-	if (store_addresses(skb, ETHERNET_LEN, &p->to, change))
+	if (store_addresses(skb, h->l3, &p->to, change))
 		return -1;
 	if (h->fragment_offset)
 		return 0;
@@ -107,17 +110,4 @@ INLINE int rewrite_plain_ipv4(struct __sk_buff *skb, const struct packet *p)
 	ip->dst = dst;
 	*(u32 *)(ip + 1) = ports_of(&p->to);
 	return adjust_checksum(skb, p, change);
-}
-
-// allow_fragments clears Don't Fragment on a packet that was sized for the loopback device.
-// The kernel would not heed an ICMP error about the way to its own address.
-INLINE int allow_fragments(struct __sk_buff *skb)
-{
-	const u32 offset = ETHERNET_LEN + offsetof(struct ipv4, fragment);
-	be16 before, after;
-	if (skb_load(skb, offset, &before, sizeof before))
-		return -1;
-	after = before & ~swap16(IPV4_DONT_FRAGMENT);
-	return skb_store(skb, offset, &after, sizeof after, 0) ||
-	       l3_csum_replace(skb, ETHERNET_LEN + offsetof(struct ipv4, checksum), before, after, sizeof after);
 }

@@ -31,7 +31,8 @@ MAP(settings, MAP_ARRAY, u32, struct settings, 1, 0);
 // pressure lets packets ask for a sweep, which then needs no agent.
 struct pressure {
 	u64 swept;
-	u32 full, pad;
+	// The flows of the ranks below futile are too few to be searched for again before the next sweep.
+	u32 full, futile;
 };
 MAP(pressure, MAP_ARRAY, u32, struct pressure, 1, 0);
 
@@ -49,10 +50,13 @@ enum counter {
 	COUNTER_FULL_FLOWS,
 	COUNTER_FULL_AFFINITY,
 	COUNTER_FULL_FRAGMENTS,
-	// The agent writes the rest.
+	// The agent writes these.
 	COUNTER_FULL_SERVICES,
 	COUNTER_FULL_BACKENDS,
 	COUNTER_FULL_RANGES,
+	// The programs write these.
+	COUNTER_EVICTED,
+	COUNTER_RECALLED,
 	COUNTER_LIMIT = 32,
 };
 MAP(counters, MAP_PERCPU_ARRAY, enum counter, u64, COUNTER_LIMIT, 0);
@@ -60,8 +64,20 @@ MAP(counters, MAP_PERCPU_ARRAY, enum counter, u64, COUNTER_LIMIT, 0);
 // Where a packet entered the node.
 enum origin { ORIGIN_NODE, ORIGIN_POD, ORIGIN_UPLINK };
 
-// devices holds, by index, the devices whose packets were seen on ingress.
-MAP(devices, MAP_HASH, u32, enum origin, 16384, NO_PREALLOC);
+// A device's entry is the origin of its packets, with these flags.
+enum trait {
+	TRAIT_POD = ORIGIN_POD,
+	TRAIT_UPLINK = ORIGIN_UPLINK,
+	TRAIT_ORIGIN = 3,
+	// Every device runs programs that translate in two stages. An agent that knows only one stage
+	// writes each entry afresh before it attaches its own programs, and so turns the second off.
+	TRAIT_STAGED = 4,
+	// Its packets have no Ethernet header.
+	TRAIT_BARE = 8,
+};
+
+// devices holds the devices by index. The packets of one that has an origin were seen on ingress.
+MAP(devices, MAP_HASH, u32, enum trait, 16384, NO_PREALLOC);
 
 // addresses is the set of the node's own addresses.
 MAP(addresses, MAP_HASH, struct address, u8, 16384, NO_PREALLOC);
@@ -167,6 +183,14 @@ enum progress {
 	PROGRESS_RETIRED = 64,
 };
 
+enum kind {
+	KIND_SERVICE,
+	// A direct flow uses no Service and is not translated. It is tracked so that no other takes its tuple.
+	KIND_DIRECT,
+	// A direct flow that found its tuple taken, and has another source port.
+	KIND_SHIFTED,
+};
+
 // A flow has two entries, one for each direction. Each is keyed by the tuple
 // that arrives and holds the tuple that leaves, whose reverse keys its twin.
 struct flow {
@@ -174,15 +198,18 @@ struct flow {
 	u64 seen;
 	enum progress progress;
 	u32 epoch;
-	// from_node means that to.src is one of the node's addresses.
-	u8 reply, from_node, pad[6];
+	// from_node means that the kernel would not take to.src from the packet's device.
+	u8 reply, from_node;
+	// staged means that the flow began on ingress; see stage.h.
+	u8 staged, kind, pad[4];
 };
 MAP(flows, MAP_HASH, struct tuple, struct flow, SIZED_BY_LOADER, NO_PREALLOC);
 
 struct datagram {
 	struct address src, dst;
 	be32 id;
-	u32 protocol;
+	// A datagram that is translated in two stages has a trail for each.
+	u8 protocol, second_stage, pad[2];
 };
 
 // What became of a datagram's first fragment, for the others to follow.
@@ -191,7 +218,8 @@ struct trail {
 	u64 started;
 	// missing counts the bytes still to come, once the last fragment has told the total.
 	u32 missing;
-	u8 from_node, pad[3];
+	// plain means that the datagram goes on untouched.
+	u8 from_node, plain, pad[2];
 };
 MAP(fragments, MAP_HASH, struct datagram, struct trail, 16384, NO_PREALLOC);
 

@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-// Remembering who opened a connection, so that its replies pass. Nothing is evicted.
+// Remembering who opened a connection, so that its replies pass.
 #pragma once
 
+#include "rank.h"
 #include "read.h"
 #include "rules.h"
 
 #define OPENING_TIMEOUT (60 * SECOND)
-#define CLOSING_TIMEOUT (120 * SECOND)
+#define CLOSING_TIMEOUT (3600 * SECOND)
 #define CLOSED_TIMEOUT (10 * SECOND)
 // Seven of SCTP's default heartbeat intervals.
 #define SCTP_TIMEOUT (210 * SECOND)
 #define FRAGMENT_TIMEOUT (5 * SECOND)
-// A full table is swept by a packet at most this often.
+// A table that is full of live connections is searched by a packet at most this often.
 #define RELIEF_INTERVAL (2 * SECOND)
 
 GLOBAL int has_expired(u64 seen, u32 protocol, u32 stage, u64 now)
@@ -41,15 +42,53 @@ static long sweep_pass(void *map, const struct pieces *key, struct pass *pass, u
 	return 0;
 }
 
-// sweep_after frees what has expired, unless that was done within the pause.
-GLOBAL int sweep_after(u64 pause, u64 now)
+static long forget_pass(void *map, const struct pieces *key, struct pass *pass, void *unused)
+{
+	map_delete(map, key);
+	return 0;
+}
+
+GLOBAL int sweep_maps(u64 now)
 {
 	u64 *last = only_entry(&swept);
-	if (!last || now - *last < pause)
-		return 0;
-	*last = now;
+	if (last)
+		*last = now & ~1ULL;
 	map_for_each(&connections, sweep_connection, &now, 0);
 	map_for_each(&passes, sweep_pass, &now, 0);
+	return 0;
+}
+
+GLOBAL enum rank rank_of(const struct connection *c, u32 protocol, u64 now)
+{
+	if (!c || has_expired(c->seen, protocol, c->stage, now))
+		return RANK_LONG_DEAD;
+	int shakes_hands = protocol == PROTO_TCP || protocol == PROTO_SCTP;
+	if (c->stage == STAGE_CLOSED || (!c->turns && (!shakes_hands || c->stage == STAGE_OPENING)))
+		return dead_rank(c->seen, now);
+	return c->turns == 1 ? done_rank(c->seen, now) : RANK_LIVE;
+}
+
+static long weigh_connection(void *map, const struct ends *key, struct connection *c, struct census *census)
+{
+	enum rank rank = rank_of(c, key->protocol, census->now);
+	if (!census->cut)
+		enrol(census, rank);
+	else if (rank < census->cut)
+		map_delete(map, key);
+	return 0;
+}
+
+// make_room gives up connections in the order in which the proxy gives up flows.
+GLOBAL int make_room(u64 now)
+{
+	u64 *last = only_entry(&swept);
+	if (!last || (*last & 1 && !older(*last & ~1ULL, now, RELIEF_INTERVAL)))
+		return 0;
+	struct census census = {.now = now};
+	map_for_each(&connections, weigh_connection, &census, 0);
+	*last = (now & ~1ULL) | !!set_cut(&census, RANK_LIVE);
+	if (census.cut)
+		map_for_each(&connections, weigh_connection, &census, 0);
 	return 0;
 }
 
@@ -57,6 +96,8 @@ GLOBAL int sweep_after(u64 pause, u64 now)
 INLINE void advance(struct connection *c, const struct passage *w)
 {
 	c->seen = w->p.now;
+	if (w->outbound != c->outbound ? !c->turns : c->turns == 1 && w->p.signal != SIGNAL_OPEN)
+		c->turns++;
 	if (w->p.signal == SIGNAL_DONE)
 		c->finished |= w->outbound ? 1 : 2;
 	if (w->p.signal == SIGNAL_RESET || c->finished == 3)
@@ -106,7 +147,7 @@ GLOBAL enum fate begin(const struct passage *w)
 	advance(&c, w);
 	if (!map_update(&connections, &key, &c, UPDATE_ANY))
 		return FATE_ALLOWED;
-	sweep_after(RELIEF_INTERVAL, w->p.now);
+	make_room(w->p.now);
 	if (map_update(&connections, &key, &c, UPDATE_ANY))
 		tally(TALLY_FULL);
 	return FATE_ALLOWED;
@@ -127,8 +168,10 @@ GLOBAL enum fate pass_fragment(const struct passage *w, enum fate first)
 	} else if (first == FATE_ALLOWED) {
 		struct pass pass = {w->p.now, h->l4 - h->end};
 		if (map_update(&passes, &key, &pass, UPDATE_ANY)) {
+			// Nearly all that fill the map are of datagrams that have lost a fragment.
 			tally(TALLY_FULL);
-			sweep_after(RELIEF_INTERVAL, w->p.now);
+			map_for_each(&passes, forget_pass, NULL, 0);
+			map_update(&passes, &key, &pass, UPDATE_ANY);
 		}
 	} else {
 		struct pass *pass = map_lookup(&passes, &key);

@@ -119,5 +119,5 @@ SECTION("syscall")
 int sweep(void *unused)
 {
 	const struct settings *s = only_entry(&settings);
-	return s ? sweep_after(0, time_now(s)) : 0;
+	return s ? sweep_maps(time_now(s)) : 0;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "parse.h"
+#include "stage.h"
 
 // A table is a list of rules that never changes: its ID is a digest of its content.
 // ID zero means that the pod is not isolated.
@@ -66,7 +67,9 @@ struct connection {
 	// allowed_in is the last even revision that was found to allow the connection.
 	u32 allowed_in;
 	// outbound means that the pod opened it. finished has a bit for each direction.
-	u8 outbound, stage, finished, pad;
+	u8 outbound, stage, finished;
+	// turns is 1 once the connection is answered, and 2 once its opener has sent again.
+	u8 turns;
 };
 MAP(connections, MAP_HASH, struct ends, struct connection, SIZED_BY_LOADER, NO_PREALLOC);
 
@@ -85,7 +88,7 @@ struct pass {
 };
 MAP(passes, MAP_HASH, struct pieces, struct pass, SIZED_BY_LOADER, NO_PREALLOC);
 
-// swept is the time of the last sweep.
+// swept is the time of the last sweep. It is odd if that one sought room in a full table, and found too little.
 MAP(swept, MAP_ARRAY, u32, u64, 1, 0);
 
 enum tally { TALLY_INGRESS, TALLY_EGRESS, TALLY_SPOOFED, TALLY_FULL, TALLY_LIMIT = 8 };

@@ -82,6 +82,25 @@ INLINE enum reading read_frame(struct __sk_buff *skb, struct packet *p)
 	}
 }
 
+// find_staged_ends is for a packet that has had only the first stage of its translation. Its
+// addresses are real, but the client's port may not be. It reports whether the packet is such a one.
+GLOBAL int find_staged_ends(struct passage *w)
+{
+	struct tuple key;
+	int answers;
+	if (!w)
+		return 0;
+	const struct flow *f = find_staged(&w->p.h.tuple, &key, &answers);
+	if (!f || f->kind == KIND_DIRECT)
+		return !!f;
+	w->answers = answers;
+	if (answers)
+		w->ends.peer_port = f->to.dport;
+	else
+		w->ends.pod_port = f->to.dport;
+	return 1;
+}
+
 // find_ends names the packet's real sender and receiver. The proxy has translated it, so its
 // destination is real. Its source is what the proxy would make the destination of an answer.
 GLOBAL int find_ends(struct passage *w)
@@ -89,26 +108,23 @@ GLOBAL int find_ends(struct passage *w)
 	struct tuple answer;
 	if (!w)
 		return 0;
-	reverse(&answer, &w->p.h.tuple);
-	const struct flow *f = map_lookup(&flows, &answer);
 	const struct tuple *t = &w->p.h.tuple;
 	struct ends *e = &w->ends;
-	if (f) {
-		copy_address(&answer.dst, &f->to.dst);
-		answer.dport = f->to.dport;
-		w->answers = !f->reply;
-	}
+	struct address *src = w->outbound ? &e->pod : &e->peer;
+	be16 *sport = w->outbound ? &e->pod_port : &e->peer_port;
 	e->protocol = t->protocol;
-	if (w->outbound) {
-		copy_address(&e->pod, &answer.dst);
-		copy_address(&e->peer, &t->dst);
-		e->pod_port = answer.dport;
-		e->peer_port = t->dport;
-	} else {
-		copy_address(&e->pod, &t->dst);
-		copy_address(&e->peer, &answer.dst);
-		e->pod_port = t->dport;
-		e->peer_port = answer.dport;
+	copy_address(src, &t->src);
+	copy_address(w->outbound ? &e->peer : &e->pod, &t->dst);
+	e->pod_port = w->outbound ? t->sport : t->dport;
+	e->peer_port = w->outbound ? t->dport : t->sport;
+	if (w->outbound && find_staged_ends(w))
+		return 0;
+	reverse(&answer, t);
+	const struct flow *f = map_lookup(&flows, &answer);
+	if (f && f->kind != KIND_DIRECT) {
+		copy_address(src, &f->to.dst);
+		*sport = f->to.dport;
+		w->answers = !f->reply;
 	}
 	return 0;
 }
