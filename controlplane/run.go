@@ -23,9 +23,11 @@ type builder func(context.Context, *rest.Config, *slog.Logger) (reconcile.Contro
 // controllerCommand completes a command that runs a controller against a Kubernetes API.
 func controllerCommand(cmd *cobra.Command, build builder) *cobra.Command {
 	var kubeconfig, health string
+	var election election
+	election.addFlags(cmd.Flags(), cmd.Name())
 	cmd.Args = cobra.NoArgs
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `file` (default: the pod's service account)")
-	cmd.Flags().StringVar(&health, "health-address", "", "`address` for /healthz, which answers 200 once the first full sync is done")
+	cmd.Flags().StringVar(&health, "health-address", "", "`address` for /healthz, which answers 200 once the first full sync is done, or the replica stands by")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, err := reconcile.Connect(kubeconfig)
 		if err != nil {
@@ -38,15 +40,23 @@ func controllerCommand(cmd *cobra.Command, build builder) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		loop, err := reconcile.Start(ctx, config, controller)
+		loop, err := reconcile.Start(ctx, config, election.gate(controller))
 		if err != nil {
 			return err
 		}
 		if err := serveHealth(ctx, health, loop.Synced); err != nil {
 			return fmt.Errorf("serve --health-address: %w", err)
 		}
+		// The Lease is given up only once the loop has ended.
+		term, resign := context.WithCancel(context.WithoutCancel(ctx))
+		ended := make(chan error, 1)
+		go func() {
+			defer stop()
+			ended <- election.run(term, config, func() { loop.Post(func() {}) }, log)
+		}()
 		loop.Run(ctx, log)
-		return nil
+		resign()
+		return <-ended
 	}
 	return cmd
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/throughline/throughline/datapath/internal/cni"
+
 	"github.com/prometheus/common/expfmt"
 	"github.com/spf13/cobra"
 
@@ -20,7 +22,7 @@ import (
 )
 
 // stateCommands work on pinned state, and need no running agent.
-func stateCommands(bpffs, policyDir *string) []*cobra.Command {
+func stateCommands(bpffs, policyDir *string, folders *cni.Folders) []*cobra.Command {
 	reading := func(name, short string, describe func(*bytes.Buffer, *kernel.State) error) *cobra.Command {
 		return &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, SilenceUsage: true, RunE: func(cmd *cobra.Command, _ []string) error {
 			state, err := kernel.OpenState(*bpffs)
@@ -46,11 +48,11 @@ func stateCommands(bpffs, policyDir *string) []*cobra.Command {
 			out.WriteString(text)
 			return err
 		}),
-		cleanupCommand(bpffs, policyDir),
+		cleanupCommand(bpffs, policyDir, folders),
 	}
 }
 
-func cleanupCommand(bpffs, policyDir *string) *cobra.Command {
+func cleanupCommand(bpffs, policyDir *string, folders *cni.Folders) *cobra.Command {
 	var policyOnly bool
 	cmd := &cobra.Command{
 		Use: "cleanup", Short: "Detach the programs and remove all state, which ends every flow", Args: cobra.NoArgs, SilenceUsage: true,
@@ -63,7 +65,10 @@ func cleanupCommand(bpffs, policyDir *string) *cobra.Command {
 			if policyOnly {
 				return nil
 			}
-			return kernel.Cleanup(*bpffs)
+			if err := kernel.Cleanup(*bpffs); err != nil {
+				return err
+			}
+			return folders.Uninstall()
 		},
 	}
 	cmd.Flags().BoolVar(&policyOnly, "policy", false, "lift the network policies only, and leave the proxy serving")

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/netip"
 
+	"github.com/throughline/throughline/datapath/internal/cni"
+
 	"github.com/throughline/throughline/datapath/internal/agent"
 	"github.com/throughline/throughline/datapath/internal/kernel"
 )
@@ -23,7 +25,15 @@ type (
 	Device = kernel.Device
 	// Fate is what a program does with a frame.
 	Fate = kernel.Fate
+	// Pod is what the network plugin asks the agent about.
+	Pod = cni.Pod
 )
+
+// AdmissionPatience is how long the agent waits for what a new pod lacks, and AdmissionInterval how often it looks.
+const AdmissionPatience, AdmissionInterval = cni.Patience, cni.Interval
+
+// ErrUnprotected is the plugin's refusal while an agent that enforces policy is down.
+var ErrUnprotected = cni.ErrUnprotected
 
 // The fates, and the device of a frame that the node itself sends.
 const (
@@ -112,7 +122,7 @@ type Surroundings struct {
 
 // NewAgent returns an agent that has not opened its datapath.
 func NewAgent(around Surroundings) *Agent {
-	return &Agent{agent.NewCore(around.Host, around.NodeName, around.Log), around}
+	return &Agent{agent.NewCore(around.Host, around.NodeName, len(around.ClusterCIDRs) == 0, around.Log), around}
 }
 
 // Open adopts the machine's state. After an error the agent has ended, as the command would have.

@@ -7,7 +7,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: throughline-agent}
 rules:
-  - {apiGroups: [""], resources: [services, pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [services, pods, nodes], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -38,7 +38,7 @@ spec:
         - name: agent
           image: localhost/throughline:latest
           imagePullPolicy: IfNotPresent
-          command: [throughline, agent]
+          command: [throughline, agent, --install-cni]
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: CLUSTER_CIDR, valueFrom: {configMapKeyRef: {name: throughline, key: cluster-cidr}}}
@@ -46,12 +46,18 @@ spec:
             - {name: KUBERNETES_SERVICE_HOST, valueFrom: {configMapKeyRef: {name: throughline, key: api-host}}}
             - {name: KUBERNETES_SERVICE_PORT, valueFrom: {configMapKeyRef: {name: throughline, key: api-port}}}
           readinessProbe:
-            httpGet: {host: 127.0.0.1, port: 10256, path: /healthz}
+            httpGet: {host: 127.0.0.1, port: 10256, path: /livez}
             periodSeconds: 1
             timeoutSeconds: 5
-          # It loads BPF programs, and sets two sysctls of the node's loopback device.
+          # It loads BPF programs, and sets sysctls of the node's loopback device.
           securityContext: {privileged: true, readOnlyRootFilesystem: true}
-          volumeMounts: [{name: bpffs, mountPath: /sys/fs/bpf}, {name: state, mountPath: /var/lib/throughline}]
+          volumeMounts:
+            - {name: bpffs, mountPath: /sys/fs/bpf}
+            - {name: state, mountPath: /var/lib/throughline}
+            - {name: networks, mountPath: /etc/cni/net.d}
+            - {name: plugins, mountPath: /opt/cni/bin}
       volumes:
         - {name: bpffs, hostPath: {path: /sys/fs/bpf, type: Directory}}
         - {name: state, hostPath: {path: /var/lib/throughline, type: DirectoryOrCreate}}
+        - {name: networks, hostPath: {path: /etc/cni/net.d, type: DirectoryOrCreate}}
+        - {name: plugins, hostPath: {path: /opt/cni/bin}}

@@ -28,7 +28,6 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: throughline-gateway, namespace: throughline-system}
 spec:
-  # It elects no leader, so there is never a second.
   replicas: 1
   strategy: {type: Recreate}
   selector:
@@ -46,6 +45,8 @@ spec:
           command: [throughline, controller, gateway]
           args: ["--health-address=:10257", "--proxy-address=$(POD_IPS)", "--address-range=$(ADDRESSES)"]
           env:
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - {name: POD_IPS, valueFrom: {fieldRef: {fieldPath: status.podIPs}}}
             - {name: ADDRESSES, valueFrom: {configMapKeyRef: {name: throughline, key: gateway-addresses}}}
           readinessProbe:

@@ -34,7 +34,6 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: throughline-policy, namespace: throughline-system}
 spec:
-  # It elects no leader, so there is never a second.
   replicas: 1
   strategy: {type: Recreate}
   selector:
@@ -52,6 +51,9 @@ spec:
           imagePullPolicy: IfNotPresent
           command: [throughline, controller, policy]
           args: ["--health-address=:10257"]
+          env:
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
           readinessProbe:
             httpGet: {port: 10257, path: /healthz}
             periodSeconds: 1

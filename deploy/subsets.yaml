@@ -21,7 +21,6 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: throughline-subsets, namespace: throughline-system}
 spec:
-  # It elects no leader, so there is never a second.
   replicas: 1
   strategy: {type: Recreate}
   selector:
@@ -39,6 +38,8 @@ spec:
           command: [throughline, controller]
           args: ["--cloud=$(CLOUD)"]
           env:
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - {name: CLOUD, valueFrom: {configMapKeyRef: {name: throughline, key: cloud}}}
           securityContext:
             runAsNonRoot: true

@@ -90,6 +90,11 @@ func (s *Script) Heal(node *Node) *Step {
 	return s.step("reconnect "+node.name, timeline.Action{Partition: &timeline.Switch{Node: node.name}})
 }
 
+// Firewall makes the nodes, or all nodes, drop every packet that conntrack finds invalid, as firewalld and Calico do.
+func (s *Script) Firewall(nodes ...*Node) *Step {
+	return s.onNodes("start a firewall on ", nodes, func(node string) timeline.Action { return timeline.Action{Firewall: node} })
+}
+
 // RemoveNode destroys a node and its pods. They stay in their groups until removed.
 func (s *Script) RemoveNode(node *Node) *Step {
 	s.nodes = slices.DeleteFunc(slices.Clone(s.nodes), func(n *Node) bool { return n == node })

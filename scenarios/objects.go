@@ -126,7 +126,7 @@ func (svc *Service) slices() []timeline.Slice {
 			}
 		}
 		for _, m := range g.members {
-			slice.Endpoints = append(slice.Endpoints, timeline.Endpoint{Pod: m.pod.name, State: m.state})
+			slice.Endpoints = append(slice.Endpoints, svc.endpoint(m))
 		}
 		for _, family := range svc.spec.Families {
 			slice.Name, slice.Family = svc.sliceName(g, family), family
@@ -134,4 +134,16 @@ func (svc *Service) slices() []timeline.Slice {
 		}
 	}
 	return out
+}
+
+func (svc *Service) endpoint(m member) timeline.Endpoint {
+	e := timeline.Endpoint{Pod: m.pod.name, State: m.state}
+	if svc.spec.Distribution == "" || m.state != timeline.Ready && m.state != timeline.Unstated {
+		return e
+	}
+	e.ForZone = svc.s.nodeLabels[m.pod.node][zoneLabel]
+	if svc.spec.Distribution == timeline.SameNode {
+		e.ForNode = m.pod.node.name
+	}
+	return e
 }

@@ -80,6 +80,17 @@ func SourceRanges(hosts ...Host) ServiceOption {
 	return setting{fmt.Sprint("source ranges ", allowed), func(s *timeline.Service) { s.SourceRanges = allowed }}
 }
 
+// RangesOnlyIn leaves out the source ranges of the other family, which is then open to all.
+func RangesOnlyIn(family timeline.Family) ServiceOption {
+	return setting{"source ranges in " + string(family), func(s *timeline.Service) { s.RangeFamily = family }}
+}
+
+// Prefer sets trafficDistribution, or removes it if empty. The Service's slices get the
+// hints that Kubernetes' controller would give them, from the zones of [Script.Zone].
+func Prefer(d timeline.Distribution) ServiceOption {
+	return setting{"traffic distribution " + cmp.Or(string(d), "none"), func(s *timeline.Service) { s.Distribution = d }}
+}
+
 // Labelled sets a label on the Service and its slices, or removes it if value is empty.
 func Labelled(key, value string) ServiceOption {
 	return setting{"label " + key + "=" + value, func(s *timeline.Service) {

@@ -54,6 +54,14 @@ func NoChecksum() TrafficOption { return func(t *trafficSettings) { t.NoChecksum
 // IPOptions adds IPv4 options, or IPv6 extension headers, to every packet.
 func IPOptions() TrafficOption { return func(t *trafficSettings) { t.Options = true } }
 
+// Reordered sends the first fragment of each large UDP datagram last. See [Sizes].
+func Reordered() TrafficOption { return func(t *trafficSettings) { t.Reordered = true } }
+
+// HalfClose starts only new TCP connections, whose clients close their sending side before the backend answers.
+func HalfClose() TrafficOption {
+	return func(t *trafficSettings) { t.HalfClose, t.modes = true, []timeline.Mode{timeline.New} }
+}
+
 // Hold starts traffic that runs until the end. For each port and family that is
 // a flow of new connections and several held ones: connections for TCP and
 // SCTP, and connected, unconnected and one-way sockets for UDP.

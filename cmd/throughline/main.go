@@ -34,7 +34,9 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once
-	os.Exit(execute(ctx, root()))
+	command := root()
+	command.SetArgs(datapath.PluginArgs())
+	os.Exit(execute(ctx, command))
 }
 
 func execute(ctx context.Context, command *cobra.Command) int {

@@ -81,9 +81,12 @@ func (e *entry) rewritePath(u *url.URL, m *gatewayv1.HTTPPathModifier) {
 	case m.ReplaceFullPath != nil:
 		u.Path, u.RawPath = *m.ReplaceFullPath, ""
 	case m.ReplacePrefixMatch != nil:
-		prefix := strings.TrimSuffix(*m.ReplacePrefixMatch, "/")
-		// A RawPath that no longer encodes the path is ignored.
-		u.Path, u.RawPath = cmp.Or(prefix+strings.TrimPrefix(u.Path, e.path), "/"), prefix+strings.TrimPrefix(u.RawPath, e.path)
+		prefix := url.URL{Path: strings.TrimSuffix(*m.ReplacePrefixMatch, "/")}
+		// The request may spell the matched segments in another way. The others stay as they came.
+		segments := strings.Split(u.EscapedPath(), "/")
+		rest := segments[min(strings.Count(e.path, "/")+1, len(segments)):]
+		u.RawPath = cmp.Or(strings.Join(append([]string{prefix.EscapedPath()}, rest...), "/"), "/")
+		u.Path, _ = url.PathUnescape(u.RawPath) // both parts were escaped by the library
 	}
 }
 

@@ -45,9 +45,7 @@ func matchesOf(rule gatewayv1.HTTPRouteRule) (matches []match) {
 			exact: ptr.Deref(path.Type, "") == gatewayv1.PathMatchExact, path: ptr.Deref(path.Value, "/"), method: string(ptr.Deref(spec.Method, "")),
 			headers: map[string]string{}, query: map[string]string{},
 		}
-		if plain, err := url.PathUnescape(m.path); err == nil {
-			m.path = plain
-		}
+		m.path = normalPath(m.path)
 		if !m.exact {
 			m.path = strings.TrimSuffix(m.path, "/")
 		}
@@ -79,8 +77,19 @@ func (m match) compare(o match) int {
 		cmp.Compare(len(o.headers), len(m.headers)), cmp.Compare(len(o.query), len(m.query)))
 }
 
+// normalPath gives one spelling to each segment of an escaped path. An escaped slash stays within its segment.
+func normalPath(escaped string) string {
+	segments := strings.Split(escaped, "/")
+	for i, segment := range segments {
+		if plain, err := url.PathUnescape(segment); err == nil {
+			segments[i] = url.PathEscape(plain)
+		}
+	}
+	return strings.Join(segments, "/")
+}
+
 func (m match) accepts(r *http.Request) bool {
-	rest, prefixed := strings.CutPrefix(cmp.Or(r.URL.Path, "/"), m.path)
+	rest, prefixed := strings.CutPrefix(cmp.Or(normalPath(r.URL.EscapedPath()), "/"), m.path)
 	if !prefixed || rest != "" && (m.exact || rest[0] != '/') || m.method != "" && m.method != r.Method {
 		return false
 	}

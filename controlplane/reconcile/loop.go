@@ -96,6 +96,18 @@ func (l *Loop) post(event func() error) {
 	l.clock.Wake()
 }
 
+// Call is Post for a function whose result the caller awaits.
+func (l *Loop) Call(ctx context.Context, event func() error) error {
+	result := make(chan error, 1)
+	l.Post(func() { result <- event() })
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // Trigger returns a function that posts the event, unless it is waiting already.
 func (l *Loop) Trigger(event func()) func() {
 	var waiting atomic.Bool

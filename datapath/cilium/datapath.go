@@ -123,7 +123,9 @@ func (d *datapath) activate() error {
 }
 
 // Upkeep has nothing to do: the maps of flows evict by themselves.
-func (*datapath) Upkeep(func(string, error)) {}
+func (*datapath) Upkeep(func(string, error)) (refusing bool) { return false }
+
+func (*datapath) Serves() bool { return true }
 
 func (*datapath) Metrics() *prometheus.Registry { return prometheus.NewRegistry() }
 

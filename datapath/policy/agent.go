@@ -50,6 +50,8 @@ type Agent struct {
 
 	// complete means that the controller's marker exists. Without it, the objects are no whole picture.
 	complete bool
+	// started means that every resource has been listed.
+	started bool
 	// owed has the keys whose work is not done, and dirty collects those for one Observe to return.
 	owed, dirty map[reconcile.Key]bool
 	// tried has the addresses whose last plan has not been carried out.
@@ -96,6 +98,7 @@ func (a *Agent) touch(kind, name string) { a.dirty[reconcile.Key{Kind: kind, Nam
 
 // Start implements reconcile.Starter. All that the last agent left is looked at again.
 func (a *Agent) Start() []reconcile.Key {
+	a.started = true
 	return a.collect(func() {
 		for addr, subject := range a.maps.Subjects {
 			a.touch(podKind, addr.String())

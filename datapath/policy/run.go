@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
+
+	"github.com/throughline/throughline/datapath/internal/cni"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
@@ -30,6 +33,8 @@ type Options struct {
 type Live struct {
 	*Agent
 	filter *filter.Filter
+	// admit is set once the loop exists.
+	admit atomic.Pointer[func(context.Context, cni.Pod) error]
 }
 
 // Open adopts the state that the last agent left, whose programs go on serving. The caller must have opened the proxy's.
@@ -42,7 +47,7 @@ func Open(o Options, log *slog.Logger) (*Live, error) {
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	return &Live{agent, f}, nil
+	return &Live{Agent: agent, filter: f}, nil
 }
 
 // Run enforces until ctx ends, and then releases the state. The programs go on without it.
@@ -62,8 +67,35 @@ func (l *Live) Run(ctx context.Context, api *rest.Config) (err error) {
 	if err := l.followRoutes(ctx, loop, reconciler); err != nil {
 		return err
 	}
+	l.admit.Store(new(func(ctx context.Context, pod cni.Pod) error {
+		return loop.Call(ctx, func() error {
+			if err := l.readRoutes(reconciler); err != nil {
+				return err
+			}
+			keys, err := l.Agent.Admit(pod)
+			reconciler.Enqueue(keys)
+			return err
+		})
+	}))
 	loop.Run(ctx, l.log)
 	return nil
+}
+
+// Admit returns nil once the pod's rules are in force. It is safe for concurrent use.
+func (l *Live) Admit(ctx context.Context, pod cni.Pod) error {
+	admit := l.admit.Load()
+	if admit == nil {
+		return errors.New("the agent is starting")
+	}
+	return (*admit)(ctx, pod)
+}
+
+func (l *Live) readRoutes(reconciler *reconcile.Reconciler) error {
+	routes, err := host.PodRoutes()
+	if err == nil {
+		reconciler.Enqueue(l.SetRoutes(routes))
+	}
+	return err
 }
 
 func (l *Live) sweep() {
@@ -74,16 +106,9 @@ func (l *Live) sweep() {
 
 // followRoutes reads the routes to pods now, and in the loop whenever they change. Without them, every pod would seem to have no device.
 func (l *Live) followRoutes(ctx context.Context, loop *reconcile.Loop, reconciler *reconcile.Reconciler) error {
-	read := func() error {
-		routes, err := host.PodRoutes()
-		if err == nil {
-			reconciler.Enqueue(l.SetRoutes(routes))
-		}
-		return err
-	}
 	var changed func()
 	changed = loop.Trigger(func() {
-		if err := read(); err != nil {
+		if err := l.readRoutes(reconciler); err != nil {
 			l.log.Warn("cannot read the routes to pods, and will try again", "error", err)
 			time.AfterFunc(time.Second, changed)
 		}
@@ -91,7 +116,7 @@ func (l *Live) followRoutes(ctx context.Context, loop *reconcile.Loop, reconcile
 	if err := host.WatchRoutes(ctx, changed); err != nil {
 		return err
 	}
-	return read()
+	return l.readRoutes(reconciler)
 }
 
 // Trouble says why the node is not ready, or is empty.

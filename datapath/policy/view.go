@@ -63,7 +63,10 @@ type use struct {
 type pod struct {
 	*policyapi.Pod
 	name    types.NamespacedName
+	uid     types.UID
 	created time.Time
+	// claimed means that its addresses are the network plugin's word, which counts more than any object's.
+	claimed, forerunner bool
 	// uses are those that select it.
 	uses map[use]bool
 }
@@ -78,12 +81,15 @@ func (p *pod) objects() []string {
 	return slices.Compact(names)
 }
 
-// owner returns the newest pod that has the address, or nil. An older one is on its way out.
+// owner returns the pod that has claimed the address, or else the newest that has it, or nil. Any other is on its way out.
 func (v *view) owner(addr netip.Addr) *pod {
 	if len(v.byAddress[addr]) == 0 {
 		return nil
 	}
 	return slices.MaxFunc(slices.Collect(maps.Keys(v.byAddress[addr])), func(a, b *pod) int {
+		if a.claimed != b.claimed {
+			return map[bool]int{true: 1, false: -1}[a.claimed]
+		}
 		return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.name.String(), b.name.String()))
 	})
 }
@@ -135,31 +141,42 @@ func (a *Agent) apply(p *pod, uses map[use]bool) {
 func (a *Agent) observePod(namespace, name string, after reconcile.Object) {
 	key := types.NamespacedName{Namespace: namespace, Name: name}
 	last, next := a.pods[key], policyapi.ReadPod(after)
-	if last != nil {
-		if last.Equal(next) {
-			return
-		}
-		a.apply(last, nil)
-		delete(a.pods, key)
-		delete(a.starting, last)
-		a.byNamespace.Remove(namespace, last)
-		for _, addr := range last.Addrs {
-			a.byAddress.Remove(addr, last)
-		}
+	same := last != nil && next != nil && last.uid == after.GetUID()
+	claimed := same && last.claimed
+	if claimed {
+		next.Addrs = last.Addrs
 	}
-	if next == nil {
+	if same && last.Equal(next) {
 		return
 	}
-	p := &pod{Pod: next, name: key, created: after.GetCreationTimestamp().Time}
-	a.pods[key] = p
+	if last != nil {
+		a.forgetPod(last)
+	}
+	if next != nil {
+		a.notePod(&pod{Pod: next, name: key, uid: after.GetUID(), created: after.GetCreationTimestamp().Time, claimed: claimed, forerunner: isForerunner(after)})
+	}
+}
+
+func (a *Agent) forgetPod(p *pod) {
+	a.apply(p, nil)
+	delete(a.pods, p.name)
+	delete(a.starting, p)
+	a.byNamespace.Remove(p.name.Namespace, p)
+	for _, addr := range p.Addrs {
+		a.byAddress.Remove(addr, p)
+	}
+}
+
+func (a *Agent) notePod(p *pod) {
+	a.pods[p.name] = p
 	if len(p.Addrs) == 0 {
 		a.starting[p] = true
 	}
-	a.byNamespace.Add(namespace, p)
+	a.byNamespace.Add(p.name.Namespace, p)
 	for _, addr := range p.Addrs {
 		a.byAddress.Add(addr, p)
 	}
-	a.apply(p, a.selectors.Find(labelindex.Named(namespace), p.Labels))
+	a.apply(p, a.selectors.Find(labelindex.Named(p.name.Namespace), p.Labels))
 }
 
 // readObject parses only the selectors that the last version lacked.

@@ -40,6 +40,8 @@ type Action struct {
 	// Outage cuts a node off from the API, and Partition from every other host.
 	Outage    *Switch `json:"outage,omitempty"`
 	Partition *Switch `json:"partition,omitempty"`
+	// Firewall makes a node drop every packet that conntrack finds invalid, as firewalld and Calico do.
+	Firewall string `json:"firewall,omitempty"`
 	// RemoveNode destroys a node with its pods, and deletes their API objects.
 	RemoveNode string `json:"removeNode,omitempty"`
 
@@ -86,6 +88,7 @@ const (
 	KindRelist          ActionKind = "relist"
 	KindOutage          ActionKind = "outage"
 	KindPartition       ActionKind = "partition"
+	KindFirewall        ActionKind = "firewall"
 	KindRemoveNode      ActionKind = "removeNode"
 	KindLabelNode       ActionKind = "labelNode"
 	KindPutNode         ActionKind = "putNode"

@@ -15,6 +15,8 @@ const (
 	FeatureAffinityTimeout   Feature = "affinity-timeout"
 	FeatureExternalIPs       Feature = "external-ips"
 	FeatureExternalPolicy    Feature = "external-policy"
+	FeatureFirewall          Feature = "firewall"
+	FeatureFragmentOrder     Feature = "fragment-order"
 	FeatureFragments         Feature = "fragments"
 	FeatureGateway           Feature = "gateway"
 	FeatureGatewayAddresses  Feature = "gateway-addresses"
@@ -39,12 +41,15 @@ const (
 	FeaturePolicyClient      Feature = "policy-client"
 	FeaturePolicyRevoke      Feature = "policy-revoke"
 	FeatureProtocolDowngrade Feature = "protocol-downgrade"
+	FeatureRangesByFamily    Feature = "ranges-by-family"
 	FeatureReject            Feature = "reject"
 	FeatureSCTP              Feature = "sctp"
 	FeatureSocketBalancing   Feature = "socket-balancing"
 	FeatureSourceRanges      Feature = "source-ranges"
 	FeatureTCPDrain          Feature = "tcp-drain"
 	FeatureTerminating       Feature = "terminating"
+	FeatureTopologyNode      Feature = "topology-node"
+	FeatureTopologyZone      Feature = "topology-zone"
 	FeatureUDPTracking       Feature = "udp-tracking"
 )
 
@@ -58,6 +63,8 @@ var features = map[Feature]featureInfo{
 	FeatureAffinityTimeout:   {about: "Affinity ends once a client has been idle for the Service's timeout.", optional: true},
 	FeatureExternalIPs:       {about: "A Service's external IPs."},
 	FeatureExternalPolicy:    {about: "externalTrafficPolicy: Local, which keeps the client's address."},
+	FeatureFirewall:          {about: "Services work on a node whose firewall drops what conntrack finds invalid.", optional: true},
+	FeatureFragmentOrder:     {about: "A datagram's fragments may come in any order.", optional: true},
 	FeatureFragments:         {about: "Fragmented datagrams, in both directions."},
 	FeatureGateway:           {about: "Gateways with HTTPRoutes and ReferenceGrants.", optional: true},
 	FeatureGatewayAddresses:  {about: "A Gateway takes the addresses that its spec asks for. Without this, flows go to those in its status.", optional: true},
@@ -82,12 +89,15 @@ var features = map[Feature]featureInfo{
 	FeaturePolicyClient:      {about: "A policy sees the real client of a node port or load balancer, if the node of entry has the client or the backend.", optional: true},
 	FeaturePolicyRevoke:      {about: "A policy that comes to forbid an open flow ends it.", optional: true},
 	FeatureProtocolDowngrade: {about: "A Service made on the newer build keeps working after a downgrade.", optional: true},
+	FeatureRangesByFamily:    {about: "A family for which a Service lists no source range is open to all.", optional: true},
 	FeatureReject:            {about: "A Service with no backend refuses connections instead of dropping them.", optional: true},
 	FeatureSCTP:              {about: "SCTP.", optional: true},
 	FeatureSocketBalancing:   {about: "A backend is chosen when a socket connects, so a UDP socket that connected before its Service's port existed may stay untranslated.", optional: true},
 	FeatureSourceRanges:      {about: "loadBalancerSourceRanges."},
 	FeatureTCPDrain:          {about: "A held connection outlives its backend's removal from the Service.", optional: true},
 	FeatureTerminating:       {about: "Serving, terminating endpoints take new connections when none is ready."},
+	FeatureTopologyNode:      {about: "Endpoints' hints for nodes, as trafficDistribution: PreferSameNode gives them, are followed.", optional: true},
+	FeatureTopologyZone:      {about: "Endpoints' hints for zones, as trafficDistribution: PreferSameZone gives them, are followed.", optional: true},
 	FeatureUDPTracking:       {about: "While a Service changes, the cluster's unconnected UDP sockets keep their backends.", optional: true},
 }
 
@@ -139,6 +149,7 @@ func (n needs) when(condition bool, f Feature) {
 func (n needs) action(a Action) {
 	n.when(a.ClosePod != "", FeatureICMPErrors)
 	n.when(a.Inspect != nil, FeatureInspect)
+	n.when(a.Firewall != "", FeatureFirewall)
 	if p := a.AddPod; p != nil {
 		n.when(p.HostNetwork, FeatureHostNetwork)
 		n.when(len(p.HostPorts) > 0, FeatureHostPort)
@@ -172,6 +183,7 @@ func (n needs) flow(f Flow) {
 	n.when(f.To.Address == Loopback, FeatureNodePortLoopback)
 	n.when((f.To.Via == NodePort || f.To.Via == OnHost) && f.To.Address == Secondary, FeatureNodePortSecondary)
 	n.when(f.Options, FeatureIPOptions)
+	n.when(f.Reordered, FeatureFragmentOrder)
 	n.when(f.To.Protocol == UDP && len(f.Sizes) > 0 && slices.Max(f.Sizes) > unfragmented, FeatureFragments)
 	n.when(n.backends[[2]string{f.To.Service, f.From}], FeatureHairpin)
 }

@@ -17,6 +17,10 @@ type Flow struct {
 	NoChecksum bool `json:"noChecksum,omitempty"`
 	// Options adds IPv4 options, or IPv6 hop-by-hop and destination options.
 	Options bool `json:"options,omitempty"`
+	// Reordered sends each fragmented datagram's first fragment last.
+	Reordered bool `json:"reordered,omitempty"`
+	// HalfClose ends each new TCP connection's sending side after its probe. The backend answers only once it has seen that.
+	HalfClose bool `json:"halfClose,omitempty"`
 	// HTTP is for a Gateway's HTTP listener. A held flow then sends all its requests over one connection.
 	HTTP *Request `json:"http,omitempty"`
 }
@@ -30,7 +34,7 @@ const (
 // Mode is how a flow uses sockets.
 type Mode string
 
-// The modes. The last three are for UDP only.
+// The modes. The last four are for UDP only.
 const (
 	// Held keeps one connection, or one connected UDP socket, and opens another if it breaks.
 	Held Mode = "held"
@@ -40,6 +44,8 @@ const (
 	Unconnected Mode = "unconnected"
 	// OneWay keeps one socket and asks for no answers. It is judged at the backend.
 	OneWay Mode = "one-way"
+	// OneShot sends each datagram from a new socket, and asks for no answer.
+	OneShot Mode = "one-shot"
 	// Malformed sends truncated and inconsistent packets among sound ones, one way.
 	Malformed Mode = "malformed"
 )
@@ -83,7 +89,7 @@ func (d Destination) String() string {
 }
 
 // Fresh reports whether every probe of the flow is a new connection.
-func (f Flow) Fresh() bool { return f.Mode == New || f.Mode == Malformed }
+func (f Flow) Fresh() bool { return f.Mode == New || f.Mode == OneShot || f.Mode == Malformed }
 
 // Answered reports whether the flow's probes ask for answers.
-func (f Flow) Answered() bool { return f.Mode != OneWay && f.Mode != Malformed }
+func (f Flow) Answered() bool { return f.Mode != OneWay && f.Mode != OneShot && f.Mode != Malformed }

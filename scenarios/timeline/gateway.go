@@ -31,7 +31,7 @@ func (r Request) String() string {
 
 var (
 	requestHost = regexp.MustCompile(`^[A-Za-z0-9.-]*(:[0-9]+)?$`)
-	requestPath = regexp.MustCompile(`^/[A-Za-z0-9/._~-]*(\?[!-~]*)?$`)
+	requestPath = regexp.MustCompile(`^/([A-Za-z0-9/._~-]|%2F)*(\?[!-~]*)?$`)
 	headerName  = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
 	headerValue = regexp.MustCompile(`^[!-~]([ -~]*[!-~])?$`)
 )

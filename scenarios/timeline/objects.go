@@ -95,13 +95,26 @@ type Service struct {
 	// Internal asks a cloud for an internal load balancer.
 	Internal bool `json:"internal,omitempty"`
 	// SourceRanges names the hosts that may use the load balancer's address. Empty allows all.
-	SourceRanges  []string `json:"sourceRanges,omitempty"`
-	InternalLocal bool     `json:"internalLocal,omitempty"`
-	ExternalLocal bool     `json:"externalLocal,omitempty"`
+	SourceRanges []string `json:"sourceRanges,omitempty"`
+	// RangeFamily, if set, leaves out the source ranges of the other family.
+	RangeFamily Family `json:"rangeFamily,omitempty"`
+	// Distribution is the Service's trafficDistribution. What proxies follow are the hints of its endpoints.
+	Distribution  Distribution `json:"distribution,omitempty"`
+	InternalLocal bool         `json:"internalLocal,omitempty"`
+	ExternalLocal bool         `json:"externalLocal,omitempty"`
 	// Affinity is the timeout of ClientIP affinity, in whole seconds. Zero turns it off.
 	Affinity Duration          `json:"affinity,omitempty"`
 	Labels   map[string]string `json:"labels,omitempty"`
 }
+
+// Distribution is a value of trafficDistribution.
+type Distribution string
+
+// The distributions. SameZone has the older of its two names, which every release takes.
+const (
+	SameZone Distribution = "PreferClose"
+	SameNode Distribution = "PreferSameNode"
+)
 
 // Port is a port of a Service or of a slice. The two are paired by name and protocol.
 type Port struct {
@@ -124,6 +137,9 @@ type Slice struct {
 type Endpoint struct {
 	Pod   string `json:"pod"`
 	State State  `json:"state"`
+	// ForZone and ForNode are its topology hints.
+	ForZone string `json:"forZone,omitempty"`
+	ForNode string `json:"forNode,omitempty"`
 }
 
 // State stands for an endpoint's three conditions.

@@ -231,6 +231,9 @@ func (v *validator) action(a Action) error {
 		return v.changeFlows(a)
 	case KindStop, KindStart, KindInterrupt, KindHoldEvents, KindReleaseEvents, KindRelist, KindOutage, KindPartition, KindRemoveNode, KindInspect:
 		return v.nodeAction(a)
+	case KindFirewall:
+		_, err := v.host(a.Firewall, nodeHost)
+		return err
 	case KindLabelNode:
 		return first(v.joinedNode(a.LabelNode.Node), checkLabels(a.LabelNode.Labels))
 	case KindPutNode, KindCloudFaults, KindStopController, KindStartController, KindFailover:

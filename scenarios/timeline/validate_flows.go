@@ -28,7 +28,7 @@ func (v *validator) changeFlows(a Action) error {
 
 func (v *validator) flow(f Flow) error {
 	from, err := v.host(f.From, "")
-	if err := first(err, oneOf("mode", f.Mode, Held, New, Unconnected, OneWay, Malformed), v.destination(f.To), v.cloud.flow(f)); err != nil {
+	if err := first(err, oneOf("mode", f.Mode, Held, New, Unconnected, OneWay, OneShot, Malformed), v.destination(f.To), v.cloud.flow(f)); err != nil {
 		return err
 	}
 	udp := f.To.Protocol == UDP
@@ -39,6 +39,10 @@ func (v *validator) flow(f Flow) error {
 		return fmt.Errorf("mode %s is for UDP", f.Mode)
 	case f.NoChecksum && (!udp || f.To.Family != IPv4):
 		return errors.New("only IPv4 UDP can do without a checksum")
+	case f.Reordered && (!udp || f.Mode == Malformed || f.Options || f.NoChecksum || from.kind == nodeHost):
+		return errors.New("reordered fragments are those of plain UDP, from a pod or an outside host")
+	case f.HalfClose && (f.To.Protocol != TCP || f.Mode != New || f.HTTP != nil || f.To.Via == HealthCheck):
+		return errors.New("only new TCP connections that carry no HTTP can be half-closed")
 	case f.To.Protocol == SCTP && (f.Options || len(f.Sizes) > 0):
 		return errors.New("SCTP flows take no options and no sizes")
 	case f.To.Via == HealthCheck && (f.Mode != New || f.To.Protocol != TCP):

@@ -81,7 +81,8 @@ func (v *validator) destroy(host string) error {
 
 func (v *validator) putService(s Service) error {
 	err := first(checkName("Service", s.Name), checkName("namespace", cmp.Or(s.Namespace, Namespace)), oneOf("type", s.Type, ClusterIP, NodePort, LoadBalancer),
-		checkPorts(s.Ports), checkServicePorts(s.Ports), checkLabels(s.Labels))
+		checkPorts(s.Ports), checkServicePorts(s.Ports), checkLabels(s.Labels),
+		oneOf("traffic distribution", cmp.Or(s.Distribution, SameZone), SameZone, SameNode), oneOf("family", cmp.Or(s.RangeFamily, IPv4), IPv4, IPv6))
 	if err != nil {
 		return err
 	}

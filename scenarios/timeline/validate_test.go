@@ -51,7 +51,7 @@ func heir(name, of string) Action {
 
 func slice(edit func(*Slice)) Action {
 	return Action{PutSlice: edited(Slice{
-		Name: "web.1", Service: "web", Family: IPv4, Ports: []Port{{Protocol: TCP, Port: 8080}}, Endpoints: []Endpoint{{"backend", Ready}},
+		Name: "web.1", Service: "web", Family: IPv4, Ports: []Port{{Protocol: TCP, Port: 8080}}, Endpoints: []Endpoint{{Pod: "backend", State: Ready}},
 	}, edit)}
 }
 

@@ -29,7 +29,7 @@ type stack struct {
 	streams map[connection]*Stream
 	sockets map[netip.AddrPort]*Socket
 	// partial has the datagrams of which fragments are missing.
-	partial map[assembly]*datagram
+	partial map[assembly][]datagram
 }
 
 type connection struct {
@@ -43,7 +43,7 @@ type assembly struct {
 }
 
 func newStack(port int) stack {
-	return stack{port: port, streams: map[connection]*Stream{}, sockets: map[netip.AddrPort]*Socket{}, partial: map[assembly]*datagram{}}
+	return stack{port: port, streams: map[connection]*Stream{}, sockets: map[netip.AddrPort]*Socket{}, partial: map[assembly][]datagram{}}
 }
 
 // NextPort returns a source port that the host has not used lately.
@@ -92,24 +92,25 @@ func (h *Host) receive(frame []byte) {
 	}
 }
 
-// assemble takes a fragment, and reports whether that made d whole. Fragments come in order or not at all.
+// assemble takes a fragment, and reports whether that made d whole.
 func (h *Host) assemble(d *datagram) bool {
 	key := assembly{d.from, d.to, d.id}
-	whole := h.partial[key]
-	switch {
-	case d.offset == 0:
-		first := *d
-		first.payload, h.partial[key] = slices.Clone(d.payload), &first
-	case whole == nil || len(whole.payload) != d.offset:
-		delete(h.partial, key)
-	case d.more:
-		whole.payload = append(whole.payload, d.payload...)
-	default:
-		delete(h.partial, key)
-		d.protocol, d.payload, d.offset = whole.protocol, append(whole.payload, d.payload...), 0
-		return true
+	pieces := append(slices.DeleteFunc(h.partial[key], func(p datagram) bool { return p.offset == d.offset }), *d)
+	slices.SortFunc(pieces, func(a, b datagram) int { return a.offset - b.offset })
+	h.partial[key] = pieces
+	if pieces[len(pieces)-1].more {
+		return false
 	}
-	return false
+	var whole []byte
+	for _, p := range pieces {
+		if p.offset != len(whole) {
+			return false
+		}
+		whole = append(whole, p.payload...)
+	}
+	delete(h.partial, key)
+	d.protocol, d.payload, d.offset, d.more = pieces[0].protocol, whole, 0, false
+	return true
 }
 
 // ends returns the addresses and ports of a datagram whose payload begins with both ports.

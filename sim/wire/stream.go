@@ -72,6 +72,14 @@ func (s *Stream) Write(data []byte) {
 	}
 }
 
+// CloseWrite ends the sending side of an open stream.
+func (s *Stream) CloseWrite() {
+	if s.state == open {
+		s.state = closing
+		s.send(fin|ack, nil)
+	}
+}
+
 // Close ends the stream in order, if it is open.
 func (s *Stream) Close() {
 	s.handler = nil
@@ -79,8 +87,7 @@ func (s *Stream) Close() {
 	case dialing:
 		s.end()
 	case open:
-		s.state = closing
-		s.send(fin|ack, nil)
+		s.CloseWrite()
 	case closing, closed:
 	}
 }
@@ -172,8 +179,7 @@ func (s *Stream) receiveClose() {
 		s.end()
 		return
 	}
-	handler := s.handler
 	s.peerClosed = true
+	s.handler.Ended() // which may still write
 	s.Close()
-	handler.Ended()
 }

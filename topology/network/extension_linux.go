@@ -125,7 +125,7 @@ func (x *Extension) link(node *Host) error {
 		return err
 	}
 	return errors.Join(core.netlink.LinkSetMaster(x.inner, x.n.bridge), netlink.LinkSetUp(veth),
-		x.n.thread.Do(func() error { return core.raise(x.inner) }), core.awaitCarrier(x.inner))
+		x.n.thread.Do(func() error { return core.raise(x.inner, false) }), core.awaitCarrier(x.inner))
 }
 
 // Announce tells the engine's bridge the way to the network's own hosts, so that it floods nothing to the nodes.

@@ -35,16 +35,19 @@ func (n *Network) connect(h, upper *Host, peerPrefix string) error {
 		return err
 	}
 	h.Index, h.Peer = own.Attrs().Index, veth
-	if err := errors.Join(h.raise(own), upper.raise(veth)); err != nil {
+	if err := errors.Join(h.netlink.LinkSetUp(own), upper.raise(veth, upper != n.core)); err != nil {
 		return err
 	}
 	// Until the kernel has noticed the carrier, it drops what is sent.
 	return errors.Join(h.awaitCarrier(own), upper.awaitCarrier(veth))
 }
 
-// raise brings a link up without checksum offload. With it, packets would carry
-// unfinished checksums that no receiver verifies, and a wrong rewrite would pass.
-func (h *Host) raise(link netlink.Link) error {
+// raise brings a link up. A port of the bridge does without offload, and so finishes checksums and cuts segments as a
+// network card would. Otherwise no receiver would verify a checksum, and a wrong rewrite would pass.
+func (h *Host) raise(link netlink.Link, offload bool) error {
+	if offload {
+		return h.netlink.LinkSetUp(link)
+	}
 	if err := h.Enter(); err != nil {
 		return err
 	}

@@ -245,6 +245,6 @@ func (n *Network) Adopt(h *Host, addrs []netip.Addr) error {
 	}
 	h.Index, h.MAC, h.Addrs, h.NextHop = own.Attrs().Index, own.Attrs().HardwareAddr, addrs, h.Peer.Attrs().HardwareAddr
 	return n.thread.Do(func() error {
-		return errors.Join(h.raise(own), h.node.raise(h.Peer), h.awaitCarrier(own), h.node.awaitCarrier(h.Peer))
+		return errors.Join(h.netlink.LinkSetUp(own), h.node.netlink.LinkSetUp(h.Peer), h.awaitCarrier(own), h.node.awaitCarrier(h.Peer))
 	})
 }

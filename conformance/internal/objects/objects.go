@@ -175,10 +175,24 @@ func (b *Book) Slice(spec timeline.Slice) *discoveryv1.EndpointSlice {
 		}
 		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
 			Addresses: []string{pod.Addrs[FamilyIndex(spec.Family)].String()}, Conditions: conditions(e.State), NodeName: &pod.Node,
-			TargetRef: &corev1.ObjectReference{Kind: "Pod", Namespace: b.namespaces[e.Pod], Name: e.Pod},
+			TargetRef: &corev1.ObjectReference{Kind: "Pod", Namespace: b.namespaces[e.Pod], Name: e.Pod}, Hints: hints(e),
 		})
 	}
 	return slice
+}
+
+func hints(e timeline.Endpoint) *discoveryv1.EndpointHints {
+	if e.ForZone == "" && e.ForNode == "" {
+		return nil
+	}
+	var h discoveryv1.EndpointHints
+	if e.ForZone != "" {
+		h.ForZones = []discoveryv1.ForZone{{Name: e.ForZone}}
+	}
+	if e.ForNode != "" {
+		h.ForNodes = []discoveryv1.ForNode{{Name: e.ForNode}}
+	}
+	return &h
 }
 
 func conditions(state timeline.State) discoveryv1.EndpointConditions {

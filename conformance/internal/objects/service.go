@@ -99,6 +99,9 @@ func (b *Book) Service(spec timeline.Service) *corev1.Service {
 		}
 		s.Spec.Ports = append(s.Spec.Ports, port)
 	}
+	if spec.Distribution != "" {
+		s.Spec.TrafficDistribution = new(string(spec.Distribution))
+	}
 	if spec.InternalLocal {
 		*s.Spec.InternalTrafficPolicy = corev1.ServiceInternalTrafficPolicyLocal
 	}
@@ -127,6 +130,9 @@ func (b *Book) addFamily(s *corev1.Service, spec timeline.Service, a *allocation
 	if spec.Type == timeline.LoadBalancer {
 		s.Status.LoadBalancer.Ingress = append(s.Status.LoadBalancer.Ingress,
 			corev1.LoadBalancerIngress{IP: a.addr(timeline.LoadBalancer, family).String(), IPMode: new(corev1.LoadBalancerIPModeVIP)})
+	}
+	if cmp.Or(spec.RangeFamily, family) != family {
+		return
 	}
 	for _, name := range spec.SourceRanges {
 		addr := b.hosts[name].Addrs[FamilyIndex(family)]

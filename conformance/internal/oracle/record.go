@@ -43,8 +43,21 @@ func NewRecord(h *history.History) *Record {
 	r := &Record{H: h, Hosts: map[string]history.Host{}, readers: map[schema.GroupKind]reader{}}
 	r.Services, r.Pods, r.Namespaces = Keep[corev1.Service](r, "", "Service"), Keep[corev1.Pod](r, "", "Pod"), Keep[corev1.Namespace](r, "", "Namespace")
 	r.Slices, r.Nodes = Keep[discoveryv1.EndpointSlice](r, discoveryv1.GroupName, "EndpointSlice"), Store[corev1.Node]{}
-	r.ReadQuietly("", "Node", r.Nodes.Add)
+	r.ReadQuietly("", "Node", r.addNode)
 	return r
+}
+
+// addNode counts a version as a change if it moves the node to another zone.
+func (r *Record) addNode(o history.Object) error {
+	zone := func() string {
+		return ValueOr(r.Nodes.At("/"+o.Name, o.At), corev1.Node{}).Labels[corev1.LabelTopologyZone]
+	}
+	known, before := r.Registered(o.Name, o.At), zone()
+	err := r.Nodes.Add(o)
+	if known && !o.Deleted && zone() != before {
+		r.Writes = append(r.Writes, o.At)
+	}
+	return err
 }
 
 // Keep returns a store that the record fills with the objects of a kind.

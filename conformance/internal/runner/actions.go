@@ -47,6 +47,8 @@ func (r *run) do(a timeline.Action) error {
 			defer r.end(history.Partitioned, a.Partition.Node)
 		}
 		return r.world.Do(a)
+	case timeline.KindFirewall:
+		return r.world.Do(a)
 	case timeline.KindClosePod:
 		r.begin(history.Closed, a.ClosePod)
 		return r.world.Do(a)
@@ -68,7 +70,8 @@ func (r *run) do(a timeline.Action) error {
 		}
 	case timeline.KindAddPod:
 		if a.AddPod.AddressOf != "" {
-			defer r.end(history.Dead, a.AddPod.AddressOf)
+			r.heirs = append(r.heirs, *a.AddPod)
+			defer r.noteHeirs()
 		}
 	case timeline.KindLabelPod, timeline.KindPutService, timeline.KindDeleteService,
 		timeline.KindPutSlice, timeline.KindDeleteSlice, timeline.KindApply, timeline.KindDelete, timeline.KindLabelNode:

@@ -50,6 +50,9 @@ type Component struct {
 
 	// CNI is the network plugins that it brings, or nil.
 	CNI *CNI
+	// Admission is a chained plugin that changes nothing in a pod's network, and only says whether the pod may start. It is asked
+	// about the pods that come after the component's first start, unless the build has a CNI.
+	Admission *Admission
 
 	// KubeProxy means that the command is kube-proxy's, which a cluster can run from an image of it.
 	KubeProxy bool
@@ -67,6 +70,12 @@ type CNI struct {
 	// Config is a network configuration list, and Path has the folders with the plugins.
 	Config string
 	Path   []string
+}
+
+// Admission is a network plugin's command, and the configuration of a chain that has only it.
+type Admission struct {
+	Command []string
+	Config  string
 }
 
 // CNI returns the chain that sets up the build's pods, or nil.

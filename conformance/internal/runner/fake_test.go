@@ -118,11 +118,11 @@ type fakeNode struct {
 	pods network.Range
 }
 
-func (*fakeNode) Secondary() []netip.Addr        { return nil }
-func (n *fakeNode) PodRanges() []netip.Prefix    { return n.pods[:1] }
-func (*fakeNode) MAC() net.HardwareAddr          { return nil }
-func (*fakeNode) Exec(...string) (string, error) { return "", errNotFaked }
-func (*fakeNode) Partition(bool) error           { return errNotFaked }
+func (*fakeNode) Secondary() []netip.Addr     { return nil }
+func (n *fakeNode) PodRanges() []netip.Prefix { return n.pods[:1] }
+func (*fakeNode) MAC() net.HardwareAddr       { return nil }
+func (*fakeNode) Firewall() error             { return nil }
+func (*fakeNode) Partition(bool) error        { return errNotFaked }
 
 func (n *fakeNode) AddProcess(string, *sandbox.Log) (world.Process, error) { return n.f.proxy, nil }
 

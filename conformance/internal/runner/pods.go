@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 // podRetry spaces the attempts to give a pod its network.
@@ -13,8 +14,9 @@ const podRetry = 200 * time.Millisecond
 
 // awaitPods waits until each pod has its network whose node's target can act, and then starts the flows that waited for them.
 func (r *run) awaitPods() error {
-	if r.job.Builds[r.job.First].CNI() == nil {
-		return nil
+	defer r.noteHeirs()
+	if waiting, err := r.world.PodsPending(); err != nil || !waiting && len(r.postponed) == 0 && r.job.Builds[r.job.First].CNI() == nil {
+		return err
 	}
 	if err := r.awaitStarts(); err != nil {
 		return err
@@ -46,4 +48,15 @@ func (r *run) awaitPods() error {
 	waiting := r.postponed
 	r.postponed = nil
 	return r.start(waiting)
+}
+
+// noteHeirs ends the fault of each killed pod whose address a running pod has taken.
+func (r *run) noteHeirs() {
+	r.heirs = slices.DeleteFunc(r.heirs, func(heir timeline.Pod) bool {
+		if r.world.IsPending(heir.Name) {
+			return false
+		}
+		r.end(history.Dead, heir.AddressOf)
+		return true
+	})
 }

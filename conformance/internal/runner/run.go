@@ -32,6 +32,8 @@ type run struct {
 	flows  []*tracker
 	// postponed has the flows that wait for a pod to get its network.
 	postponed []timeline.Flow
+	// heirs are the pods that take a killed one's address, until they run.
+	heirs []timeline.Pod
 	// exited has the indices of the processes whose exits the runner has seen.
 	exited map[int]bool
 	// cloudFaults are those that the cloud has now.

@@ -79,6 +79,9 @@ type World interface {
 	// Open prepares a flow, which sends nothing until it is given a pace.
 	Open(timeline.Flow) (Traffic, error)
 
+	// PodsPending reports whether any pod waits for network plugins.
+	PodsPending() (bool, error)
+	IsPending(pod string) bool
 	// StartPods tries the network plugins again for the pods that wait on the nodes. It returns the first that still does, or nil.
 	StartPods(nodes []string) (*history.PendingPod, error)
 

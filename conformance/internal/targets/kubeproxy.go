@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/tier/netns"
 	"github.com/throughline/throughline/scenarios/timeline"
@@ -27,7 +29,8 @@ var (
 		timeline.FeatureFragments, timeline.FeatureHairpin, timeline.FeatureHealthCheck, timeline.FeatureHostNetwork, timeline.FeatureICMPErrors,
 		timeline.FeatureInternalPolicy, timeline.FeatureIPOptions, timeline.FeatureIPv6, timeline.FeatureLoadBalancer, timeline.FeatureNodeClients,
 		timeline.FeaturePodSource, timeline.FeatureProtocolDowngrade, timeline.FeatureReject, timeline.FeatureSCTP, timeline.FeatureSourceRanges,
-		timeline.FeatureTCPDrain, timeline.FeatureTerminating, timeline.FeatureUDPTracking,
+		timeline.FeatureTCPDrain, timeline.FeatureTerminating, timeline.FeatureUDPTracking, timeline.FeatureFirewall, timeline.FeatureFragmentOrder,
+		timeline.FeatureRangesByFamily,
 	}
 	nodePortsBeyondPrimary = []timeline.Feature{timeline.FeatureNodePortLoopback, timeline.FeatureNodePortSecondary}
 
@@ -88,7 +91,7 @@ func parseKubeProxy(spec string) (*Target, error) {
 	if !known {
 		return nil, fmt.Errorf("the mode %q is not iptables, nftables or ipvs", name)
 	}
-	t.Label, t.Features = cmp.Or(options["name"], "kube-proxy:"+name), slices.Concat(proxyFeatures, mode.features)
+	t.Label, t.Features = cmp.Or(options["name"], "kube-proxy:"+name), slices.Concat(proxyFeatures, mode.features, topologyFeatures(t.Version))
 	t.Needs, t.Programs = append([]netns.Need{netns.Conntrack}, mode.needs...), append([]Program{{"conntrack", "conntrack"}}, mode.programs...)
 	if from.IsImage() {
 		// Newer releases run no conntrack, and their images have none.
@@ -123,14 +126,26 @@ func parseKubeProxy(spec string) (*Target, error) {
 	return t, nil
 }
 
+// topologyFeatures are the hints that a release follows with its default feature gates.
+func topologyFeatures(release string) (features []timeline.Feature) {
+	v, err := version.ParseGeneric(release)
+	if err == nil && v.AtLeast(version.MajorMinor(1, 31)) {
+		features = append(features, timeline.FeatureTopologyZone)
+	}
+	if err == nil && v.AtLeast(version.MajorMinor(1, 34)) {
+		features = append(features, timeline.FeatureTopologyNode)
+	}
+	return features
+}
+
 func kubeProxyVersion(from source, program string) (string, error) {
 	answer, err := from.ask(program, "--version")
 	if err != nil {
 		return "", err
 	}
 	for line := range strings.Lines(answer) {
-		if version, found := strings.CutPrefix(line, "Kubernetes "); found {
-			return strings.TrimSpace(version), nil
+		if release, found := strings.CutPrefix(line, "Kubernetes "); found {
+			return strings.TrimSpace(release), nil
 		}
 	}
 	return "", fmt.Errorf("%s is not kube-proxy: to --version it says %.200q", program, strings.TrimSpace(answer))

@@ -26,6 +26,8 @@ const (
 	defaultSubset = "steady"
 	// controllerHealth is where a controller says whether it has done its first full sync.
 	controllerHealth = "127.0.0.1:10257"
+	// soleReplica spares a controller that was killed the wait for its own Lease.
+	soleReplica = "--leader-elect=false"
 )
 
 // nativeOption is an option of the native target, with the agent's flag for it.
@@ -62,6 +64,7 @@ var nativeFeatures = []timeline.Feature{
 	timeline.FeaturePodSource, timeline.FeaturePolicy, timeline.FeaturePolicyClient, timeline.FeaturePolicyRevoke,
 	timeline.FeatureProtocolDowngrade, timeline.FeatureReject, timeline.FeatureSCTP, timeline.FeatureSourceRanges,
 	timeline.FeatureTCPDrain, timeline.FeatureTerminating, timeline.FeatureUDPTracking,
+	timeline.FeatureFirewall, timeline.FeatureFragmentOrder, timeline.FeatureRangesByFamily, timeline.FeatureTopologyNode, timeline.FeatureTopologyZone,
 }
 
 func parseNative(spec string) (*Target, error) {
@@ -75,6 +78,7 @@ func parseNative(spec string) (*Target, error) {
 	}
 	agent := proxyComponent("throughline-agent", "native:"+generation)
 	agent.Native, agent.Command, agent.Dump = true, []string{runner.AgentRole, "--generation=" + generation}, []string{runner.AgentRole, "services"}
+	agent.Admission = admission(false)
 	agent.Inspect = map[string][]string{}
 	for _, query := range []string{"services", "flows", "usage", "metrics", "prepare-downgrade", "policies"} {
 		agent.Inspect[query] = []string{runner.AgentRole, query}
@@ -99,12 +103,20 @@ func parseNative(spec string) (*Target, error) {
 	return t, t.chooseSubset(options[subsetOption])
 }
 
+// admission is the agent's network plugin, as --install-cni would chain it.
+func admission(policy bool) *runner.Admission {
+	return &runner.Admission{
+		Command: []string{runner.AgentRole, "cni"},
+		Config:  fmt.Sprintf(`{"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "throughline", "bpffs": "$(BPFFS)", "policy": %t}]}`, policy),
+	}
+}
+
 // nativeController is one of the project's own controllers.
 func nativeController(role timeline.Role) runner.Component {
 	c := runner.Component{
 		Component: history.Component{Name: timeline.ReservedPrefix + string(role), Roles: []timeline.Role{role}, Native: true},
 		Build:     "the " + string(role) + " controller", ReadyURL: "http://" + controllerHealth + "/healthz",
-		Command: []string{runner.ControllerRole, string(role), "--kubeconfig=$(KUBECONFIG)", "--health-address=" + controllerHealth},
+		Command: []string{runner.ControllerRole, string(role), "--kubeconfig=$(KUBECONFIG)", "--health-address=" + controllerHealth, soleReplica},
 	}
 	if role == timeline.GatewayRole {
 		c.ControllerName = history.NativeGatewayController
@@ -135,14 +147,14 @@ func fitNative(build runner.Build, job *runner.Job) error {
 		case c.PerNode && distributesPolicy:
 			// Traffic that gets through cannot show that policy has begun to be enforced, so readiness must.
 			c.Roles, c.ReadyURL = append(slices.Clip(c.Roles), timeline.PolicyRole), "http://127.0.0.1:10256/healthz"
-			c.Command = append(slices.Clip(c.Command), "--policy")
+			c.Command, c.Admission = append(slices.Clip(c.Command), "--policy"), admission(true)
 		case c.Has(timeline.SubsetRole):
 			flags, err := provider.ControllerFlags(job)
 			if err != nil {
 				return err
 			}
 			c.Build, c.ReadyURL = "the "+job.Subset+" controller", ""
-			c.Command = append([]string{runner.ControllerRole, "--kubeconfig=$(KUBECONFIG)", "--cloud=$(CLOUD_API)"}, flags...)
+			c.Command = append([]string{runner.ControllerRole, "--kubeconfig=$(KUBECONFIG)", "--cloud=$(CLOUD_API)", soleReplica}, flags...)
 		}
 	}
 	return nil

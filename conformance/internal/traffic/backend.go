@@ -98,6 +98,8 @@ type session struct {
 	conn     Conn
 	from     netip.AddrPort
 	in       Backlog
+	// owed is the answer to a client that is about to close its sending side.
+	owed []byte
 }
 
 func (*session) Connected() {}
@@ -124,13 +126,24 @@ func (s *session) serve(stream []byte) (used int) {
 		return len(stream)
 	case inHTTP:
 		s.conn.Write(Response(http.StatusOK, answer))
+	case s.halfCloses(answer):
+		s.owed = slices.Clone(answer)
 	default:
 		s.conn.Write(answer)
 	}
 	return used
 }
 
+func (s *session) halfCloses(answer []byte) bool {
+	m, _ := decode(answer[:atKind+1])
+	return s.listener.backend.engine.flowOf(m).record.HalfClose
+}
+
 func (s *session) Ended() {
+	if owed := s.owed; owed != nil {
+		s.owed = nil
+		s.conn.Write(owed)
+	}
 	s.conn.Close()
 	// Most connections are short, and so near the end.
 	b := s.listener.backend

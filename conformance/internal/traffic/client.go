@@ -63,8 +63,13 @@ func (c *client) send(seq int) {
 		c.conn.Write([]byte(HealthRequest))
 	case f.record.HTTP != nil:
 		c.conn.Write(httpRequest(&f.record, f.payload(seq)))
+	case f.record.Reordered && f.record.Probes[seq].Size > fragmentData:
+		c.sendReordered(f.payload(seq))
 	default:
 		c.conn.Write(f.payload(seq))
+		if f.record.HalfClose {
+			c.conn.CloseWrite()
+		}
 	}
 }
 

@@ -20,8 +20,10 @@ type Engine struct {
 	// phases has the last one given out, for each interval.
 	phases  map[time.Duration]time.Duration
 	payload []byte
-	frames  frameReader
-	err     error
+	// datagrams numbers those that the engine cuts into fragments itself.
+	datagrams uint16
+	frames    frameReader
+	err       error
 }
 
 // New returns an engine without flows or backends.

@@ -151,3 +151,5 @@ func wantOutcomes(t *testing.T, f *Flow, want ...history.Outcome) {
 		t.Fatalf("the outcomes are %v, want %v", got, want)
 	}
 }
+
+func (*fakeConn) CloseWrite() {}

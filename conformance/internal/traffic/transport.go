@@ -80,6 +80,8 @@ type Conn interface {
 	Connect()
 	// Write does not keep the data.
 	Write(data []byte)
+	// CloseWrite ends a connection's sending side, after what has been written.
+	CloseWrite()
 	Close()
 	// Reset closes at once, and leaves no state behind.
 	Reset()
@@ -99,7 +101,7 @@ type Handler interface {
 	Received(data []byte, from netip.AddrPort)
 	// Refused means a reset or an ICMP error in place of a connection, or of an answer to a datagram.
 	Refused()
-	// Ended means that the connection has been reset or closed by somebody else.
+	// Ended means that the connection has been reset or closed by somebody else. A last Write may still be delivered.
 	Ended()
 }
 

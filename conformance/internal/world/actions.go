@@ -65,6 +65,8 @@ func (w *World) perform(a timeline.Action) error {
 		return w.putNode(*a.PutNode)
 	case timeline.KindPartition:
 		return w.nodes.byName[a.Partition.Node].Partition(a.Partition.On)
+	case timeline.KindFirewall:
+		return w.nodes.byName[a.Firewall].Firewall()
 	case timeline.KindRemoveNode:
 		return w.removeNode(w.nodes.byName[a.RemoveNode])
 
@@ -128,6 +130,8 @@ func (d *demands) add(a timeline.Action) {
 		d.when(slices.Contains(d.t.Nodes, cmp.Or(a.HoldEvents, a.ReleaseEvents, a.Relist).Node), NodeGates)
 	case timeline.KindOutage:
 		d.when(slices.Contains(d.t.Nodes, a.Outage.Node), NodeGates)
+	case timeline.KindFirewall:
+		d.when(true, Netfilter)
 	case timeline.KindInspect:
 		d.when(true, Inspections)
 	case timeline.KindInterrupt:

@@ -32,8 +32,8 @@ const (
 	NodeGates         Ability = "node gates"
 	Inspections       Ability = "inspections"
 	InterruptedWrites Ability = "interrupted writes"
-	// NodePrograms is [Node.Exec].
-	NodePrograms Ability = "node programs"
+	// Netfilter is a kernel's own connection tracking and filtering.
+	Netfilter Ability = "netfilter"
 )
 
 // Limits says what a tier cannot do.

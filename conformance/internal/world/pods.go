@@ -66,14 +66,22 @@ func (ps *pods) awaitStarting() error {
 
 // start gives plugins a Pod object to look at, and a first try if their agent can answer.
 func (ps *pods) start(p *pod) error {
-	if !ps.hasPlugins || p.spec.HostNetwork {
+	if !ps.hasPlugins && ps.admitter(p) == nil || p.spec.HostNetwork {
 		return ps.await(p)
 	}
 	ps.pending = append(ps.pending, p)
-	if err := ps.cluster.PutPod(ps.hosts.book.Pod(p.spec)); err != nil || !ps.processes.pluginsWork(p.spec.Node) {
+	if err := ps.cluster.PutPod(ps.hosts.book.Pod(p.spec)); err != nil || ps.hasPlugins && !ps.processes.pluginsWork(p.spec.Node) {
 		return err
 	}
 	return ps.tryPlugins(p)
+}
+
+// admitter returns the process that must be asked whether the pod may start, or nil.
+func (ps *pods) admitter(p *pod) *process {
+	if _, can := p.Pod.(Admissible); !can || ps.hasPlugins || p.spec.HostNetwork {
+		return nil
+	}
+	return ps.processes.withPlugins(p.spec.Node)
 }
 
 func (ps *pods) tryPlugins(p *pod) error {
@@ -90,6 +98,15 @@ func (ps *pods) tryPlugins(p *pod) error {
 }
 
 func (ps *pods) isPending(name string) bool { return slices.Contains(ps.pending, ps.byName[name]) }
+
+// IsPending implements runner.World.
+func (w *World) IsPending(pod string) bool { return w.pods.isPending(pod) }
+
+// PodsPending implements runner.World.
+func (w *World) PodsPending() (bool, error) {
+	err := w.pods.awaitStarting()
+	return slices.ContainsFunc(w.pods.pending, func(p *pod) bool { return !p.deleted }), err
+}
 
 // StartPods implements runner.World.
 func (w *World) StartPods(nodes []string) (*history.PendingPod, error) {
@@ -111,6 +128,11 @@ func (w *World) StartPods(nodes []string) (*history.PendingPod, error) {
 }
 
 func (ps *pods) await(p *pod) error {
+	if admissible, can := p.Pod.(Admissible); can && ps.admitter(p) != nil {
+		if err := admissible.Admit(ps.admitter(p).Process); err != nil {
+			return err
+		}
+	}
 	if err := p.Await(); err != nil {
 		return err
 	}

@@ -298,10 +298,12 @@ func (ps *processes) podStarted(started *pod) error {
 	return nil
 }
 
+func (ps *processes) hasCNI() bool { return ps.job.Builds[ps.job.First].CNI() != nil }
+
 // withPlugins returns the node's process whose component brings the network plugins, or nil.
 func (ps *processes) withPlugins(node string) *process {
 	for _, p := range ps.onNode(node) {
-		if p.component.CNI != nil && p.build != "" {
+		if (p.component.CNI != nil || p.component.Admission != nil && !ps.hasCNI()) && p.build != "" {
 			return p
 		}
 	}

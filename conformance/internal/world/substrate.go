@@ -90,8 +90,8 @@ type Node interface {
 	AddPod(PodConfig) (Pod, error)
 	// AddProcess makes a place for the components of one slot on the node.
 	AddProcess(slot string, log *sandbox.Log) (Process, error)
-	// Exec runs a program in the node's network namespace, as its administrator would. It needs [NodePrograms].
-	Exec(command ...string) (string, error)
+	// Firewall makes the node drop what conntrack finds invalid. It needs [Netfilter].
+	Firewall() error
 	// Partition cuts the node off from every other host, or connects it again.
 	Partition(cut bool) error
 	// Remove destroys a node that has been cut off and has no pods left.
@@ -127,6 +127,12 @@ type Pod interface {
 type Plugged interface {
 	// Unplug has them undo that, as a kubelet does before a pod's object goes.
 	Unplug()
+}
+
+// Admissible is a Pod on a tier that has no container runtime to run a component's Admission.
+type Admissible interface {
+	// Admit does that, before Await. Its error wraps runner.ErrPodPending if the pod is refused.
+	Admit(by Process) error
 }
 
 // Balancers are the cloud's load balancers on the network.

@@ -2,6 +2,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/throughline/throughline/datapath/internal/cni"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
@@ -27,9 +30,12 @@ type Options struct {
 	Kubeconfig, NodeName string
 	// Uplinks name the devices that lead to other nodes.
 	Uplinks []string
-	// HealthAddress serves /healthz and /metrics, unless it is empty.
+	// HealthAddress serves /healthz, /livez and /metrics, unless it is empty. Without PublicMetrics, only the node itself gets the last.
 	HealthAddress string
-	Datapath      kernel.Config
+	PublicMetrics bool
+	// Admissions takes the requests of the network plugin, unless it is nil.
+	Admissions net.Listener
+	Datapath   kernel.Config
 	// Beside, if set, opens a further part of the agent, once the datapath is open.
 	Beside func() (Companion, error)
 }
@@ -41,6 +47,8 @@ type Companion interface {
 	Run(context.Context, *rest.Config) error
 	// Trouble says why the node is not ready, or is empty.
 	Trouble() string
+	// Admit returns nil once it has done all that must be done before the pod starts.
+	Admit(context.Context, cni.Pod) error
 }
 
 // Datapath is what an agent drives: a table of Services with its programs.
@@ -49,14 +57,16 @@ type Datapath interface {
 	Set(source string, claims []plan.Claim)
 	Sync() ([]plan.Failure, error)
 	SetNode(kernel.Node) error
-	// Upkeep does periodic work, and reports how each part of it went.
-	Upkeep(report func(subject string, err error))
+	// Upkeep does periodic work, and reports how each part of it went. It returns whether new flows were refused since the last call.
+	Upkeep(report func(subject string, err error)) (refusing bool)
+	// Serves reports whether packets meet any programs, the last agent's included.
+	Serves() bool
 	// Metrics returns a new registry of what the datapath counts.
 	Metrics() *prometheus.Registry
 	Close() error
 }
 
-// Drive serves the node with the datapath that open returns, until ctx ends. It ignores options.Datapath.
+// Drive serves the node with the datapath that open returns, until ctx ends. Of options.Datapath, it reads only ClusterCIDRs.
 func Drive(ctx context.Context, options Options, open func() (Datapath, error), log *slog.Logger) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -71,7 +81,7 @@ func Drive(ctx context.Context, options Options, open func() (Datapath, error), 
 		return err
 	}
 	log = log.With("node", options.NodeName)
-	core := NewCore(node, options.NodeName, log)
+	core := NewCore(node, options.NodeName, len(options.Datapath.ClusterCIDRs) == 0, log)
 	controller := core.Controller()
 	sweep := controller.Upkeep
 	controller.Upkeep = func() {
@@ -95,15 +105,18 @@ func Drive(ctx context.Context, options Options, open func() (Datapath, error), 
 		return err
 	}
 	registry := datapath.Metrics()
-	handler := statusHandler(&core.status, registry)
 	wait := func() error { return nil }
+	admit := func(ctx context.Context, _ cni.Pod) error { return loop.Call(ctx, core.Admit) }
 	if options.Beside != nil {
 		companion, err := options.Beside()
 		if err != nil {
 			return err
 		}
 		registry.MustRegister(companion)
-		handler = withCompanion(handler, companion)
+		core.status.beside = companion.Trouble
+		admit = func(ctx context.Context, pod cni.Pod) error {
+			return cmp.Or(loop.Call(ctx, core.Admit), companion.Admit(ctx, pod))
+		}
 		ended := make(chan error, 1)
 		go func() {
 			defer cancel()
@@ -112,24 +125,17 @@ func Drive(ctx context.Context, options Options, open func() (Datapath, error), 
 		wait = func() error { return <-ended }
 	}
 	if options.HealthAddress != "" {
-		server, err := node.Serve(options.HealthAddress, handler)
+		server, err := node.Serve(options.HealthAddress, statusHandler(&core.status, registry, options.PublicMetrics))
 		if err != nil {
 			return fmt.Errorf("serve --health-address: %w", err)
 		}
 		defer func() { _ = server.Close() }()
 	}
+	if options.Admissions != nil {
+		defer cni.Serve(options.Admissions, admit, log)()
+	}
 	loop.Run(ctx, log)
 	return wait()
-}
-
-func withCompanion(handler http.Handler, c Companion) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if trouble := c.Trouble(); trouble != "" && r.URL.Path == "/healthz" {
-			http.Error(w, trouble, http.StatusServiceUnavailable)
-		} else {
-			handler.ServeHTTP(w, r)
-		}
-	})
 }
 
 // liveNode is the machine that the process runs on, by the names of its uplinks.

@@ -55,16 +55,17 @@ type Core struct {
 }
 
 // NewCore returns the agent of a node. Its watches may start at once, but its loop only after Begin.
-func NewCore(host Host, node string, log *slog.Logger) *Core {
+// With findsRanges, it reads the pods' ranges from the Nodes.
+func NewCore(host Host, node string, findsRanges bool, log *slog.Logger) *Core {
 	return &Core{
-		host: host, cache: watch.New(node), log: log, complaints: complaints{log, map[string]string{}},
+		host: host, cache: watch.New(node, findsRanges), log: log, complaints: complaints{log, map[string]string{}},
 		throttle: newThrottle[watch.Source](coalesceWindow), checks: newHealthChecks(host),
 	}
 }
 
 // Controller returns the agent as a loop takes it.
 func (a *Core) Controller() reconcile.Controller {
-	sweep := func() { a.datapath.Upkeep(a.complaints.about) }
+	sweep := func() { a.status.refusing.Store(a.datapath.Upkeep(a.complaints.about)) }
 	return reconcile.Controller{Watches: a.cache.Watches(), Sync: a.apply, Upkeep: sweep, UpkeepInterval: sweepInterval}
 }
 
@@ -84,6 +85,16 @@ func (a *Core) Close() error {
 // FollowNode takes in a change of devices or addresses. It logs what fails, and tries that again.
 func (a *Core) FollowNode() { a.report("cannot follow the node's devices", a.followNode()) }
 
+// Admit returns nil once every device of the node has programs, as a new pod's must before it starts.
+func (a *Core) Admit() error {
+	if !a.datapath.Serves() {
+		return kernel.ErrNoPrograms
+	}
+	err := a.followNode()
+	a.report("cannot follow the node's devices", err)
+	return err
+}
+
 // report is for the failures that a later sync may mend.
 func (a *Core) report(subject string, err error) {
 	a.complaints.about(subject, err)
@@ -92,6 +103,7 @@ func (a *Core) report(subject string, err error) {
 
 func (a *Core) followNode() error {
 	node, err := a.host.Survey()
+	node.PodRanges = a.cache.PodRanges()
 	if err != nil || reflect.DeepEqual(node, a.node) {
 		return err
 	}
@@ -104,8 +116,10 @@ func (a *Core) followNode() error {
 
 // apply programs what has changed in the cache. It returns when a retry, or a change that it put off, is due.
 func (a *Core) apply(_ context.Context, now time.Time) (time.Time, []error) {
+	a.status.leaving.Store(a.cache.Node().Leaving)
 	due, next := a.throttle.admit(now, a.cache.Changes())
-	if len(due) > 0 || !a.synced || !a.retry.IsZero() && !a.retry.After(now) {
+	moved := !a.failed && !slices.Equal(a.cache.PodRanges(), a.node.PodRanges)
+	if len(due) > 0 || !a.synced || moved || !a.retry.IsZero() && !a.retry.After(now) {
 		slices.SortFunc(due, watch.Source.Compare)
 		for _, source := range due {
 			in, name := a.cache.Intent(source), source.String()

@@ -51,9 +51,11 @@ func Native(datapath *kernel.Datapath, keying plan.Keying, log *slog.Logger) (Da
 
 func (n *native) Metrics() *prometheus.Registry { return metrics.Registry(&n.State) }
 
-func (n *native) Upkeep(report func(subject string, err error)) {
+func (n *native) Upkeep(report func(subject string, err error)) (refusing bool) {
+	refused := n.full["flows"]
 	report("cannot free expired flows", n.Sweep())
 	report("cannot read the counters", n.reportOverflows())
+	return n.full["flows"] > refused
 }
 
 // reportOverflows logs the maps that packets have found full.
@@ -63,9 +65,9 @@ func (n *native) reportOverflows() error {
 		return err
 	}
 	for name, effect := range map[string]string{
-		"flows":     "new flows are dropped until others expire; see --max-flows",
+		"flows":     "all are live, so new ones are dropped; see --max-flows",
 		"affinity":  "new clients get no affinity until others expire; see --max-flows",
-		"fragments": "fragmented datagrams are dropped",
+		"fragments": "datagrams that lacked a fragment were given up",
 	} {
 		if packets := counters.Full[name] - n.full[name]; packets > 0 {
 			n.log.Error(fmt.Sprintf("the %s map is full: %s", name, effect), "packets", packets)

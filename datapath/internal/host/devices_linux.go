@@ -1,6 +1,7 @@
 package host
 
 import (
+	"fmt"
 	"net"
 	"slices"
 
@@ -37,4 +38,17 @@ func devicesOf(links []netlink.Link, uplinks []int) (devices []kernel.Device) {
 		devices = append(devices, d)
 	}
 	return devices
+}
+
+// Devices describes those of the named devices that carry packets to the node.
+func Devices(names []string) ([]kernel.Device, error) {
+	var links []netlink.Link
+	for _, name := range names {
+		link, err := netlink.LinkByName(name)
+		if err != nil {
+			return nil, fmt.Errorf("find the device %s: %w", name, err)
+		}
+		links = append(links, link)
+	}
+	return devicesOf(links, nil), nil
 }

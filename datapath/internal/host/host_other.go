@@ -26,3 +26,9 @@ func PodRoutes() (map[netip.Addr]int, error) { return nil, errNeedsLinux }
 
 // WatchRoutes needs Linux.
 func WatchRoutes(context.Context, func()) error { return errNeedsLinux }
+
+// Devices needs Linux.
+func Devices([]string) ([]kernel.Device, error) { return nil, errNeedsLinux }
+
+// Memory is not known.
+func Memory() uint64 { return 0 }

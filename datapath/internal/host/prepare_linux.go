@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 const ipv4Settings = "/proc/sys/net/ipv4/"
@@ -33,4 +35,11 @@ func Prepare() error {
 		}
 	}
 	return nil
+}
+
+// Memory returns the machine's in bytes, or zero if that is not known.
+func Memory() uint64 {
+	var info unix.Sysinfo_t
+	_ = unix.Sysinfo(&info)
+	return info.Totalram * uint64(info.Unit)
 }

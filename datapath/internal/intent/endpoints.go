@@ -21,6 +21,8 @@ type portKey struct {
 type endpoint struct {
 	addr         netip.Addr
 	ready, local bool
+	// hints is nil if it has none.
+	hints *hints
 }
 
 type slicePort struct {
@@ -74,7 +76,7 @@ func ReadSlice(node string, slice *discoveryv1.EndpointSlice) *Slice {
 		// Kubernetes gives a meaning to the first address only.
 		for _, addr := range s.addrs("endpoint", e.Addresses[0]) {
 			if addr.Is4() == s.ipv4 {
-				*list = append(*list, endpoint{addr, ready, ptr.Deref(e.NodeName, "") == node})
+				*list = append(*list, endpoint{addr, ready, ptr.Deref(e.NodeName, "") == node, readHints(node, e.Hints)})
 			} else {
 				s.ignore("endpoint %s is in the %s slice %s", addr, slice.AddressType, slice.Name)
 			}
@@ -111,17 +113,20 @@ func (in *Intent) groupsOf(ipv4 bool, all []*Slice) (groups []group) {
 }
 
 // pools returns a port's backends under the Cluster policy and under the Local one.
-func pools(groups []group, key portKey) (cluster, local plan.Pool) {
+func pools(groups []group, key portKey, zone string) (cluster, local plan.Pool) {
+	preferred := preference(groups, key, zone)
 	for _, g := range groups {
 		number, ok := g.port(key)
 		if !ok {
 			continue
 		}
 		for _, e := range g.endpoints {
-			e.join(&cluster, number)
 			if e.local {
 				e.join(&local, number)
 			}
+			// One that is hinted for others keeps the flows that it has.
+			e.ready = e.ready && preferred(e.hints)
+			e.join(&cluster, number)
 		}
 	}
 	cluster, local = withFallback(cluster), withFallback(local)

@@ -112,7 +112,7 @@ func TestOfService(t *testing.T) {
 		for _, slice := range parse[[]*discoveryv1.EndpointSlice](t, "["+c.slices+"]") {
 			read = append(read, intent.ReadSlice("here", slice))
 		}
-		in := intent.OfService(intent.ReadService(parse[*corev1.Service](t, "{"+c.service+"}")), read)
+		in := intent.OfService(intent.ReadService(parse[*corev1.Service](t, "{"+c.service+"}")), read, "")
 		if got := describe(in); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
 		}

@@ -23,8 +23,8 @@ type Service struct {
 	ports                            []servicePort
 	affinity                         time.Duration
 	healthPort                       uint16
-	// restricted holds even if no range is valid.
-	restricted, internalLocal, externalLocal bool
+
+	misreadRange, internalLocal, externalLocal bool
 }
 
 type servicePort struct {
@@ -87,8 +87,8 @@ func (s *Service) readLoadBalancer(service *corev1.Service) {
 		}
 	}
 	for _, text := range service.Spec.LoadBalancerSourceRanges {
-		s.restricted = true
 		if prefix, err := netip.ParsePrefix(strings.TrimSpace(text)); err != nil || prefix.Addr().Is4In6() {
+			s.misreadRange = true
 			s.ignore("source range %q is not a CIDR", text)
 		} else {
 			s.sourceRanges = append(s.sourceRanges, prefix)
@@ -112,8 +112,8 @@ func (s *Service) readPort(service *corev1.Service, port corev1.ServicePort) {
 	s.ports = append(s.ports, p)
 }
 
-// OfService joins a Service, which may be nil, with its slices.
-func OfService(s *Service, slices []*Slice) Intent {
+// OfService joins a Service, which may be nil, with its slices, for a node in the zone.
+func OfService(s *Service, slices []*Slice, zone string) Intent {
 	if s == nil {
 		return Intent{}
 	}
@@ -125,7 +125,7 @@ func OfService(s *Service, slices []*Slice) Intent {
 	for _, clusterIP := range s.clusterIPs {
 		groups := in.groupsOf(clusterIP.Is4(), slices)
 		for _, port := range s.ports {
-			s.publish(&in, clusterIP, port, groups)
+			s.publish(&in, clusterIP, port, groups, zone)
 		}
 		switch {
 		case s.healthPort == 0:
@@ -138,22 +138,22 @@ func OfService(s *Service, slices []*Slice) Intent {
 	return in
 }
 
-// sources stay restricted even if no range is of the family.
+// sources leaves a family open for which there is no range, as kube-proxy does. A range that cannot be read may have been of either.
 func (s *Service) sources(ipv4 bool) plan.Sources {
-	if !s.restricted {
-		return plan.Sources{}
-	}
 	var ranges []netip.Prefix
 	for _, prefix := range s.sourceRanges {
 		if prefix.Addr().Is4() == ipv4 {
 			ranges = append(ranges, prefix)
 		}
 	}
+	if len(ranges) == 0 && !s.misreadRange {
+		return plan.Sources{}
+	}
 	return plan.Only(ranges...)
 }
 
 // publish claims all frontends that a port has in the family of clusterIP.
-func (s *Service) publish(in *Intent, clusterIP netip.Addr, port servicePort, groups []group) {
+func (s *Service) publish(in *Intent, clusterIP netip.Addr, port servicePort, groups []group, zone string) {
 	resting := idle(groups, port.portKey)
 	claim := func(kind plan.Kind, addr netip.Addr, number uint16, entry plan.Entry) {
 		if addr.Is4() == clusterIP.Is4() {
@@ -161,7 +161,7 @@ func (s *Service) publish(in *Intent, clusterIP netip.Addr, port servicePort, gr
 			in.Claims[len(in.Claims)-1].Idle = resting
 		}
 	}
-	cluster, local := pools(groups, port.portKey)
+	cluster, local := pools(groups, port.portKey, zone)
 	internal := plan.Entry{Inside: cluster, Outside: cluster, Affinity: plan.Affinity{Group: port.affinityGroup, Timeout: s.affinity}}
 	external := internal
 	if s.internalLocal {

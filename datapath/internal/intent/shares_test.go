@@ -26,7 +26,7 @@ func TestSlicesDivideAPortByTheirShares(t *testing.T) {
 	service := &corev1.Service{Spec: corev1.ServiceSpec{ClusterIP: "198.18.64.1", Ports: []corev1.ServicePort{{Port: 80}}}}
 	in := OfService(ReadService(service), []*Slice{
 		slice("wide", "2", "198.19.1.1"), slice("wide", "2", "198.19.1.2"), slice("empty", "2"), slice("idle", "0", "198.19.1.3"), slice("odd", "-1", "198.19.1.4"),
-	})
+	}, "")
 	const want = "[{0.0.0.0:0 false} {0.0.0.0:0 false} {198.19.1.1:8080 false} {198.19.1.2:8080 false} {198.19.1.4:8080 false}]"
 	if got := fmt.Sprint(in.Claims[0].Entry.Inside.Active); got != want {
 		t.Errorf("the slots are %s, want %s", got, want)

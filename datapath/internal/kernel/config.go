@@ -4,6 +4,7 @@ package kernel
 
 import (
 	"fmt"
+	"math/bits"
 	"net/netip"
 	"time"
 
@@ -30,7 +31,7 @@ type Config struct {
 	Generation Generation
 	// ProtoDiff keys services by protocol, in the generations that can.
 	ProtoDiff bool
-	// ClusterCIDRs hold the addresses of all pods.
+	// ClusterCIDRs hold the addresses of all pods. Without any, Node.PodRanges do.
 	ClusterCIDRs []netip.Prefix
 
 	MaxFlows, MaxServices, MaxBackends int
@@ -48,9 +49,20 @@ type Config struct {
 func Defaults() Config {
 	return Config{
 		Generation: V3, ProtoDiff: true,
-		MaxFlows: 1 << 17, MaxServices: 1 << 16, MaxBackends: 1 << 17,
+		MaxFlows: minFlows, MaxServices: 1 << 16, MaxBackends: 1 << 17,
 		UDPTimeout: time.Minute, TCPTimeout: 24 * time.Hour,
 	}
+}
+
+// The bounds of the default limit of flows. A packet that finds the table full walks it, which must not take long.
+const minFlows, maxFlows = 1 << 17, 1 << 19
+
+// flowBytes is what a flow takes in the kernel.
+const flowBytes = 300
+
+// FlowsFor returns the limit of flows for a node with so many bytes of memory: a power of two that fills about 1/256 of it.
+func FlowsFor(memory uint64) int {
+	return min(max(1<<bits.Len64(memory/256/flowBytes)/2, minFlows), maxFlows)
 }
 
 // Keying returns how the configured programs look services up.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+
+	"github.com/throughline/throughline/datapath/internal/plan"
 )
 
 // Node is what the programs must know of the machine.
@@ -14,6 +16,8 @@ type Node struct {
 	Addresses []netip.Addr
 	// Masquerade has the address for source NAT of each family that the node has.
 	Masquerade []netip.Addr
+	// PodRanges are those of all Nodes, or nil while they are not known. They count only without Config.ClusterCIDRs.
+	PodRanges []netip.Prefix
 }
 
 // Device is a network device.
@@ -45,6 +49,7 @@ func (d *Datapath) SetNode(node Node) error {
 	for _, addr := range node.Masquerade {
 		d.settings.Masquerade[encodeBool(addr.Is6())] = encodeAddr(addr)
 	}
+	err = errors.Join(err, d.setPodRanges(node.PodRanges))
 	// A flow to an address that is no longer the node's must notice.
 	d.settings.Epoch++
 	for _, old := range d.node.Devices {
@@ -56,4 +61,26 @@ func (d *Datapath) SetNode(node Node) error {
 	d.node = node
 	return errors.Join(err, removeIf[bpfAddress, uint8](d.gate, d.maps.Addresses, func(a bpfAddress) bool { return !own[a] }),
 		d.storeSettings(), d.hookDevices())
+}
+
+// setPodRanges adds before it removes.
+func (d *Datapath) setPodRanges(ranges []netip.Prefix) error {
+	if ranges == nil || len(d.config.ClusterCIDRs) > 0 {
+		return nil
+	}
+	cluster, wanted := d.sets[clusterRanges], plan.Only(ranges...).Ranges
+	added, removed := &set{id: clusterRanges, ranges: without(wanted, cluster.ranges)}, &set{id: clusterRanges, ranges: without(cluster.ranges, wanted)}
+	if err := errors.Join(added.store(d.gate, &d.maps), removed.erase(d.gate, &d.maps)); err != nil {
+		return fmt.Errorf("store the pods' ranges: %w", err)
+	}
+	cluster.ranges = wanted
+	return nil
+}
+
+// without takes sorted lists.
+func without(all, some []netip.Prefix) []netip.Prefix {
+	return slices.DeleteFunc(slices.Clone(all), func(p netip.Prefix) bool {
+		_, found := slices.BinarySearchFunc(some, p, netip.Prefix.Compare)
+		return found
+	})
 }

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,7 +10,11 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/throughline/throughline/internal/awake"
 )
+
+const lockPatience = 500 * time.Millisecond
 
 // lock creates the folder and takes it for this process, until the file is closed.
 func (p pins) lock() (*os.File, error) {
@@ -28,8 +33,12 @@ func (p pins) lock() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		err = fmt.Errorf("an agent is running on the state in %s", p)
+	// The network plugin holds the lock for a few milliseconds while no agent runs.
+	if !awake.Poll(context.Background(), 5*time.Millisecond, lockPatience, func() bool {
+		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		return !errors.Is(err, unix.EWOULDBLOCK)
+	}) {
+		err = fmt.Errorf("%w on the state in %s", ErrAgentRuns, p)
 	}
 	if err != nil {
 		return nil, errors.Join(err, folder.Close())

@@ -160,6 +160,7 @@ const (
 	bpfProgressPROGRESS_RESET        bpfProgress = 16
 	bpfProgressPROGRESS_ORPHAN       bpfProgress = 32
 	bpfProgressPROGRESS_RETIRED      bpfProgress = 64
+	bpfProgressPROGRESS_REPEATED     bpfProgress = 128
 )
 
 type bpfRange struct {

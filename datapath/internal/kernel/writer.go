@@ -55,6 +55,9 @@ func (d *Datapath) adoptTable() error {
 	if err != nil {
 		return err
 	}
+	if len(d.config.ClusterCIDRs) == 0 { // the last agent's serve until the Nodes are listed
+		cluster.ranges = sets.get(clusterRanges).ranges
+	}
 	for f, r := range rows {
 		uses := r.references()
 		d.acquire(f, r, [3]*set{sets.get(uses.inside), sets.get(uses.outside), sets.get(uses.ranges)})

@@ -45,16 +45,18 @@ type Cache struct {
 	services *store[*corev1.Service, *intent.Service]
 	slices   *store[*discoveryv1.EndpointSlice, *intent.Slice]
 	pods     *store[*corev1.Pod, intent.Intent]
+	nodes    *nodeStore
 }
 
-// New returns a cache that nothing feeds yet: see [Cache.Watches].
-func New(node string) *Cache {
+// New returns a cache that nothing feeds yet: see [Cache.Watches]. It follows all Nodes, or else only its own.
+func New(node string, allNodes bool) *Cache {
 	c := &Cache{node: node, dirty: map[Source]bool{}}
 	c.services = newStore(c, func(s *corev1.Service) (string, *intent.Service) { return s.Name, intent.ReadService(s) })
 	c.pods = newStore(c, func(p *corev1.Pod) (string, intent.Intent) { return p.Name, intent.OfPod(node, p) })
 	c.slices = newStore(c, func(s *discoveryv1.EndpointSlice) (string, *intent.Slice) {
 		return s.Labels[discoveryv1.LabelServiceName], intent.ReadSlice(node, s)
 	})
+	c.nodes = &nodeStore{cache: c, all: allNodes}
 	c.pods.pods, c.slices.bySource = true, map[Source][]*kept[*intent.Slice]{}
 	return c
 }
@@ -65,6 +67,7 @@ func (c *Cache) Watches() []reconcile.Watch {
 		{Resource: reconcile.Services, Typed: true, Store: c.services},
 		{Resource: reconcile.EndpointSlices, Typed: true, Store: c.slices},
 		{Resource: reconcile.Pods.Where("spec.nodeName", c.node), Typed: true, Store: c.pods},
+		{Resource: c.nodes.resource(), Typed: true, Store: c.nodes},
 	}
 }
 
@@ -80,5 +83,5 @@ func (c *Cache) Intent(s Source) intent.Intent {
 	if s.Pod {
 		return c.pods.named(s)
 	}
-	return intent.OfService(c.services.named(s), c.slices.of(s))
+	return intent.OfService(c.services.named(s), c.slices.of(s), c.Node().Zone)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func TestChangesNameEveryServiceThatAnEventTouches(t *testing.T) {
-	c := New("node")
+	c := New("node", false)
 	sliceOf := func(service string) *discoveryv1.EndpointSlice {
 		return &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: "slice", Labels: map[string]string{discoveryv1.LabelServiceName: service}}}
 	}
@@ -39,7 +39,7 @@ func TestChangesNameEveryServiceThatAnEventTouches(t *testing.T) {
 }
 
 func TestAServiceHasTheSlicesThatNameItNow(t *testing.T) {
-	c := New("node")
+	c := New("node", false)
 	slice := func(n int, service string) any {
 		return &discoveryv1.EndpointSlice{
 			ObjectMeta:  metav1.ObjectMeta{Name: fmt.Sprint(n), Labels: map[string]string{discoveryv1.LabelServiceName: service}},

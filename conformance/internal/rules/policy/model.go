@@ -32,7 +32,12 @@ func New(services *service.Model) *Model {
 }
 
 // Rule implements service.Filter.
-func (*Model) Rule() *rules.Rule { return deniedTrafficIsDropped }
+func (m *Model) Rule(q *service.Query, backend netip.AddrPort) *rules.Rule {
+	if d := (derivation{q, m.policies}); d.newborn(q.Client) != nil || d.newborn(backend.Addr()) != nil {
+		return newPodIsIsolated
+	}
+	return deniedTrafficIsDropped
+}
 
 // derivation applies the policies to one query.
 type derivation struct {
@@ -146,7 +151,12 @@ func (d *derivation) ruleOn(direction networkingv1.PolicyType, subject, peer net
 	r := oracle.Certainty{Must: true}
 	a := attempt{direction: direction, protocol: corev1.Protocol(d.To.Protocol), port: int32(port)}
 	peers := d.parties(peer)
-	for _, a.subject = range d.parties(subject) {
+	subjects := d.parties(subject)
+	if born := d.newborn(subject); born != nil {
+		// Its policies hold from its first packet, though what they allow may work only later.
+		subjects, r.Must = born, false
+	}
+	for _, a.subject = range subjects {
 		if a.subject.pod == nil {
 			// Nothing is promised of a pod that has no object, yet or any more.
 			r = r.Or(oracle.Certainty{May: true, Must: d.holder(subject).Kind != history.Pod})
@@ -196,6 +206,26 @@ func (d *derivation) parties(addr netip.Addr) (all []party) {
 	}
 	if !held {
 		all = append(all, party{addr: addr})
+	}
+	return all
+}
+
+// newborn returns every version of a pod that has got the address within the span, as its first holder, and still has it. Otherwise it returns nil.
+func (d *derivation) newborn(addr netip.Addr) (all []party) {
+	host := d.holder(addr)
+	if host.Kind != history.Pod || slices.ContainsFunc(d.H.Hosts, func(h history.Host) bool { return h.Name != host.Name && slices.Contains(h.Addrs, addr) }) {
+		return nil
+	}
+	for _, pods := range oracle.Versions(&d.Window, d.Pods, func(p *corev1.Pod) bool { return p.Name == host.Name }) {
+		first, last := pods[0], pods[len(pods)-1]
+		if first != nil && hasAddress(first, addr) || last == nil {
+			return nil
+		}
+		for _, pod := range slices.DeleteFunc(pods, func(p *corev1.Pod) bool { return p == nil }) {
+			for _, set := range d.labelsOf(pod.Namespace) {
+				all = append(all, party{addr, pod, set})
+			}
+		}
 	}
 	return all
 }

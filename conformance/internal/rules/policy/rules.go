@@ -13,6 +13,10 @@ var (
 		ID: "denied-traffic-is-dropped", Promise: timeline.Isolation, Blames: timeline.PolicyRole, Source: policyDocs + "#the-two-sorts-of-pod-isolation",
 		Text: "A connection that NetworkPolicies forbid reaches no pod and, with the feature policy-revoke, an open one ends.",
 	}
+	newPodIsIsolated = &rules.Rule{
+		ID: "new-pod-is-isolated", Promise: timeline.Isolation, Blames: timeline.PolicyRole, Source: policyDocs + "#pod-lifecycle",
+		Text: "The NetworkPolicies that were in force before a pod was created hold from its first packet.",
+	}
 	policyIsAtWork = &rules.Rule{
 		ID: "policy-is-at-work", Promise: timeline.Convergence, Blames: timeline.PolicyRole, Source: policyDocs, Vital: true,
 		Text: "A running policy engine acts on changes to NetworkPolicies and to the labels of pods and namespaces.",
@@ -34,6 +38,6 @@ var (
 // Rules lists the subject's.
 func Rules() []*rules.Rule {
 	return []*rules.Rule{
-		deniedTrafficIsDropped, policyIsAtWork, writesAreNeeded, nothingIsLeft, malformedIsReported,
+		deniedTrafficIsDropped, newPodIsIsolated, policyIsAtWork, writesAreNeeded, nothingIsLeft, malformedIsReported,
 	}
 }

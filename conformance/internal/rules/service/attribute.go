@@ -35,7 +35,7 @@ func (m *Model) blames(f *history.Flow) timeline.Role {
 	case f.To.Via == timeline.Gateway:
 		return timeline.GatewayRole
 	case m.Filter != nil:
-		return m.Filter.Rule().Blames
+		return timeline.PolicyRole
 	}
 	return timeline.ProxyRole
 }

@@ -28,7 +28,11 @@ func noBackends() Backends {
 }
 
 // endpoints is one version of one slice.
-type endpoints struct{ ready, fallback, serving, listed oracle.Set }
+type endpoints struct {
+	ready, fallback, serving, listed oracle.Set
+	// hints has an entry for each that is ready.
+	hints []hint
+}
 
 func (q *Query) backendsOf(s *corev1.Service, port *corev1.ServicePort, local bool) Backends {
 	return q.BackendsIn(corev1.IPFamily(q.To.Family), s, port, local)
@@ -37,6 +41,7 @@ func (q *Query) backendsOf(s *corev1.Service, port *corev1.ServicePort, local bo
 // BackendsIn reads the slices of one family. With local, only those on the node of entry take new connections.
 func (q *Query) BackendsIn(family corev1.IPFamily, s *corev1.Service, port *corev1.ServicePort, local bool) Backends {
 	b := noBackends()
+	var hinted []hint
 	everReady, everFallback, alwaysServing := oracle.Set{}, oracle.Set{}, oracle.Set{}
 	for _, all := range oracle.Versions(&q.Window, q.Slices, func(slice *discoveryv1.EndpointSlice) bool {
 		return slice.Namespace == s.Namespace && slice.Labels[discoveryv1.LabelServiceName] == s.Name && string(slice.AddressType) == string(family)
@@ -45,6 +50,7 @@ func (q *Query) BackendsIn(family corev1.IPFamily, s *corev1.Service, port *core
 		hasReady, hasUsable := true, true
 		for _, slice := range all {
 			e := q.endpointsOf(slice, port, local)
+			hinted = append(hinted, e.hints...)
 			everReady.Add(e.ready)
 			everFallback.Add(e.fallback)
 			b.Serving.Add(e.serving)
@@ -59,6 +65,9 @@ func (q *Query) BackendsIn(family corev1.IPFamily, s *corev1.Service, port *core
 	}
 	b.everReady = len(everReady) > 0
 	b.Candidates.Add(everReady)
+	if !local {
+		defer q.followHints(b, hinted)
+	}
 	if !b.alwaysReady {
 		b.Candidates.Add(everFallback)
 	}
@@ -76,7 +85,7 @@ func (q *Query) BackendsIn(family corev1.IPFamily, s *corev1.Service, port *core
 }
 
 func (q *Query) endpointsOf(slice *discoveryv1.EndpointSlice, port *corev1.ServicePort, local bool) endpoints {
-	e := endpoints{oracle.Set{}, oracle.Set{}, oracle.Set{}, oracle.Set{}}
+	e := endpoints{ready: oracle.Set{}, fallback: oracle.Set{}, serving: oracle.Set{}, listed: oracle.Set{}}
 	if slice == nil {
 		return e
 	}
@@ -97,6 +106,9 @@ func (q *Query) endpointsOf(slice *discoveryv1.EndpointSlice, port *corev1.Servi
 			ready, terminating := oracle.ValueOr(c.Ready, true), oracle.ValueOr(c.Terminating, false)
 			serving := ready || oracle.ValueOr(c.Serving, true)
 			inScope := !local || oracle.ValueOr(endpoint.NodeName, "") == q.Entry()
+			if ready {
+				e.hints = append(e.hints, hint{backend, oracle.ValueOr(endpoint.Hints, discoveryv1.EndpointHints{})})
+			}
 			e.serving.Include(backend, serving)
 			e.ready.Include(backend, inScope && ready)
 			e.fallback.Include(backend, inScope && !ready && serving && terminating)

@@ -14,7 +14,7 @@ func (j *Judge) arrival(a history.Arrival, e *Expectation, span oracle.Span) {
 	case a.Protocol != j.Flow.To.Protocol:
 		j.Find(protocolsStayApart, "%s arrived at %s as %s", j.Flow.To.Protocol, Name(a), a.Protocol)
 	case j.forbids(a, span) && (e.Revokes || !stayed && (!resumed || j.Flow.SourcePort == 0)):
-		j.Find(j.model.Filter.Rule(), "%s reached %s, though network policy forbids it", j.Flow.Client, Name(a))
+		j.Find(j.model.Filter.Rule(j.model.Query(j.Flow, j.Flow.To.Protocol, span), a.Backend), "%s reached %s, though network policy forbids it", j.Flow.Client, Name(a))
 	case stayed && j.Stream(), (stayed || resumed) && e.MayStay[a.Backend]:
 	case !e.New[a.Backend]:
 		j.misdelivery(a, stayed, e, span)

@@ -35,8 +35,8 @@ type Path interface {
 type Filter interface {
 	// Narrow takes from an expectation what is forbidden, and sets its Permits.
 	Narrow(*Query, *Expectation)
-	// Rule is the one that forbidden traffic breaks.
-	Rule() *rules.Rule
+	// Rule is the one that forbidden traffic breaks, from the query's client to the backend.
+	Rule(q *Query, backend netip.AddrPort) *rules.Rule
 }
 
 type question struct {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -101,8 +102,8 @@ func (q *Query) readService(s *corev1.Service) []reading {
 	for _, local := range scopes {
 		r := base
 		r.local, r.Backends = local, q.backendsOf(s, q.portOf(s), local)
-		if q.To.Via == timeline.LoadBalancer && q.outsideRanges(s) {
-			if inCluster { // source ranges are promised against outside clients only
+		if outside := q.outsideRanges(s); q.To.Via == timeline.LoadBalancer && outside.May {
+			if inCluster || !outside.Must { // source ranges are promised against outside clients only
 				readings = append(readings, r)
 			}
 			r.forbidden = true
@@ -112,12 +113,20 @@ func (q *Query) readService(s *corev1.Service) []reading {
 	return readings
 }
 
-func (q *Query) outsideRanges(s *corev1.Service) bool {
-	ranges := s.Spec.LoadBalancerSourceRanges
-	return len(ranges) > 0 && !slices.ContainsFunc(ranges, func(text string) bool {
-		prefix, err := netip.ParsePrefix(text)
-		return err == nil && prefix.Contains(q.Client)
-	})
+// outsideRanges reports whether source ranges may shut the client out, and whether they must. Where all are
+// of the other family, Kubernetes does not say; kube-proxy leaves the family open.
+func (q *Query) outsideRanges(s *corev1.Service) (outside oracle.Certainty) {
+	for _, text := range s.Spec.LoadBalancerSourceRanges {
+		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
+		if err == nil && prefix.Contains(q.Client) {
+			return oracle.Certainty{}
+		}
+		if err != nil || prefix.Addr().Is4() == q.Client.Is4() {
+			outside = oracle.Certain()
+		}
+		outside.May = outside.May || !q.Has(timeline.FeatureRangesByFamily)
+	}
+	return outside
 }
 
 func affinityOf(s *corev1.Service) timeline.Duration {

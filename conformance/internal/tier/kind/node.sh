@@ -17,7 +17,7 @@ fi
 
 mountpoint -q /sys/fs/bpf || mount -t bpf bpf /sys/fs/bpf
 find /sys/fs/bpf -mindepth 1 ! -name '*.debug' -delete
-rm -rf /var/lib/throughline
+rm -rf /var/lib/throughline /etc/cni/net.d/00-0-throughline.conflist
 for device in lo eth0; do
 	tc qdisc del dev $device clsact 2>/dev/null || true
 done

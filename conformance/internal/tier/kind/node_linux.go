@@ -38,7 +38,7 @@ func (s *substrate) AddNode(name string) (_ world.Node, err error) {
 func (n *node) AddPod(config world.PodConfig) (world.Pod, error) {
 	return n.s.pods.add(n.machine, config)
 }
-func (n *node) Exec(command ...string) (string, error) { return n.run(command...) }
+func (n *node) Firewall() error { return n.Namespace.Firewall() }
 
 func (n *node) AddProcess(_ string, log *sandbox.Log) (_ world.Process, err error) {
 	p := n.s.addProxy(n.machine, log)

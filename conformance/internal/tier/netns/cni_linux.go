@@ -39,6 +39,7 @@ type plugins struct {
 	*process
 	version.PluginDecoder
 	node *node
+	cni  *runner.CNI
 	// pod is the one at hand.
 	pod *pod
 }
@@ -46,7 +47,7 @@ type plugins struct {
 // plugins needs the node's component that brings them to have been started.
 func (n *node) plugins() *plugins {
 	i := slices.IndexFunc(n.s.processes, func(p *process) bool { return p.namespace == n.Namespace && p.component.CNI != nil })
-	return &plugins{process: n.s.processes[i], node: n}
+	return &plugins{process: n.s.processes[i], node: n, cni: n.s.processes[i].component.CNI}
 }
 
 func (c *plugins) agentRuns() bool { return c.Exited() == nil }
@@ -85,7 +86,7 @@ func (c *plugins) del(p *pod) error {
 
 func (c *plugins) prepare(p *pod) (*libcni.CNIConfig, *libcni.NetworkConfigList, *libcni.RuntimeConf, error) {
 	c.pod = p
-	cni, variables := c.component.CNI, c.environment.of(c.component, nil).variables
+	cni, variables := c.cni, c.environment.of(c.component, nil).variables
 	list, err := libcni.NetworkConfFromBytes([]byte(runner.Expand(cni.Config, variables)))
 	if err != nil {
 		return nil, nil, nil, fmt.Errorf("%w: the network configuration: %w", runner.ErrHook, err)
@@ -126,7 +127,7 @@ func capabilitiesOf(p *pod) map[string]any {
 
 // FindInPath implements libcni's invoke.Exec.
 func (c *plugins) FindInPath(plugin string, paths []string) (string, error) {
-	if plugin == ownPlugin {
+	if plugin == ownPlugin || c.component.CNI == nil {
 		return plugin, nil
 	}
 	found, err := c.environment.lookPath(plugin, strings.Join(paths, ":"))
@@ -158,7 +159,11 @@ func (c *plugins) ExecPlugin(_ context.Context, plugin string, config []byte, en
 		return nil, err
 	}
 	_, _ = fmt.Fprintf(c.log, "--- %.6fs: %s %s for the pod %s\n", c.s.Now().Seconds(), filepath.Base(plugin), variables["CNI_COMMAND"], c.pod.config.Object.Name)
-	logged, failure := c.environment.of(c.component, variables).runWith([]string{plugin}, sandbox.Command{Stdin: stdin, Stdout: stdout}, pluginTimeout)
+	command := []string{plugin}
+	if c.component.CNI == nil {
+		command = c.component.Admission.Command
+	}
+	logged, failure := c.environment.of(c.component, variables).runWith(command, sandbox.Command{Stdin: stdin, Stdout: stdout}, pluginTimeout)
 	_, _ = io.WriteString(c.log, logged)
 	answer, err := os.ReadFile(output)
 	var told types.Error

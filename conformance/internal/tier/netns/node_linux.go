@@ -8,7 +8,6 @@ import (
 
 	"github.com/throughline/throughline/conformance/internal/live"
 	"github.com/throughline/throughline/conformance/internal/objects"
-	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/world"
 	"github.com/throughline/throughline/topology/network"
 	"github.com/throughline/throughline/topology/sandbox"
@@ -52,9 +51,7 @@ func (n *node) AddProcess(slot string, log *sandbox.Log) (world.Process, error) 
 	})
 }
 
-func (n *node) Exec(command ...string) (string, error) {
-	return environment{container: &n.machine.Container, dir: n.machine.State, variables: map[string]string{"PATH": runner.Path()}}.run(command)
-}
+func (n *node) Firewall() error { return n.Namespace.Firewall() }
 
 func (n *node) Partition(cut bool) error {
 	if n.s.balancers != nil {

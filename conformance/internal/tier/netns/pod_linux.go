@@ -90,6 +90,17 @@ func (p *pod) addNetwork() error {
 	return p.Namespace.Narrow(p.config.MTU)
 }
 
+// Admit implements world.Admissible.
+func (p *pod) Admit(by world.Process) error {
+	i := slices.IndexFunc(p.node.s.processes, func(own *process) bool { return world.Process(own) == by })
+	asked := p.node.s.processes[i]
+	_, err := (&plugins{process: asked, node: p.node, cni: &runner.CNI{Config: asked.component.Admission.Config}}).add(p)
+	if err != nil && !errors.Is(err, runner.ErrHook) {
+		return fmt.Errorf("%w: %w", runner.ErrPodPending, err)
+	}
+	return err
+}
+
 func (n *node) retryDeletions() {
 	n.undeleted = slices.DeleteFunc(n.undeleted, func(p *pod) bool { return n.plugins().del(p) == nil })
 }

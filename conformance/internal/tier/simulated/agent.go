@@ -24,6 +24,32 @@ type agent struct {
 
 	// onDevices tell the present process that devices have changed.
 	onDevices []func()
+	// admitters are the parts of the present process that a new pod must pass.
+	admitters []admitter
+}
+
+type admitter struct {
+	loop  *reconcile.Loop
+	admit func(datapath.Pod) error
+}
+
+// admit asks each part in its own loop, and tells the first refusal, or nil once all have agreed.
+func (a *agent) admit(pod datapath.Pod, tell func(error)) {
+	if len(a.admitters) == 0 || a.policy != nil && len(a.admitters) == 1 {
+		tell(errors.New("the agent is starting"))
+		return
+	}
+	var ask func(rest []admitter)
+	ask = func(rest []admitter) {
+		rest[0].loop.Post(func() {
+			if err := rest[0].admit(pod); err != nil || len(rest) == 1 {
+				tell(err)
+			} else {
+				ask(rest[1:])
+			}
+		})
+	}
+	ask(a.admitters)
 }
 
 func (a *agent) devicesChanged() {
@@ -45,7 +71,7 @@ func (a *agent) run(p *process, t *thread) error {
 	if err != nil {
 		return err
 	}
-	p.cleanup = append(p.cleanup, func() { a.onDevices = nil })
+	p.cleanup = append(p.cleanup, func() { a.onDevices, a.admitters = nil, nil })
 	proxy := datapath.NewAgent(datapath.Surroundings{Host: a.host(p), NodeName: a.nodeName, ClusterCIDRs: a.clusterCIDRs, Seed: a.seed, Log: p.log})
 	controller := proxy.Controller()
 	sweep := controller.Upkeep
@@ -60,6 +86,7 @@ func (a *agent) run(p *process, t *thread) error {
 	if err := proxy.Open(a.proxy, settings); err != nil {
 		return err
 	}
+	a.admitters = append(a.admitters, admitter{loop, func(datapath.Pod) error { return proxy.Admit() }})
 	if a.policy != nil {
 		p.spawn(a.runPolicy)
 	}
@@ -103,6 +130,12 @@ func (a *agent) runPolicy(t *thread) error {
 	readRoutes := func() { reconciler.Enqueue(planner.SetRoutes(a.routes())) }
 	readRoutes()
 	a.followDevices(t, loop, readRoutes)
+	a.admitters = append(a.admitters, admitter{loop, func(pod datapath.Pod) error {
+		readRoutes()
+		keys, err := planner.Admit(pod)
+		reconciler.Enqueue(keys)
+		return err
+	}})
 	t.run(loop)
 	return nil
 }

@@ -1,8 +1,15 @@
 package simulated
 
 import (
+	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/throughline/throughline/datapath"
+	"github.com/throughline/throughline/scenarios/timeline"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/runner"
@@ -64,13 +71,16 @@ func (s *substrate) addOutside(via *node) *host {
 // pod has a host of its own, or its node's.
 type pod struct {
 	*host
-	*traffic.Backend
-	name string
-	node *node
+	name   string
+	node   *node
+	object *corev1.Pod
+	ports  []timeline.Port
+	// backend is nil until it runs.
+	backend *traffic.Backend
 }
 
-func (n *node) AddPod(config world.PodConfig) (_ world.Pod, err error) {
-	p := &pod{host: n.host, name: config.Object.Name, node: n}
+func (n *node) AddPod(config world.PodConfig) (world.Pod, error) {
+	p := &pod{host: n.host, name: config.Object.Name, node: n, object: config.Object, ports: config.Ports}
 	if !config.Object.Spec.HostNetwork {
 		p.host = &host{s: n.s, via: n.name}
 		if config.AddressOf != nil {
@@ -82,11 +92,42 @@ func (n *node) AddPod(config world.PodConfig) (_ world.Pod, err error) {
 		p.net, n.pods = n.net.AddPod(p.addrs), append(n.pods, p)
 		n.devicesChanged()
 	}
-	p.Backend, err = n.s.probes.Serve(frames.Host{Host: p.net}, p.name, p.addrs, config.Ports)
-	return p, err
+	return p, nil
 }
 
-func (*pod) Await() error     { return nil }
+// Admit implements world.Admissible. It does what the network plugin does.
+func (p *pod) Admit(by world.Process) error {
+	s, a := p.s, p.node.agent
+	refusal := errors.New("the agent has ended")
+	switch c, _ := by.(*component); {
+	case c.process != nil:
+		asked := c.process
+		for end := s.clock.Now() + datapath.AdmissionPatience; refusal != nil && c.process == asked && s.clock.Now() < end; {
+			a.admit(datapath.Pod{Namespace: p.object.Namespace, Name: p.name, Addrs: p.addrs}, func(err error) { refusal = err })
+			s.clock.Advance(datapath.AdmissionInterval)
+		}
+	case a.policy != nil:
+		refusal = datapath.ErrUnprotected
+	default:
+		refusal = a.proxy.Extend([]datapath.Device{{Index: p.net.Device, Name: p.name}})
+	}
+	if refusal != nil {
+		return fmt.Errorf("%w: %w", runner.ErrPodPending, refusal)
+	}
+	return nil
+}
+
+func (p *pod) Await() (err error) {
+	p.backend, err = p.s.probes.Serve(frames.Host{Host: p.net}, p.name, p.addrs, p.ports)
+	return err
+}
+
+func (p *pod) Close() {
+	if p.ports = nil; p.backend != nil {
+		p.backend.Close()
+	}
+}
+
 func (p *pod) Device() string { return p.name }
 
 func (p *pod) Remove() error {

@@ -57,7 +57,7 @@ func (n *node) Secondary() []netip.Addr   { return n.secondary }
 func (n *node) PodRanges() []netip.Prefix { return n.podRange[:n.s.families] }
 func (n *node) MAC() net.HardwareAddr     { return n.mac }
 
-func (*node) Exec(...string) (string, error) { return "", errors.New(noPrograms) }
+func (*node) Firewall() error { return errors.New(noNetfilter) }
 
 func (n *node) Partition(cut bool) error {
 	n.net.Cut = cut

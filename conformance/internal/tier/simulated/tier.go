@@ -21,12 +21,12 @@ const Name = "sim"
 // Tier implements runner.Tier. It loads programs once, and clears their maps between jobs.
 type Tier struct{ pool pool }
 
-const noPrograms = "a node of the tier sim runs no program but the native agent"
+const noNetfilter = "a firewall is the work of a kernel's netfilter, which the tier sim does not have"
 
 var limits = world.Limits{Lacks: map[world.Ability]string{
 	world.PathMTU:          "path MTU discovery is the work of a kernel's IP stack, which the tier sim does not have",
 	world.MalformedPackets: "malformed packets are left to a kernel's IP stack, which the tier sim does not have",
-	world.NodePrograms:     noPrograms,
+	world.Netfilter:        noNetfilter,
 }}
 
 // Open checks that the components can run in simulation, and that this process may load their programs.

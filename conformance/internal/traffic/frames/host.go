@@ -58,6 +58,7 @@ type datagramClient struct {
 
 func (c *datagramClient) Connect()          { c.handler.Connected() }
 func (c *datagramClient) Write(data []byte) { c.Send(c.to, data) }
+func (*datagramClient) CloseWrite()         {}
 func (c *datagramClient) Reset()            { c.Close() }
 
 // stream is a traffic.Conn, and the wire.Handler of its stream.

@@ -29,7 +29,8 @@ func newDatagramClient(s socket, spec traffic.Socket, handler traffic.Handler) *
 	return c
 }
 
-func (c *datagramClient) Reset() { c.Close() }
+func (c *datagramClient) Reset()    { c.Close() }
+func (*datagramClient) CloseWrite() {}
 
 func (c *datagramClient) Connect() {
 	switch {

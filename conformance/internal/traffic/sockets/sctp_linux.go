@@ -193,3 +193,6 @@ func (a *association) receive(p sctpPacket, from netip.AddrPort) {
 		a.abort()
 	}
 }
+
+// CloseWrite does nothing, since SCTP has no half-closed state.
+func (*association) CloseWrite() {}

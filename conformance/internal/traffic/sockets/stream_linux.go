@@ -25,6 +25,8 @@ type stream struct {
 	connected bool
 	// out is what the kernel has not taken yet.
 	out []byte
+	// finishing means that its sending side is to be closed once that is empty.
+	finishing bool
 	// resent counts the retransmissions that have been reported.
 	resent uint32
 }
@@ -56,6 +58,14 @@ func (s *stream) Write(data []byte) {
 	s.out = append(s.out[:0], s.out[max(n, 0):]...)
 	if err != nil && !errors.Is(err, unix.EAGAIN) {
 		s.handler.Ended()
+	} else if s.finishing {
+		s.CloseWrite()
+	}
+}
+
+func (s *stream) CloseWrite() {
+	if s.finishing = true; !s.closed && len(s.out) == 0 {
+		_ = unix.Shutdown(s.fd, unix.SHUT_WR) // a reset shows at the next read
 	}
 }
 

@@ -14,7 +14,7 @@ GLOBAL enum rank rank_of(const struct tuple *key, const struct flow *f, u64 now)
 	if (is_idle(f, now) && (!twin || is_idle(twin, now)))
 		return RANK_LONG_DEAD;
 	u64 seen = twin && twin->seen > f->seen ? twin->seen : f->seen;
-	if (is_closed(f->progress) || !(f->progress & PROGRESS_ANSWERED))
+	if (is_closed(f->progress) || !(f->progress & (PROGRESS_ANSWERED | PROGRESS_REPEATED)))
 		return dead_rank(seen, now);
 	enum rank rank = f->progress & PROGRESS_ESTABLISHED ? RANK_LIVE : done_rank(seen, now);
 	return rank == RANK_LIVE && f->kind == KIND_DIRECT ? RANK_DIRECT : rank;

@@ -23,7 +23,7 @@ INLINE enum rank dead_rank(u64 seen, u64 now)
 	return older(seen, now, 2 * SECOND) ? RANK_LONG_DEAD : older(seen, now, SECOND / 4) ? RANK_DEAD : RANK_JUST_SEEN;
 }
 
-// done_rank is for a flow whose client has sent nothing since the first answer, as after a DNS query.
+// done_rank is for a flow whose client has sent nothing since the first answer, as after a DNS query, or that only sends.
 INLINE enum rank done_rank(u64 seen, u64 now)
 {
 	return older(seen, now, 8 * SECOND) ? RANK_LONG_DONE : older(seen, now, 2 * SECOND) ? RANK_DONE : RANK_LIVE;

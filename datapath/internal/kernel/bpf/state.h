@@ -181,6 +181,8 @@ enum progress {
 	PROGRESS_ORPHAN = 32,
 	// Whoever sets this deletes the entry.
 	PROGRESS_RETIRED = 64,
+	// A UDP flow that has not been answered has sent again, as a stream of logs does.
+	PROGRESS_REPEATED = 128,
 };
 
 enum kind {

@@ -12,17 +12,21 @@ GLOBAL int advance(const struct packet *p, const struct tuple *key, struct flow 
 	if (!p || !key || !f)
 		return 0;
 	u32 before = f->progress, set = 0, clear = 0;
-	if (f->reply)
+	if (f->reply) {
 		set = PROGRESS_ANSWERED;
-	else if (before & PROGRESS_ANSWERED && p->signal != SIGNAL_OPEN)
+		clear = PROGRESS_REPEATED;
+	} else if (before & PROGRESS_ANSWERED && p->signal != SIGNAL_OPEN) {
 		set = PROGRESS_ESTABLISHED;
+	} else if (key->protocol == PROTO_UDP && p->stage != SECOND_STAGE) {
+		set = PROGRESS_REPEATED;
+	}
 	if (p->signal == SIGNAL_DONE)
 		set |= f->reply ? PROGRESS_BACKEND_DONE : PROGRESS_CLIENT_DONE;
 	// Traffic after a reset means that the peer did not accept it, or will repeat it.
 	if (p->signal == SIGNAL_RESET)
 		set |= PROGRESS_RESET;
 	else
-		clear = PROGRESS_RESET;
+		clear |= PROGRESS_RESET;
 	if (((before | set) & ~clear) == before)
 		return 0;
 	struct flow *twin = twin_of(key, f, &twin_key);
