@@ -186,8 +186,9 @@ func TestAFullMapIsReportedAndRecovers(t *testing.T) {
 	c := newCluster(t)
 	a := c.addNode("a")
 	pods := a.addPods("pod")
+	const room = 2
 	first := c.publish("first", 0, pods)
-	a.start(fmt.Sprint("--max-services=", frontendsPerService), "--max-flows=2")
+	a.start(fmt.Sprint("--max-services=", frontendsPerService), fmt.Sprint("--max-flows=", room))
 	second := c.publish("second", 1, pods)
 	logged := func(text string) {
 		t.Helper()
@@ -203,17 +204,28 @@ func TestAFullMapIsReportedAndRecovers(t *testing.T) {
 	check(t, c.api.Delete("v1", "Service", "default", first.name))
 	a.awaitOutput("services", "default/second", frontendsPerService)
 
-	for range 3 {
+	// Flows that are in use push the direct ones out, and then leave no room.
+	live := held{}
+	for range room {
+		conn := must(c.dial(a.Host, "udp", second.clusterIP(0)))
+		must(conn.ask(1))
+		live[conn] = must(conn.ask(1)).backend
+	}
+	await(t, "the agent to call itself unhealthy", func() error {
 		must(must(c.dial(a.Host, "udp", second.clusterIP(0))).Write([]byte("\n")))
-	}
+		if status, body, err := a.get(a.Host, healthAddress, "/healthz"); err != nil || status != http.StatusServiceUnavailable {
+			return errors.Join(err, errors.New(body))
+		}
+		return nil
+	})
 	logged("the flows map is full")
-	if body := a.awaitStatus(healthAddress, "/metrics", http.StatusOK); !strings.Contains(body, `throughline_map_full_total{map="flows"} 1`) {
-		t.Errorf("the metrics are:\n%s", body)
-	}
-	if flows := a.run("flows"); strings.Count(flows, "-> "+second.clusterIP(0).String()) != 2 {
+	a.awaitStatus(healthAddress, "/livez", http.StatusOK)
+	a.awaitOutput("metrics", `throughline_map_full_total{map="flows"} 0`, 0)
+	check(t, live.verify())
+	if flows := a.run("flows"); strings.Count(flows, "-> "+second.clusterIP(0).String()) != room {
 		t.Errorf("the flows are:\n%s", flows)
 	}
-	a.awaitOutput("usage", "flows 2\n", 1)
+	a.awaitOutput("usage", fmt.Sprintf("flows %d\n", room), 1)
 }
 
 func TestOneAgentOwnsTheStateAndCleanupRemovesIt(t *testing.T) { eachHook(t, ownAndCleanUp) }

@@ -188,7 +188,9 @@ func (c *cluster) putBackends(s service, protocol string, backends ...backend) {
 			Ports:       []discoveryv1.EndpointPort{{Name: &protocol, Protocol: new(corev1.Protocol(strings.ToUpper(protocol))), Port: new(int32(backendPort))}},
 		}
 		for _, b := range backends {
-			slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{b.Addrs[family].String()}, NodeName: &b.node})
+			if family < len(b.Addrs) {
+				slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{b.Addrs[family].String()}, NodeName: &b.node})
+			}
 		}
 		c.apply(slice)
 	}

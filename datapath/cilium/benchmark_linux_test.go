@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/netip"
 	"os"
 	"slices"
@@ -19,9 +20,9 @@ import (
 	"github.com/throughline/throughline/topology/network"
 )
 
-// These benchmarks time the native ingress program, and cil_from_netdev if this variable names a folder of objects.
+// These benchmarks time the native ingress and egress programs together, and cil_from_netdev if this variable names a folder of objects.
 // An outside client sends TCP to a node port whose backends are on another node, so both addresses and ports change.
-// Both programs end in a redirect. Cilium's has by then looked the route up, which ours leaves to the kernel.
+// Cilium's ends in a redirect, and has by then looked the route up, which ours leaves to the kernel.
 const objectsVariable = "THROUGHLINE_CILIUM"
 
 func BenchmarkEstablishedPacket(b *testing.B) {
@@ -66,7 +67,7 @@ func TestTimingConfirmsThePath(t *testing.T) {
 		_, err = n.compare(3, 20, func(p proxy) (timing.Subject, error) {
 			return n.subject(p, timing.Segment{From: n.client, To: netip.AddrPortFrom(n.frontend.Addr(), 9), SYN: true}, true)
 		}, []proxy{p})
-		refused(t, err, p.Name+": its verdict is")
+		refused(t, err, p.Name+map[bool]string{false: ": its verdict is", true: ": a packet came out as"}[p.second != nil])
 	}
 }
 
@@ -111,6 +112,8 @@ func newNodePort(t testing.TB, family int) *nodePort {
 type proxy struct {
 	timing.Subject
 	snat netip.Addr
+	// second is the stage that follows, if there is one.
+	second *timing.Subject
 	// flows counts those that it has opened.
 	flows func() (int, error)
 	// translated counts packets. It is nil if the program does not.
@@ -135,11 +138,14 @@ func (n *nodePort) native() proxy {
 		return errors.Join(d.SetNode(kernel.Node{Devices: []kernel.Device{uplink}, Addresses: n.node.Addrs, Masquerade: n.node.Addrs}),
 			d.Put(plan.Put{Frontend: frontend, Entry: n.entry}), d.Commit(), d.Activate())
 	}))
-	program, err := ebpf.LoadPinnedProgram(config.BPFFS+"/throughline/programs/ingress", nil)
-	check(n.t, err)
-	n.t.Cleanup(func() { check(n.t, program.Close()) })
+	stage := func(name string, attach ebpf.AttachType) timing.Subject {
+		program, err := ebpf.LoadPinnedProgram(config.BPFFS+"/throughline/programs/"+name, nil)
+		check(n.t, err)
+		n.t.Cleanup(func() { check(n.t, program.Close()) })
+		return timing.Subject{Name: "native", Program: program, Attach: attach, Device: n.node.Index, Verdict: math.MaxUint32}
+	}
 	return proxy{
-		Subject: timing.Subject{Name: "native", Program: program, Attach: ebpf.AttachTCXIngress}, snat: n.frontend.Addr(),
+		Subject: stage("ingress", ebpf.AttachTCXIngress), second: new(stage("egress", ebpf.AttachTCXEgress)), snat: n.frontend.Addr(),
 		flows: func() (int, error) {
 			counters, err := d.Counters()
 			return int(counters.Opened), err
@@ -226,6 +232,9 @@ func (n *nodePort) pass(p proxy, in timing.Segment) (timing.Segment, error) {
 	if err == nil {
 		frame, err = p.Run(frame)
 	}
+	if err == nil && p.second != nil {
+		frame, err = p.second.Run(frame)
+	}
 	if err != nil {
 		return timing.Segment{}, fmt.Errorf("%s: %w", p.Name, err)
 	}
@@ -235,13 +244,9 @@ func (n *nodePort) pass(p proxy, in timing.Segment) (timing.Segment, error) {
 // subject expects every packet to be sent on to a backend under source NAT, and to open a flow only if it is fresh.
 func (n *nodePort) subject(p proxy, in timing.Segment, fresh bool) (s timing.Subject, err error) {
 	s = p.Subject
-	s.Device, s.Fresh, s.Verdict = n.node.Index, fresh, uint32(kernel.Redirected)
-	s.CheckFrame = func(frame []byte) error {
-		out, err := timing.Parse(frame)
-		if err == nil && (out.From.Addr() != p.snat || !slices.Contains(n.entry.Outside.Active, plan.Backend{Addr: out.To})) {
-			err = fmt.Errorf("a packet came out as %v", out)
-		}
-		return err
+	s.Device, s.Fresh, s.Verdict, s.CheckFrame = n.node.Index, fresh, uint32(kernel.Redirected), n.leavesFrom(p.snat)
+	if p.second != nil {
+		s.Verdict, s.CheckFrame = p.Verdict, n.leavesFrom(n.client.Addr())
 	}
 	opened, translated := since(p.flows), since(p.translated)
 	s.Confirm = func(packets int) error {
@@ -260,6 +265,27 @@ func (n *nodePort) subject(p proxy, in timing.Segment, fresh bool) (s timing.Sub
 	return s, err
 }
 
+func (n *nodePort) leavesFrom(source netip.Addr) func([]byte) error {
+	return func(frame []byte) error {
+		out, err := timing.Parse(frame)
+		if err == nil && (out.From.Addr() != source || !slices.Contains(n.entry.Outside.Active, plan.Backend{Addr: out.To})) {
+			err = fmt.Errorf("a packet came out as %v", out)
+		}
+		return err
+	}
+}
+
+// secondStage is timed on a flow of its own. It does the same for a first packet as for any other.
+func (n *nodePort) secondStage(p proxy) (timing.Subject, error) {
+	s := *p.second
+	s.CheckFrame, s.Confirm = n.leavesFrom(p.snat), func(int) error { return nil }
+	frame, err := timing.Segment{From: netip.AddrPortFrom(n.client.Addr().Next(), n.client.Port()), To: n.frontend, SYN: true}.Frame(n.node.MAC)
+	if err == nil {
+		s.Frame, err = p.Run(frame)
+	}
+	return s, err
+}
+
 // since returns a counter, if there is one, that starts from zero now.
 func since(counter func() (int, error)) func() (int, error) {
 	if counter == nil {
@@ -275,12 +301,25 @@ func since(counter func() (int, error)) func() (int, error) {
 func (n *nodePort) compare(rounds, packets int, prepare path, proxies []proxy) (result timing.Result, err error) {
 	err = n.network.In(n.node, func() (err error) {
 		subjects := make([]timing.Subject, len(proxies))
+		if proxies[0].second != nil {
+			second, err := n.secondStage(proxies[0])
+			if err != nil {
+				return err
+			}
+			subjects = append(subjects, second)
+		}
 		for i, p := range proxies {
 			if subjects[i], err = prepare(p); err != nil {
 				return err
 			}
 		}
 		result, err = timing.Compare(rounds, packets, subjects...)
+		if err == nil && len(subjects) > len(proxies) {
+			for round, ns := range result.Subjects[len(proxies)] {
+				result.Subjects[0][round] += ns - result.Wrapper[round]
+			}
+			result.Subjects = result.Subjects[:len(proxies)]
+		}
 		return err
 	})
 	return result, err

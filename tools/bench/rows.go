@@ -30,7 +30,7 @@ var benchmarks = []benchmark{
 		{what: "The whole catalog on `native`", unit: "s", ours: "s", goal: atMost(180)},
 	}},
 	{name: "packet-established", pkg: "datapath/cilium", function: "BenchmarkEstablishedPacket", rows: []row{
-		{"Established node-port packet with source NAT", "ns", "ours-ns", "peer-ns", ciliumName, "ratio", atMost(1.0 / 3)},
+		{"Established node-port packet with source NAT", "ns", "ours-ns", "peer-ns", ciliumName, "ratio", atMost(0.25)},
 	}},
 	{name: "packet-first", pkg: "datapath/cilium", function: "BenchmarkFirstPacket", rows: []row{
 		{"First packet of such a flow", "ns", "ours-ns", "peer-ns", ciliumName, "ratio", atMost(0.5)},

@@ -25,7 +25,7 @@ func init() {
 	}, mutant{
 		name: "remote-backend-unmasked", imitates: "cilium#29667's path, broken for good: a backend on another node answers an outside client directly",
 		scenario: "service/node-port", promise: timeline.Availability,
-		edits: []edit{{bpf + "track.h", "return !p->backend.local || ", "return "}},
+		edits: []edit{{bpf + "open.h", "return !p->backend.local || ", "return "}},
 	}, mutant{
 		name: "zero-checksum-adjusted", imitates: "cilium#28707: a UDP checksum of zero is adjusted like any other",
 		scenario: "packet/zero-checksum", promise: timeline.Availability,

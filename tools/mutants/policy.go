@@ -25,7 +25,7 @@ func init() {
 	}, mutant{
 		name: "policy-sees-masqueraded-client", imitates: "a client that passes for the backend's own node once a node port has masqueraded it",
 		scenario: "policy/real-client", promise: timeline.Isolation,
-		edits: []edit{{"datapath/policy/internal/filter/bpf/read.h", "if (f) {", "if (f && !f->reply) {"}},
+		edits: []edit{{"datapath/policy/internal/filter/bpf/read.h", "if (f && f->kind != KIND_DIRECT) {", "if (f && f->kind != KIND_DIRECT && !f->reply) {"}},
 	}, mutant{
 		name: "policy-reply-opens", imitates: "a reply that is taken for the start of a connection, since its request passed before the pod's programs were in place",
 		scenario: "policy/first-flows-revoked", promise: timeline.Isolation,

@@ -100,7 +100,21 @@ func TestOfService(t *testing.T) {
 			`spec: {` + plain + `, type: LoadBalancer, clusterIPs: [198.18.64.1, "2001:db8::1"], loadBalancerSourceRanges: [" 198.18.2.9/24"], healthCheckNodePort: 31000},
 			 status: {loadBalancer: {ingress: [{ip: 198.18.16.1}, {ip: "2001:db8::2"}, {ip: 198.18.16.2, ipMode: Proxy}, {hostname: lb.example}]}}`,
 			slice(here), `ClusterIP 198.18.64.1:80/TCP [1:8080]; LoadBalancer 198.18.16.1:80/TCP [1:8080] from [198.18.2.0/24]; ` +
-				`ClusterIP [2001:db8::1]:80/TCP []; LoadBalancer [2001:db8::2]:80/TCP [] from []; health 31000 1 0`,
+				`ClusterIP [2001:db8::1]:80/TCP []; LoadBalancer [2001:db8::2]:80/TCP []; health 31000 1 0`,
+		},
+		"hints for the node come first": {
+			`spec: {` + plain + `}`, slice(hinted(1, "east", "here"), hinted(2, "east", "there"), hinted(3, "west", "far")),
+			`ClusterIP 198.18.64.1:80/TCP [1:8080 -2:8080 -3:8080]`,
+		},
+		"hints for the zone": {
+			`spec: {` + plain + `}`, slice(hinted(2, "east", "there"), hinted(4, "west", "far"), dying),
+			`ClusterIP 198.18.64.1:80/TCP [2:8080 -3:8080 -4:8080]`,
+		},
+		"hints for others": {
+			`spec: {` + plain + `}`, slice(hinted(2, "north", "there"), hinted(3, "west", "far")), `ClusterIP 198.18.64.1:80/TCP [2:8080 3:8080]`,
+		},
+		"hints on some endpoints": {
+			`spec: {` + plain + `}`, slice(hinted(1, "east", "here"), there), `ClusterIP 198.18.64.1:80/TCP [1:8080 2:8080]`,
 		},
 		"nonsense": {
 			`spec: {clusterIP: 198.18.64.1, externalIPs: [0.0.0.0], ports: [{port: 80}, {port: 70000}, {port: 81, protocol: QUIC}]}`,
@@ -112,7 +126,7 @@ func TestOfService(t *testing.T) {
 		for _, slice := range parse[[]*discoveryv1.EndpointSlice](t, "["+c.slices+"]") {
 			read = append(read, intent.ReadSlice("here", slice))
 		}
-		in := intent.OfService(intent.ReadService(parse[*corev1.Service](t, "{"+c.service+"}")), read, "")
+		in := intent.OfService(intent.ReadService(parse[*corev1.Service](t, "{"+c.service+"}")), read, "east")
 		if got := describe(in); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
 		}
@@ -138,4 +152,8 @@ func TestOfPod(t *testing.T) {
 			t.Errorf("%s:\n got %s\nwant %s", pod, got, want)
 		}
 	}
+}
+
+func hinted(n int, zone, node string) string {
+	return fmt.Sprintf(`{addresses: [198.19.1.%d], hints: {forZones: [{name: %s}], forNodes: [{name: %s}]}}`, n, zone, node)
 }

@@ -67,7 +67,10 @@ func (d *Datapath) adopt() error {
 	if err := d.storeSettings(); err != nil {
 		return err
 	}
-	return errors.Join(d.adoptDevices(), d.adoptTable())
+	if err := d.adoptDevices(); err != nil {
+		return err
+	}
+	return d.adoptTable()
 }
 
 // Close releases what the process holds. Pinned programs go on serving.

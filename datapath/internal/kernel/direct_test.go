@@ -134,3 +134,35 @@ func TestAFullTableGivesUpWhatIsNotLive(t *testing.T) {
 		})
 	}
 }
+
+// The first release writes each device's origin alone, and knows no second stage.
+func TestFlowsLastWhileTheSecondStageComesAndGoes(t *testing.T) {
+	inBothFamilies(t, func(t *testing.T, r *rig, f family) {
+		r.serve(f.vip(), entryOf(f.pool(1, 2, 3)))
+		type flow struct {
+			device        int
+			request, seen packet
+		}
+		var held []flow
+		for round, staged := range []bool{false, true, false, true} {
+			for _, device := range r.node.Devices {
+				r.check(r.maps.Devices.Put(uint32(device.Index), device.traits(staged)))
+			}
+			for device, kind := range map[int]int{podNet: pods, uplink: outsiders, FromNode: nodes} {
+				request := f.request(plan.TCP, 0).between(f.at(kind, 1, 40000+round), f.vip())
+				held = append(held, flow{device, request, r.connect(device, request)})
+			}
+			for _, flow := range held {
+				r.exchange(flow.device, flow.request, flow.seen)
+			}
+		}
+	})
+}
+
+func TestTheDefaultLimitFollowsTheMemory(t *testing.T) {
+	for memory, want := range map[uint64]int{0: 1 << 17, 8 << 30: 1 << 17, 32 << 30: 1 << 18, 64 << 30: 1 << 19, 1 << 40: 1 << 19} {
+		if got := FlowsFor(memory); got != want {
+			t.Errorf("%d GiB have room for %d flows, not %d", memory>>30, got, want)
+		}
+	}
+}

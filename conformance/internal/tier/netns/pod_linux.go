@@ -94,7 +94,7 @@ func (p *pod) addNetwork() error {
 func (p *pod) Admit(by world.Process) error {
 	i := slices.IndexFunc(p.node.s.processes, func(own *process) bool { return world.Process(own) == by })
 	asked := p.node.s.processes[i]
-	_, err := (&plugins{process: asked, node: p.node, cni: &runner.CNI{Config: asked.component.Admission.Config}}).add(p)
+	_, err := (&plugins{process: asked, node: p.node, cni: &runner.CNI{Config: asked.component.Admission.Config, Path: []string{"/"}}}).add(p)
 	if err != nil && !errors.Is(err, runner.ErrHook) {
 		return fmt.Errorf("%w: %w", runner.ErrPodPending, err)
 	}

@@ -92,8 +92,10 @@ INLINE int send_on(struct __sk_buff *skb, const struct packet *p)
 
 INLINE int deliver(struct __sk_buff *skb, const struct packet *p, int egress)
 {
+	if (egress && p->stage == SECOND_STAGE)
+		return TCX_NEXT;
 	count(COUNTER_TRANSLATED);
 	if (egress)
-		return p->stage == SECOND_STAGE ? TCX_NEXT : send_on(skb, p);
+		return send_on(skb, p);
 	return p->from_node || is_loopback(&p->to.dst) ? reroute(skb, p, egress) : TCX_NEXT;
 }

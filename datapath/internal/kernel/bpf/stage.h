@@ -67,7 +67,11 @@ INLINE enum verdict take(struct packet *p, const struct tuple *key, const struct
 		return VERDICT_TRANSLATE;
 	p->to.sport = key->sport;
 	p->to.dport = key->dport;
-	return same_address(&p->to.dst, &key->dst) ? VERDICT_IGNORE : VERDICT_TRANSLATE;
+	if (!same_address(&p->to.dst, &key->dst))
+		return VERDICT_TRANSLATE;
+	// All is left to the second stage, which counts nothing.
+	count(COUNTER_TRANSLATED);
+	return VERDICT_IGNORE;
 }
 
 // take_second_stage does the same with what find_staged has found for t.
