@@ -67,6 +67,9 @@ type Probe struct {
 	// Entry is the node that the cloud's balancer sent the probe to, no later than Entered.
 	Entry   string `json:"entry,omitempty"`
 	Entered Time   `json:"entered,omitempty"`
+	// Reentry is another node, to which the balancer sent a later copy of the probe's SYN, no later than Reentered.
+	Reentry   string `json:"reentry,omitempty"`
+	Reentered Time   `json:"reentered,omitempty"`
 
 	// Overdue means that the probe was unanswered for long enough to expect silence.
 	Overdue bool `json:"overdue,omitempty"`

@@ -114,7 +114,7 @@ func TestConnectionsExpire(t *testing.T) {
 		{udp, []string{""}, config.UDPTimeout},
 		{tcp, []string{"S"}, time.Minute},
 		{tcp, []string{"S", "A"}, config.TCPTimeout},
-		{tcp, []string{"S", "A", "FA"}, 2 * time.Minute},
+		{tcp, []string{"S", "A", "FA"}, time.Hour},
 		{tcp, []string{"S", "A", "R"}, 10 * time.Second},
 		{corev1.ProtocolSCTP, []string{"S", ""}, 210 * time.Second},
 	} {
@@ -134,13 +134,18 @@ func TestConnectionsExpire(t *testing.T) {
 	}
 }
 
-func TestAFullTableEvictsNothingAndRecoversWithNoAgent(t *testing.T) {
+func TestAFullTableGivesUpOnlyWhatIsNotLive(t *testing.T) {
 	r := newRig(t).with(shutIn)
 	held := r.call(0, 0, 1, tcp, 80)
 	r.expect(true, "opening", held, held.with("A"))
-	for range smallLimits.Connections {
-		r.expect(true, "an allowed packet", r.call(0, 2, 1, udp, 80))
+	for range 3 * smallLimits.Connections {
+		r.expect(true, "a datagram that is never answered", r.call(0, 2, 1, udp, 80))
 	}
+	for range smallLimits.Connections - 1 {
+		next := r.call(0, 0, 1, udp, 80)
+		r.expect(true, "a flow in the midst of them", next, next.reply(), next)
+	}
+	r.expect(true, "an allowed packet that finds no room", r.call(0, 2, 1, udp, 80))
 	if counters, err := r.Counters(); err != nil || counters.Full != 1 {
 		t.Errorf("the counters are %+v, %v", counters, err)
 	}

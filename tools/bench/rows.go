@@ -38,6 +38,9 @@ var benchmarks = []benchmark{
 	{name: "packet-first-preallocated", pkg: "datapath/cilium", function: "BenchmarkFirstPacketPreallocated", rows: []row{
 		{"The same with `--preallocate-flows`", "ns", "ours-ns", "peer-ns", ciliumName, "ratio", atMost(0.5)},
 	}},
+	{name: "packet-direct", pkg: scale, function: "BenchmarkDirect", rows: []row{
+		{"Packet between two pods that uses no Service", "µs", "packet-us", "peer-packet-us", "kube-proxy nftables", "packet-ratio", atMost(1.1)},
+	}},
 	{name: "packet-balancer", pkg: "datapath/balancer", function: "BenchmarkEstablishedPacket", rows: []row{
 		{"Established packet through the XDP balancer", "ns", "ours-ns", "peer-ns", "the floor", "ratio", atMost(1.25)},
 	}},

@@ -76,6 +76,17 @@ func BenchmarkConnect(b *testing.B) {
 	}
 }
 
+// BenchmarkDirect times a packet from a pod to another node's pod, by way of a node that has 1,000 Services.
+func BenchmarkDirect(b *testing.B) {
+	proxies := append([]proxy{native(shipped(b), 1000)}, kubeProxy(b, 1000, nftables)...)
+	all := measure(b, experiment{Proxies: proxies, Rounds: 1, Rest: windowRest, Batches: 400, Direct: true})
+	b.ReportMetric(all[0].connect*1e3, "packet-us")
+	if len(all) > 1 {
+		b.ReportMetric(all[1].connect*1e3, "peer-packet-us")
+		b.ReportMetric(all[0].connect/all[1].connect, "packet-ratio")
+	}
+}
+
 // BenchmarkSync times a cold sync and one change at 1,000 Services. For each, the peer is kube-proxy's fastest mode.
 func BenchmarkSync(b *testing.B) {
 	proxies := append([]proxy{native(shipped(b), 1000)}, kubeProxy(b, 1000, nftables, iptablesNFT, iptablesLegacy)...)

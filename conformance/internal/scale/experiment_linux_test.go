@@ -28,7 +28,9 @@ type experiment struct {
 	Rounds, Changes int
 	Rest            time.Duration
 	// Batches of connections then go through the rules or programs that each one left on its last node.
-	Batches  int
+	Batches int
+	// Direct makes them batches of packets that go straight to a pod.
+	Direct   bool
 	Patience time.Duration
 	// Stopped ends each proxy before the changes, which it then cannot follow.
 	Stopped bool
@@ -36,6 +38,7 @@ type experiment struct {
 
 // samples are one proxy's.
 type samples struct {
+	// Connect has the times of the batches.
 	Cold, Change, Connect []time.Duration
 	// Usage is taken at the end of each round.
 	Usage []usage
@@ -75,7 +78,11 @@ func serve(box *sandbox.Box) error {
 	}
 	for turn := range e.Batches {
 		for i, n := range nodes {
-			times, err := n.connect(batch, turn)
+			measure := n.connect
+			if e.Direct {
+				measure = n.exchange
+			}
+			times, err := measure(batch, turn)
 			if err != nil {
 				return err
 			}

@@ -162,3 +162,12 @@ func (n *node) connect(count, turn int) (times []time.Duration, err error) {
 	})
 	return times, n.explain(err)
 }
+
+// exchange times so many packets of one connection that uses no Service.
+func (n *node) exchange(count, _ int) (times []time.Duration, err error) {
+	err = n.network.In(n.pod, func() (err error) {
+		times, err = n.backends[0].exchange(count, n.Patience)
+		return err
+	})
+	return times, n.explain(err)
+}

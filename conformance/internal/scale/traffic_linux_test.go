@@ -140,3 +140,34 @@ func (all backends) await(to netip.AddrPort, want int, since time.Time, shortest
 		poll(nil, wait-time.Since(start))
 	}
 }
+
+// exchange connects to the backend's own address, and sends a byte there and back so many times. It returns half of each round trip.
+func (b backend) exchange(count int, wait time.Duration) (times []time.Duration, err error) {
+	client, err := socket()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = reset(client) }()
+	readable := func(fd int) bool { return poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, wait) }
+	if err := unix.Connect(client, &unix.SockaddrInet4{Addr: b.addr.As4(), Port: backendPort}); !errors.Is(err, unix.EINPROGRESS) || !readable(b.listener) {
+		return nil, fmt.Errorf("connect to %s: %w", b.addr, err)
+	}
+	server, _, err := unix.Accept4(b.listener, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
+	if err != nil {
+		return nil, fmt.Errorf("accept: %w", err)
+	}
+	defer func() { _ = reset(server) }()
+	for data := make([]byte, 1); len(times) < count; {
+		start := time.Now()
+		for _, way := range [][2]int{{client, server}, {server, client}} {
+			if _, err := unix.Write(way[0], data); err != nil || !readable(way[1]) {
+				return nil, errors.Join(fmt.Errorf("a packet to or from %s was lost", b.addr), err)
+			}
+			if _, err := unix.Read(way[1], data); err != nil {
+				return nil, err
+			}
+		}
+		times = append(times, time.Since(start)/2)
+	}
+	return times, nil
+}

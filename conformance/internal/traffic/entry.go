@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"bytes"
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -14,22 +15,28 @@ import (
 // Forwarded records the node to which a load balancer has sent an Ethernet frame, as the entry of the frame's probe.
 // The start of the frame is enough. It is for the transport to call, while that holds its lock.
 func (e *Engine) Forwarded(frame []byte, node string) {
-	if f, seq := e.probeIn(frame); f != nil && !f.closed && f.record.Probes[seq].Entry == "" {
-		p := &f.record.Probes[seq]
+	f, seq, opens := e.probeIn(frame)
+	if f == nil || f.closed {
+		return
+	}
+	switch p := &f.record.Probes[seq]; {
+	case p.Entry == "":
 		p.Entry, p.Entered = node, e.transport.Now()
+	case opens && node != cmp.Or(p.Reentry, p.Entry):
+		p.Reentry, p.Reentered = node, e.transport.Now()
 	}
 }
 
 // probeIn returns the probe whose request or SYN the frame carries, if any.
-func (e *Engine) probeIn(frame []byte) (f *Flow, seq int) {
+func (e *Engine) probeIn(frame []byte) (f *Flow, seq int, opens bool) {
 	if at := bytes.Index(frame, []byte(magic)); at >= 0 {
 		if m, ok := decode(frame[at:]); ok && e.flowOf(m) != nil {
-			return e.flowOf(m), m.seq
+			return e.flowOf(m), m.seq, false
 		}
 	}
 	from, to, ok := e.frames.syn(frame)
 	if !ok {
-		return nil, 0
+		return nil, 0, false
 	}
 	for _, f := range e.flows {
 		if f.closed || f.record.Client != from.Addr() || f.record.Addr != to || f.record.To.Protocol != timeline.TCP {
@@ -37,11 +44,11 @@ func (e *Engine) probeIn(frame []byte) (f *Flow, seq int) {
 		}
 		for _, fl := range f.flights {
 			if fl.via.port == from.Port() {
-				return f, fl.seq
+				return f, fl.seq, true
 			}
 		}
 	}
-	return nil, 0
+	return nil, 0, false
 }
 
 // frameReader reads headers without allocating.

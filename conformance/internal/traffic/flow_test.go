@@ -208,7 +208,7 @@ func TestAForwardedSYNOrPayloadGivesItsProbeAnEntry(t *testing.T) {
 	f.Forwarded(frame.Bytes(), "a")
 	f.Forwarded(frame.Bytes(), "b")
 	f.Forwarded(append([]byte("headers"), streams.payload(0)...), "c")
-	if p := streams.record.Probes; p[0].Entry != "c" || p[1].Entry != "a" {
+	if p := streams.record.Probes; p[0].Entry != "c" || p[1].Entry != "a" || p[1].Reentry != "b" {
 		t.Errorf("the probes are %+v", p)
 	}
 }

@@ -155,5 +155,5 @@ func TestOfPod(t *testing.T) {
 }
 
 func hinted(n int, zone, node string) string {
-	return fmt.Sprintf(`{addresses: [198.19.1.%d], hints: {forZones: [{name: %s}], forNodes: [{name: %s}]}}`, n, zone, node)
+	return fmt.Sprintf(`{addresses: [198.19.0.%d], hints: {forZones: [{name: %s}], forNodes: [{name: %s}]}}`, n, zone, node)
 }

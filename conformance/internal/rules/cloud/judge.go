@@ -31,6 +31,14 @@ type judge struct {
 func (m *Model) Judge(plain *service.Judge, p *history.Probe, span oracle.Span) {
 	j := &judge{Judge: plain, model: m}
 	j.route, _ = plain.Memory.(route)
+	if p.Reentry != "" {
+		// The first node has lost the connection, and the second has got it afresh.
+		lost, again := *p, *p
+		lost.Outcome, lost.Arrivals, lost.Retransmitted, lost.Done = history.Lost, nil, false, p.Reentered
+		again.Entry, again.Entered, again.Retransmitted = p.Reentry, p.Reentered, false
+		j.next(&lost, span)
+		p = &again
+	}
 	j.next(p, span)
 	plain.Memory = j.route
 }
