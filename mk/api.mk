@@ -5,11 +5,14 @@ REAL_API := .tools/api
 
 .PHONY: real-api test-api
 
-real-api: $(REAL_API)/bin/kube-apiserver ## install etcd and kube-apiserver from conda-forge, for API=real
+real-api: $(REAL_API)/bin/etcd ## install kube-apiserver from conda-forge and build an etcd, for API=real
 
 $(REAL_API)/bin/kube-apiserver:
 	@command -v $(MICROMAMBA) >/dev/null || { echo "$(MICROMAMBA) is not installed: install it, or set MICROMAMBA=mamba or conda" >&2; exit 1; }
-	$(MICROMAMBA) create --yes --quiet --prefix $(abspath $(REAL_API)) --override-channels --channel conda-forge kubernetes-server=$(API_VERSION) etcd
+	$(MICROMAMBA) create --yes --quiet --prefix $(abspath $(REAL_API)) --override-channels --channel conda-forge kubernetes-server=$(API_VERSION)
+
+$(REAL_API)/bin/etcd: $(wildcard tools/etcd/*) | $(REAL_API)/bin/kube-apiserver
+	$(GO) -C tools/etcd build -o $(abspath $@) .
 
 # sudo keeps these two variables only by way of ROOT.
 API_ENVIRONMENT = KUBEBUILDER_ASSETS="$(or $(KUBEBUILDER_ASSETS),$(abspath $(REAL_API))/bin)" \

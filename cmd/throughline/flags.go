@@ -8,9 +8,11 @@ import (
 
 const targetsHelp = `A target is one of these, or the path of a target file:
   native[:v1|v2|v3][,proto-diff=false][,subset=gke|steady]
-  kube-proxy:PATH[,mode=iptables|nftables][,config=FILE]
-  traefik:SOURCE[,config=FILE]
-  cilium-bpf:DIR[,snat=IP]`
+  kube-proxy:SOURCE[,mode=iptables|nftables|ipvs][,config=FILE]
+  cilium:SOURCE[,config=FILE]
+  traefik:SOURCE
+  cilium-bpf:DIR[,snat=IP]
+A SOURCE is a program, a folder, an image's archive or layout, or an image's name.`
 
 const withHelp = "the `target` that fills the roles which the one under test leaves empty (default native)"
 

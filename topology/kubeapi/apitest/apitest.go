@@ -2,6 +2,7 @@
 package apitest
 
 import (
+	"bytes"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -59,6 +60,10 @@ type exchange struct {
 var exchanges = []exchange{
 	{"GET", "/api/v1/namespaces/kube-system", "", 200, "{.status.phase} {.metadata.labels.kubernetes\\.io/metadata\\.name}", "Active kube-system"},
 	{"GET", "/api/v1/namespaces/default/services/kubernetes", "", 200, "{.spec.ports[0].port} {.spec.type}", "443 ClusterIP"},
+	{
+		"GET", "/api/v1/namespaces/default/endpoints?fieldSelector=metadata.name%3Dabsent&watch=1&sendInitialEvents=true&allowWatchBookmarks=true&resourceVersionMatch=NotOlderThan&timeoutSeconds=1",
+		"", 200, "{.type} {.object.metadata.annotations.k8s\\.io/initial-events-end}", "BOOKMARK true",
+	},
 	{"GET", "/api/v1/namespaces/default/configmaps/absent", "", 404, "{.reason}", "NotFound"},
 	{"POST", "/api/v1/namespaces/default/secrets", "{metadata: {name: a}, stringData: {key: text}}", 201, "{.type} {.data.key}{.stringData}", "Opaque dGV4dA=="},
 	{"POST", policies, "{metadata: {name: a}, spec: {podSelector: {}, egress: [{ports: [{port: 53}]}]}}", 201, "{.spec.policyTypes[*]} {.spec.egress[0].ports[0].protocol}", "Ingress Egress TCP"},
@@ -107,7 +112,7 @@ func (e exchange) check(t *testing.T, api http.Handler) {
 	var object any
 	var got strings.Builder
 	template := jsonpath.New("").AllowMissingKeys(true)
-	if json.Unmarshal(answer.Body.Bytes(), &object) == nil && template.Parse(e.template) == nil {
+	if json.NewDecoder(bytes.NewReader(answer.Body.Bytes())).Decode(&object) == nil && template.Parse(e.template) == nil {
 		_ = template.Execute(&got, object) // what it lacks shows below
 	}
 	if answer.Code != e.status || got.String() != e.want {
