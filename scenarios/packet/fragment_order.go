@@ -11,7 +11,7 @@ func init() {
 		func(s *kit.Script) {
 			a, b := s.Node("a"), s.Node("b")
 			app := s.Service("app", kit.NodePort, kit.DNS.To(s.Pods("app", 3)))
-			options := []scenarios.TrafficOption{scenarios.Count(1), scenarios.Sizes(1473, 2961, 8000), scenarios.Reordered()}
+			options := []scenarios.TrafficOption{scenarios.Count(1), scenarios.Sizes(48, 1473, 2961, 8000), scenarios.Reordered()}
 			s.Hold(s.Client(a), app, options...)
 			s.Hold(s.Outside(b), app.NodePort(b), options...)
 			s.Endure()

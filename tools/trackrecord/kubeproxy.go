@@ -45,6 +45,10 @@ func kubeProxyRows() []row {
 			bug: "Found by exploration, no report known: after a restart, a backend that has come back refuses its share of connections for good", scenario: "restart/backend-returns-while-down",
 			promise: timeline.Availability, fails: nftables("1.34.3"), passes: nftables("1.32.3"),
 		},
+		{
+			bug: "No report known: UDP flows that source ranges shut out stay dead once the ranges are lifted", scenario: "service/ranges-of-one-family",
+			promise: timeline.Availability, fails: kubeProxy("1.34.3"), passes: nftables("1.34.3"),
+		},
 	}
 }
 
