@@ -38,7 +38,8 @@ spec:
         - name: agent
           image: localhost/throughline:latest
           imagePullPolicy: IfNotPresent
-          command: [throughline, agent, --install-cni]
+          command: [throughline, agent]
+          args: [--install-cni]
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: CLUSTER_CIDR, valueFrom: {configMapKeyRef: {name: throughline, key: cluster-cidr}}}

@@ -6,7 +6,7 @@ NODES ?= 3
 
 # What runs without FOCUS and LABEL. FOCUS=. runs all that the tier can express.
 KIND_SCENARIOS := protocol/tcp-and-udp-on-one-port protocol/host-ports service/affinity slices/terminating restart/crash restart/graceful \
-	upgrade/rolling subset/node-replaced gateway/grant-revoked policy/no-gap-at-restart
+	upgrade/rolling subset/node-replaced gateway/grant-revoked policy/no-gap-at-restart policy/new-pod-is-isolated
 KIND_ENVIRONMENT = THROUGHLINE_KIND_NODES=$(call quote,NODES) MICROMAMBA=$(call quote,MICROMAMBA) \
 	$(foreach name,THROUGHLINE_CACHE KIND_EXPERIMENTAL_PROVIDER,$(if $($(name)),$(name)=$(call quote,$(name)))) \
 	THROUGHLINE_GATEWAY_CRDS="$$($(GO) list -m -f '{{.Dir}}' sigs.k8s.io/gateway-api)/config/crd/standard"

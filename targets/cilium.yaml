@@ -34,7 +34,7 @@ env:
   K8S_NODE_NAME: $(NODE_NAME)
   CILIUM_K8S_NAMESPACE: kube-system
 requires:
-  programs: {clang: clang, bpftool: bpftool}
+  programs: {clang: clang, bpftool: bpftool, iptables: iptables}
   kernel: [BPF]
 # The agent compiles its programs at each start, and again for the first pod.
 startDeadline: 2m
@@ -53,7 +53,7 @@ mounts:
   - {source: $(CGROUP_ROOT), target: /run/cilium/cgroupv2}
   - {source: $(NETNS_DIR), target: /run/cilium/netns}
   - {source: $(FILES)/modules, target: /proc/modules}
-# The agent would load these into the machine's kernel, or die, though it installs no iptables rule here.
+# The agent would load these into the machine's kernel, or die.
 files:
   modules: |
     ip_tables 0 0 - Live 0x0
@@ -117,7 +117,6 @@ settings:
     enable-ipv4-masquerade: "false"
     enable-ipv6-masquerade: "false"
     enable-bpf-masquerade: "false"
-    install-iptables-rules: "false"
     # Several nodes share one machine, and the testbed changes objects faster than a cluster does.
     bpf-map-dynamic-size-ratio: "0"
     bpf-ct-global-tcp-max: "65536"

@@ -11,6 +11,7 @@ func init() {
 		"The answer to what a node has sent from the number of a node port goes to its sender, not to the Service.",
 		func(s *kit.Script) {
 			s.Reported("cilium#44348")
+			s.Requires(timeline.FeatureAnySourcePort)
 			a, b := s.Node("a"), s.Node("b")
 			app, peer := s.App(s.Pods("app", 1, scenarios.On(a)), kit.NodePort), s.Pod("peer", b)
 			s.Hold(s.Outside(a), app.NodePort(a), scenarios.Count(1))

@@ -12,6 +12,7 @@ func init() {
 	kit.Lasting("service/direct-and-service",
 		"A client reaches one backend both directly and through its Service, from the same ports, and every flow is kept apart.",
 		func(s *kit.Script) {
+			s.Requires(timeline.FeatureAnySourcePort)
 			a, b := s.Node("a"), s.Node("b")
 			for i, home := range []*scenarios.Node{a, b} {
 				pods, client := s.Pods("app-"+home.Name(), 1, scenarios.On(home), scenarios.Listening(8080)), s.Client(a)

@@ -13,6 +13,7 @@ type Feature string
 const (
 	FeatureAffinity          Feature = "affinity"
 	FeatureAffinityTimeout   Feature = "affinity-timeout"
+	FeatureAnySourcePort     Feature = "any-source-port"
 	FeatureExternalIPs       Feature = "external-ips"
 	FeatureExternalPolicy    Feature = "external-policy"
 	FeatureFirewall          Feature = "firewall"
@@ -61,6 +62,7 @@ type featureInfo struct {
 var features = map[Feature]featureInfo{
 	FeatureAffinity:          {about: "ClientIP session affinity."},
 	FeatureAffinityTimeout:   {about: "Affinity ends once a client has been idle for the Service's timeout.", optional: true},
+	FeatureAnySourcePort:     {about: "A socket may have any source port: a node port's number, or that of another connection which ends at the same backend.", optional: true},
 	FeatureExternalIPs:       {about: "A Service's external IPs."},
 	FeatureExternalPolicy:    {about: "externalTrafficPolicy: Local, which keeps the client's address."},
 	FeatureFirewall:          {about: "Services work on a node whose firewall drops what conntrack finds invalid.", optional: true},

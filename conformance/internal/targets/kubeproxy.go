@@ -30,7 +30,7 @@ var (
 		timeline.FeatureInternalPolicy, timeline.FeatureIPOptions, timeline.FeatureIPv6, timeline.FeatureLoadBalancer, timeline.FeatureNodeClients,
 		timeline.FeaturePodSource, timeline.FeatureProtocolDowngrade, timeline.FeatureReject, timeline.FeatureSCTP, timeline.FeatureSourceRanges,
 		timeline.FeatureTCPDrain, timeline.FeatureTerminating, timeline.FeatureUDPTracking, timeline.FeatureFirewall, timeline.FeatureFragmentOrder,
-		timeline.FeatureRangesByFamily,
+		timeline.FeatureAnySourcePort, timeline.FeatureRangesByFamily,
 	}
 	nodePortsBeyondPrimary = []timeline.Feature{timeline.FeatureNodePortLoopback, timeline.FeatureNodePortSecondary}
 

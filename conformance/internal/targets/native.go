@@ -64,7 +64,7 @@ var nativeFeatures = []timeline.Feature{
 	timeline.FeaturePodSource, timeline.FeaturePolicy, timeline.FeaturePolicyClient, timeline.FeaturePolicyRevoke,
 	timeline.FeatureProtocolDowngrade, timeline.FeatureReject, timeline.FeatureSCTP, timeline.FeatureSourceRanges,
 	timeline.FeatureTCPDrain, timeline.FeatureTerminating, timeline.FeatureUDPTracking,
-	timeline.FeatureFirewall, timeline.FeatureFragmentOrder, timeline.FeatureRangesByFamily, timeline.FeatureTopologyNode, timeline.FeatureTopologyZone,
+	timeline.FeatureAnySourcePort, timeline.FeatureFirewall, timeline.FeatureFragmentOrder, timeline.FeatureRangesByFamily, timeline.FeatureTopologyNode, timeline.FeatureTopologyZone,
 }
 
 func parseNative(spec string) (*Target, error) {

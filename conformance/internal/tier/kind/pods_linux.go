@@ -52,6 +52,8 @@ type pod struct {
 	readiness                     net.Listener
 	probed                        bool
 	terminating, deleted, removed bool
+	// refused means that a network plugin has kept it from starting.
+	refused bool
 }
 
 func (ps *pods) add(m *machine, config world.PodConfig) (*pod, error) {
@@ -87,6 +89,12 @@ func (p *pod) present() *corev1.Pod {
 }
 func (p *pod) hasLink() bool { return p.Host != nil && !p.object.Spec.HostNetwork }
 func (*pod) Device() string  { return "" }
+
+func (p *pod) Close() {
+	if p.Backend != nil {
+		p.Backend.Close()
+	}
+}
 
 func (p *pod) Await() error {
 	running, err := p.api.awaitRunning(p.object.Namespace, p.object.Name)
