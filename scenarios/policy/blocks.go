@@ -10,6 +10,7 @@ func init() {
 	kit.One("policy/address-blocks",
 		"A block allows its family's addresses but for its exceptions, which take nothing away from another block.",
 		func(s *kit.Script) {
+			s.Requires(timeline.FeaturePolicyPodBlocks)
 			a, b := s.Node("a"), s.Node("b")
 			s.Families(timeline.IPv4, timeline.IPv6)
 			server := s.Pod("server", a, scenarios.WithLabels("app=server"))

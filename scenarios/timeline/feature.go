@@ -40,6 +40,9 @@ const (
 	FeaturePodSource         Feature = "pod-source"
 	FeaturePolicy            Feature = "policy"
 	FeaturePolicyClient      Feature = "policy-client"
+	FeaturePolicyEndPort     Feature = "policy-end-port"
+	FeaturePolicyHairpin     Feature = "policy-hairpin"
+	FeaturePolicyPodBlocks   Feature = "policy-pod-blocks"
 	FeaturePolicyRevoke      Feature = "policy-revoke"
 	FeatureProtocolDowngrade Feature = "protocol-downgrade"
 	FeatureRangesByFamily    Feature = "ranges-by-family"
@@ -89,6 +92,9 @@ var features = map[Feature]featureInfo{
 	FeaturePodSource:         {about: "A backend sees the address of a pod that used its ClusterIP, hairpin aside.", optional: true},
 	FeaturePolicy:            {about: "NetworkPolicies.", optional: true},
 	FeaturePolicyClient:      {about: "A policy sees the real client of a node port or load balancer, if the node of entry has the client or the backend.", optional: true},
+	FeaturePolicyEndPort:     {about: "A policy's endPort makes a range. Without this, the rule may hold for its first port alone.", optional: true},
+	FeaturePolicyHairpin:     {about: "No policy keeps a backend from reaching itself through its Service.", optional: true},
+	FeaturePolicyPodBlocks:   {about: "A policy's ipBlock also matches the addresses of pods and nodes.", optional: true},
 	FeaturePolicyRevoke:      {about: "A policy that comes to forbid an open flow ends it.", optional: true},
 	FeatureProtocolDowngrade: {about: "A Service made on the newer build keeps working after a downgrade.", optional: true},
 	FeatureRangesByFamily:    {about: "A family for which a Service lists no source range is open to all.", optional: true},

@@ -27,6 +27,10 @@ type file struct {
 	Deadline string             `yaml:"deadline"`
 	Subset   string             `yaml:"subset"`
 
+	// Mode picks one of Modes.
+	Mode  string              `yaml:"mode"`
+	Modes map[string]modeSpec `yaml:"modes"`
+
 	Components []namedComponent `yaml:"components"`
 	Only       componentSpec    `yaml:",inline"`
 }
@@ -82,6 +86,9 @@ func (f *file) target(from origin) (t *Target, err error) {
 	if from.dir, err = filepath.Abs(from.dir); err != nil {
 		return nil, err
 	}
+	if err := from.read(field{"mode", f.applyMode}); err != nil {
+		return nil, err
+	}
 	t = &Target{Label: f.Name, Version: f.Version, Features: f.Features}
 	err = from.read(field{"name", f.checkName}, field{"features", func() error { return checkFeatures(f.Features) }}, field{"components", f.checkComponents},
 		field{"deadline", func() (err error) {
@@ -90,6 +97,9 @@ func (f *file) target(from origin) (t *Target, err error) {
 		}})
 	if err == nil {
 		err = f.readComponents(t, from)
+	}
+	if f.Mode != "" {
+		t.Label += ":" + f.Mode
 	}
 	if err != nil {
 		return nil, err

@@ -98,6 +98,7 @@ func (p *Plan) borrowsProxy() bool {
 var ownFeatures = []timeline.Feature{
 	timeline.FeatureGateway, timeline.FeatureGatewayAddresses, timeline.FeatureGatewayTCP, timeline.FeatureGatewayUDP, timeline.FeatureMembers,
 	timeline.FeaturePolicy, timeline.FeaturePolicyClient, timeline.FeaturePolicyRevoke, timeline.FeatureInspect, timeline.FeatureIPv6, timeline.FeatureSCTP,
+	timeline.FeaturePolicyEndPort, timeline.FeaturePolicyHairpin, timeline.FeaturePolicyPodBlocks,
 }
 
 // featuresOf adds those of the proxy that a build borrows.

@@ -10,7 +10,7 @@ import (
 // parseShipped reads NAME:SOURCE, for an implementation whose target file is built in.
 func parseShipped(spec string) (*Target, error) {
 	name := kindOf(spec)
-	argument, options, err := split(spec, "config", "name", subsetOption)
+	argument, options, err := split(spec, "config", "mode", "name", subsetOption)
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +26,7 @@ func parseShipped(spec string) (*Target, error) {
 		return nil, err
 	}
 	f.Name, f.Subset = cmp.Or(options["name"], f.Name), options[subsetOption]
-	f.Only.Source = argument
+	f.Only.Source, f.Mode = argument, cmp.Or(options["mode"], f.Mode)
 	if options["config"] != "" {
 		if f.Only.Settings == nil {
 			return nil, fmt.Errorf("%s takes no config", name)

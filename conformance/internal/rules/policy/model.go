@@ -95,9 +95,15 @@ func (m *Model) Narrow(q *service.Query, e *service.Expectation) {
 // rule judges a connection between its real ends. Where a node that does not know the one sees a
 // stand-in for it, Kubernetes leaves open which counts.
 func (d *derivation) rule(backend netip.AddrPort, keepsSource bool) oracle.Certainty {
+	r := d.ruleBetween(backend, keepsSource)
 	if backend.Addr() == d.Client {
-		return oracle.Certain() // no pod can block itself
+		// No pod can block itself. But on its way through a Service, a packet leaves the pod and may get another source.
+		return oracle.Certainty{May: true, Must: d.To.Via == timeline.Direct || d.Has(timeline.FeaturePolicyHairpin) || r.Must && d.ruleBetween(backend, false).Must}
 	}
+	return r
+}
+
+func (d *derivation) ruleBetween(backend netip.AddrPort, keepsSource bool) oracle.Certainty {
 	entry, home := d.Entry(), d.holder(backend.Addr()).Node
 	out, in := d.egress(backend), d.ingress(d.Client, backend)
 	if entry != d.Host.Node {
@@ -150,7 +156,7 @@ func (d *derivation) egress(to netip.AddrPort) oracle.Certainty {
 func (d *derivation) ruleOn(direction networkingv1.PolicyType, subject, peer netip.Addr, port uint16) oracle.Certainty {
 	r := oracle.Certainty{Must: true}
 	a := attempt{direction: direction, protocol: corev1.Protocol(d.To.Protocol), port: int32(port)}
-	peers := d.parties(peer)
+	peers, omissions := d.parties(peer), d.omissions(peer)
 	subjects := d.parties(subject)
 	if born := d.newborn(subject); born != nil {
 		// Its policies hold from its first packet, though what they allow may work only later.
@@ -164,10 +170,25 @@ func (d *derivation) ruleOn(direction networkingv1.PolicyType, subject, peer net
 		}
 		inForce := d.inForce(a.subject.pod.Namespace)
 		for _, a.peer = range peers {
-			r = r.Or(a.under(inForce))
+			for _, a.omits = range omissions {
+				r = r.Or(a.under(inForce))
+			}
 		}
 	}
 	return r
+}
+
+// omissions lists the ways in which the target may read a policy.
+func (d *derivation) omissions(peer netip.Addr) []omission {
+	all := []omission{{}}
+	if !d.Has(timeline.FeaturePolicyEndPort) {
+		all = append(all, omission{endPort: true})
+	}
+	if kind := d.holder(peer).Kind; !d.Has(timeline.FeaturePolicyPodBlocks) && (kind == history.Pod || kind == history.Node) {
+		// Leaving out more only allows less, so the two extremes cover all between.
+		all = append(all, omission{endPort: len(all) > 1, blocks: true})
+	}
+	return all
 }
 
 // under judges the attempt, given each policy's versions. Policies only add up: a connection is

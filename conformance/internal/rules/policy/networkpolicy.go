@@ -119,7 +119,11 @@ type attempt struct {
 	subject, peer party
 	protocol      corev1.Protocol
 	port          int32
+	omits         omission
 }
+
+// omission is what Kubernetes lets an implementation leave out: the end of a range of ports, and blocks for the cluster's own addresses.
+type omission struct{ endPort, blocks bool }
 
 func matches(s *metav1.LabelSelector, set labels.Set) bool {
 	for key, want := range s.MatchLabels {
@@ -148,7 +152,9 @@ func (p *networkPolicy) isolates(a attempt) bool {
 func (p *networkPolicy) allows(a attempt) bool {
 	return p.isolates(a) && slices.ContainsFunc(p.clauses(a.direction), func(c clause) bool {
 		return (len(c.ports) == 0 || slices.ContainsFunc(c.ports, a.isFor)) &&
-			(len(c.peers) == 0 || slices.ContainsFunc(c.peers, func(peer networkingv1.NetworkPolicyPeer) bool { return a.peer.is(peer, p.namespace) }))
+			(len(c.peers) == 0 || slices.ContainsFunc(c.peers, func(peer networkingv1.NetworkPolicyPeer) bool {
+				return (peer.IPBlock == nil || !a.omits.blocks) && a.peer.is(peer, p.namespace)
+			}))
 	})
 }
 
@@ -158,6 +164,8 @@ func (a attempt) isFor(port networkingv1.NetworkPolicyPort) bool {
 		return false
 	case port.Port == nil:
 		return true
+	case port.Port.Type == intstr.Int && a.omits.endPort:
+		return port.Port.IntVal == a.port
 	case port.Port.Type == intstr.Int:
 		return port.Port.IntVal <= a.port && a.port <= oracle.ValueOr(port.EndPort, port.Port.IntVal)
 	}
