@@ -18,7 +18,7 @@ func reportCommand() *cobra.Command {
 		Use: "report", Short: "Compare, merge and recheck reports; none of this needs root", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return errors.New("report needs one of diff, merge and recheck") },
 	}
-	command.AddCommand(diffCommand(), mergeCommand(), recheckCommand())
+	command.AddCommand(diffCommand(), mergeCommand(), recheckCommand(), scoreboardCommand())
 	return command
 }
 

@@ -1,0 +1,58 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/throughline/throughline/reports"
+	"github.com/throughline/throughline/scenarios/timeline"
+)
+
+func needing(feature timeline.Feature) func(reports.Result) bool {
+	return func(r reports.Result) bool { return slices.Contains(r.Needs, feature) }
+}
+
+func named(parts ...string) func(reports.Result) bool {
+	return func(r reports.Result) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(r.Scenario, part) })
+	}
+}
+
+// trials tells, by the start of a rule's ID, which of the catalog's scenarios can break a rule that not all of its role's can.
+var trials = map[string]func(reports.Result) bool{
+	"affinity-":              needing(timeline.FeatureAffinity),
+	"health-check-":          needing(timeline.FeatureHealthCheck),
+	"source-ranges-":         needing(timeline.FeatureSourceRanges),
+	"listeners-stay-apart":   needing(timeline.FeatureGatewayUDP),
+	"empty-service-":         named("no-backend"),
+	"udp-leaves-":            named("udp/", "drop-udp"),
+	"removed-backend-":       named("udp/", "slices/"),
+	"connection-outlives-":   named("terminating", "connection-drains"),
+	"serves-while-":          named("restart/", "upgrade/"),
+	"flows-survive-while-":   named("restart/", "upgrade/"),
+	"restart-":               named("restart", "upgrade/"),
+	"rollback-":              named("service-made-on-new-build"),
+	"malformed-is-":          named("/malformed"),
+	"new-pod-":               named("new-pod"),
+	"pods-get-their-network": named("new-pod", "pod-starts"),
+	"weights-":               named("weights", "invalid-share"),
+	"grants-":                named("grant"),
+	"denial-":                named("denial"),
+}
+
+// ScoreboardRules lists the rules to which an outside implementation can be held.
+func ScoreboardRules() (all []reports.Rule) {
+	for _, r := range Rules() {
+		if r.Promise == timeline.Economy || r.Blames == timeline.SubsetRole || r.Blames == timeline.MembersRole || strings.Contains(r.Text, "native") {
+			continue
+		}
+		rule := reports.Rule{ID: r.ID, Text: r.Text, Source: r.Source, Role: r.Blames}
+		for prefix, tried := range trials {
+			if strings.HasPrefix(r.ID, prefix) {
+				rule.Tried = tried
+			}
+		}
+		all = append(all, rule)
+	}
+	return all
+}
