@@ -20,6 +20,7 @@ type settings struct {
 	// foreign hands the Service to another proxy.
 	foreign  bool
 	affinity time.Duration
+	prefers  timeline.Distribution
 	// allowed is the node whose outside host is the only one within the source ranges.
 	allowed *node
 }
@@ -48,6 +49,7 @@ func (g *generator) varied(s settings) settings {
 	may(g.uses(timeline.FeatureExternalIPs, 30), func() { s.externalIP = !s.externalIP })
 	may(g.uses(timeline.FeatureInternalPolicy, 45), func() { s.internalLocal = !s.internalLocal })
 	may(g.uses(timeline.FeatureExternalPolicy, 55) && s.external(), func() { s.externalLocal = !s.externalLocal })
+	may(g.uses(timeline.FeatureTopologyNode, 15), func() { s.prefers = map[timeline.Distribution]timeline.Distribution{"": timeline.SameNode}[s.prefers] })
 	may(g.decides("another proxy", 10), func() { s.foreign = !s.foreign })
 	may(g.uses(timeline.FeatureAffinity, 45), func() {
 		if s.affinity > 0 && g.chance(75) {
@@ -96,6 +98,7 @@ func (s settings) changesFrom(old settings) (options []expr) {
 	differs(s.internalLocal != old.internalLocal, call(scenarios.InternalPolicy, policies[s.internalLocal]))
 	differs(s.externalLocal != old.externalLocal, call(scenarios.ExternalPolicy, policies[s.externalLocal]))
 	differs(s.affinity != old.affinity, call(scenarios.Affinity, s.affinity))
+	differs(s.prefers != old.prefers, call(scenarios.Prefer, s.prefers))
 	differs(s.allowed != old.allowed, call(scenarios.SourceRanges, allowed))
 	differs(s.foreign != old.foreign, call(scenarios.Labelled, "service.kubernetes.io/service-proxy-name", map[bool]string{true: "another"}[s.foreign]))
 	return options
