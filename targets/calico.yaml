@@ -2,14 +2,14 @@
 format: 2
 name: calico
 roles: [policy]
-features: [policy-end-port, policy-pod-blocks, sctp]
+features: [ipv6, policy-end-port, policy-pod-blocks, sctp]
 # Calico's image has Felix within calico-node.
 command: [sh, -c, "command -v calico-felix >/dev/null && exec calico-felix || exec calico-node -felix"]
 env:
   DATASTORE_TYPE: kubernetes
   USE_POD_CIDR: "true"
   FELIX_FELIXHOSTNAME: $(NODE_NAME)
-  FELIX_IPV6SUPPORT: "false"
+  FELIX_IPV6SUPPORT: $(IPV6)
   FELIX_DEFAULTENDPOINTTOHOSTACTION: ACCEPT
   FELIX_HEALTHENABLED: "true"
   FELIX_HEALTHHOST: 127.0.0.1
@@ -31,17 +31,18 @@ cni:
       # A pod starts only once Felix has programmed it.
       policy_setup_timeout_seconds: 10
       endpoint_status_dir: /var/run/calico/endpoint-status
-      ipam: {type: host-local, subnet: usePodCidr}
+      capabilities: {ipRanges: true}
+      ipam: {type: host-local}
       policy: {type: k8s}
       kubernetes: {kubeconfig: $(KUBECONFIG)}
 
 mode: iptables
 modes:
   iptables:
-    requires: {programs: {iptables: iptables, ipset: ipset}, kernel: [conntrack]}
+    requires: {programs: {iptables: iptables, ipset: ipset}, kernel: [connection tracking]}
     env: {FELIX_NFTABLESMODE: Disabled}
   nftables:
-    requires: {programs: {nft: nftables}, kernel: [conntrack, nftables]}
+    requires: {programs: {nft: nftables}, kernel: [connection tracking, nftables]}
     env: {FELIX_NFTABLESMODE: Enabled}
   ebpf:
     roles: [proxy, policy]
@@ -60,6 +61,7 @@ objects:
   - {apiVersion: crd.projectcalico.org/v1, kind: ClusterInformation, metadata: {name: default}, spec: {datastoreReady: true}}
   - {apiVersion: crd.projectcalico.org/v1, kind: Tier, metadata: {name: default}, spec: {order: 1000000, defaultAction: Deny}}
   - {apiVersion: crd.projectcalico.org/v1, kind: IPPool, metadata: {name: pods}, spec: {cidr: $(CLUSTER_CIDR_V4), nodeSelector: all()}}
+  - {apiVersion: crd.projectcalico.org/v1, kind: IPPool, metadata: {name: pods-v6}, spec: {cidr: $(CLUSTER_CIDR_V6), nodeSelector: all()}}
 customResources:
   - {name: bgpconfigurations.crd.projectcalico.org, kind: BGPConfiguration, versions: [v1]}
   - {name: bgpfilters.crd.projectcalico.org, kind: BGPFilter, versions: [v1]}

@@ -2,7 +2,7 @@
 format: 2
 name: kube-router
 roles: [policy]
-features: [policy-end-port, policy-pod-blocks, sctp]
+features: [ipv6, policy-end-port, policy-pod-blocks, sctp]
 command:
   - kube-router
   - --run-firewall
@@ -11,10 +11,11 @@ command:
   - --enable-cni=false
   - --kubeconfig=$(KUBECONFIG)
   - --hostname-override=$(NODE_NAME)
-  - --service-cluster-ip-range=198.18.64.0/18
+  - --enable-ipv6=$(IPV6)
+  - --service-cluster-ip-range=$(SERVICE_CIDR)
 versionCommand: [kube-router, --version]
 requires:
   programs: {iptables: iptables, ipset: ipset}
-  kernel: [conntrack]
+  kernel: [connection tracking]
 hooks:
   dump: [sh, -c, "iptables-save; ipset list"]

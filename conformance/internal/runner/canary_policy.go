@@ -1,6 +1,9 @@
 package runner
 
 import (
+	"slices"
+
+	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/rules/policy"
 
 	"fmt"
@@ -31,12 +34,53 @@ func (r *run) policyCanary() error {
 			nodes = append(nodes, n)
 		}
 	}
+	if err := r.awaitEnforcement(nodes); err != nil {
+		return err
+	}
 	for i := 0; i < policy.CanaryFlips && len(nodes) > 0 && len(r.families) > 0; i++ {
 		if err := r.flipPolicy(nodes); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// awaitEnforcement waits until each node has once shut its canary's client off, since every flip shows at once where nothing is
+// enforced yet. If one never does, the scenario's own traffic will say so. The native agent's readiness already tells.
+func (r *run) awaitEnforcement(nodes []*node) error {
+	var canaries []*canary
+	defer func() { closeCanaries(canaries) }()
+	for _, n := range nodes {
+		if n.enforces || r.h.Native(timeline.PolicyRole) || len(r.families) == 0 {
+			continue
+		}
+		n.enforces = true
+		c, err := r.openCanary(canary{}, timeline.Flow{
+			Name: "shut canary on " + n.name, From: n.canaryBackend(),
+			To: timeline.Destination{Via: timeline.Direct, Pod: n.canaryClient(), Family: r.families[0], Port: r.shutPort()},
+		}, n.canaryClient(), canaryInterval)
+		if err != nil {
+			return err
+		}
+		canaries = append(canaries, c)
+	}
+	if len(canaries) == 0 {
+		return nil
+	}
+	_, err := r.await(r.deadline(), func() bool { return !slices.ContainsFunc(canaries, (*canary).alwaysArrived) })
+	return err
+}
+
+// shutPort is one that no flip has left open.
+func (r *run) shutPort() uint16 {
+	return CanaryPorts()[(r.nodes[timeline.PolicyController.Host()].flips+1)%canaryPorts].Port
+}
+
+func (c *canary) alwaysArrived() (always bool) {
+	c.traffic.View(func(f *history.Flow) {
+		always = !slices.ContainsFunc(f.Probes, func(p history.Probe) bool { return len(p.Arrivals) == 0 && (p.Overdue || p.Outcome == history.Refused) })
+	})
+	return always
 }
 
 func (r *run) flipPolicy(nodes []*node) error {

@@ -18,6 +18,8 @@ type node struct {
 	// or was disconnected from the API. Behind means that objects have changed since it last did.
 	unproven, behind bool
 	flips            int
+	// enforces means that its policy engine has been waited for to deny anything.
+	enforces bool
 }
 
 // heldEvents names the objects of one resource that are held. Empty means all.

@@ -13,7 +13,7 @@ func ClusterVariables() []string {
 // Variables lists what every node's environment has.
 func Variables() []string {
 	return []string{
-		"KUBECONFIG", "NODE_NAME", "NODE_IP", "NODE_IPS", "DEVICE", "POD_CIDR", "CLUSTER_CIDR", "CLUSTER_CIDR_V4", "CLUSTER_CIDR_V6", "IPV6",
+		"KUBECONFIG", "NODE_NAME", "NODE_IP", "NODE_IPS", "DEVICE", "POD_CIDR", "CLUSTER_CIDR", "CLUSTER_CIDR_V4", "CLUSTER_CIDR_V6", "SERVICE_CIDR", "IPV6",
 		"STATE_DIR", "BPFFS", "CGROUP_ROOT", "NETNS_DIR", "FILES", "PATH", "HOME",
 	}
 }

@@ -47,6 +47,7 @@ func (n *node) AddProcess(slot string, log *sandbox.Log) (world.Process, error) 
 	return n.s.addProcess(n.Namespace, n.machine, slot, log, map[string]string{
 		"NODE_NAME": n.name, "DEVICE": network.Device, "NETNS_DIR": n.namespaces(),
 		"POD_CIDR": objects.Join(n.PodRanges()), "IPV6": strconv.FormatBool(n.s.network.Families > 1),
+		"SERVICE_CIDR":    objects.Join(network.ClusterIPs[:n.s.network.Families]),
 		"CLUSTER_CIDR_V4": network.Pods[0].String(), "CLUSTER_CIDR_V6": network.Pods[1].String(),
 	})
 }
