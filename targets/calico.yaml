@@ -1,4 +1,4 @@
-# Calico's Felix and its network plugin: throughline run --target calico:SOURCE[,mode=iptables|nftables|ebpf]
+# Calico's Felix as policy engine, with its network plugin: throughline run --target calico:SOURCE[,mode=iptables|nftables]
 format: 2
 name: calico
 roles: [policy]
@@ -15,6 +15,7 @@ env:
   FELIX_HEALTHHOST: 127.0.0.1
   FELIX_ENDPOINTSTATUSPATHPREFIX: /var/run/calico
   FELIX_LOGFILEPATH: none
+  FELIX_LOGSEVERITYSYS: none
   FELIX_USAGEREPORTINGENABLED: "false"
   FELIX_XDPENABLED: "false"
 startDeadline: 2m
@@ -44,17 +45,6 @@ modes:
   nftables:
     requires: {programs: {nft: nftables}, kernel: [connection tracking, nftables]}
     env: {FELIX_NFTABLESMODE: Enabled}
-  ebpf:
-    roles: [proxy, policy]
-    features: [affinity, external-policy, fragments, hairpin, health-check, host-network, internal-policy, load-balancer, node-clients, socket-balancing, terminating]
-    requires: {programs: {bpftool: bpftool, iptables: iptables, ipset: ipset}, kernel: [BPF]}
-    env:
-      FELIX_BPFENABLED: "true"
-      FELIX_BPFDISABLEUNPRIVILEGED: "false" # which would be set for the whole machine
-      FELIX_BPFKUBEPROXYMINSYNCPERIOD: "0.05"
-    mounts:
-      - {source: $(SOURCE)/usr/lib/calico/bpf, target: /usr/lib/calico/bpf}
-      - {source: $(CGROUP_ROOT), target: /run/calico/cgroup}
 
 # What calico-node writes when it starts.
 objects:

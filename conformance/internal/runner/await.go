@@ -1,6 +1,9 @@
 package runner
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 const (
 	// poll is how often the runner looks at what it waits for.
@@ -8,6 +11,9 @@ const (
 	// maxStretch bounds how many times over a busy machine may extend a deadline.
 	maxStretch = 4
 )
+
+// errOverloaded ends a run whose target never got its time: what it would have done with it is not known.
+var errOverloaded = errors.New("the machine is too busy: the target waited for a processor through nearly all of its extended deadline; run fewer scenarios at once, with --parallel")
 
 // deadline reports whether the time is up.
 type deadline func() bool
@@ -23,7 +29,14 @@ func (r *run) stopwatch() func(limit time.Duration) bool {
 	start, starved := r.world.Now(), r.world.Starved()
 	return func(limit time.Duration) bool {
 		over := r.h.Elapsed(start, r.world.Now()) - limit
-		return over > 0 && over > min(r.world.Starved()-starved, maxStretch*limit)
+		if over <= 0 {
+			return false
+		}
+		excused := over <= r.world.Starved()-starved
+		if excused && over > maxStretch*limit {
+			r.overloaded = true
+		}
+		return !excused || r.overloaded
 	}
 }
 
@@ -41,6 +54,9 @@ func (r *run) await(passed deadline, done func() bool) (bool, error) {
 			return false, err
 		}
 		late = late && passed() // only now is a pause that has just ended in the history
+		if r.overloaded {
+			return false, errOverloaded
+		}
 		for _, t := range r.flows {
 			t.follow()
 		}

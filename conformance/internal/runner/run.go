@@ -42,6 +42,8 @@ type run struct {
 	inspecting bool
 	// statusMissed means that some status was not right by its deadline.
 	statusMissed bool
+	// overloaded means that a deadline ran out only because it could be extended no further.
+	overloaded bool
 }
 
 // Run plays the job and returns its history. It calls begin as each step starts; step 0 is the target's first start.

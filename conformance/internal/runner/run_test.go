@@ -91,14 +91,23 @@ func TestAChangeThatNeverShowsCountsFromItsDeadline(t *testing.T) {
 	}
 }
 
-func TestADeadlineStretchesForAStarvedTargetButNotForEver(t *testing.T) {
-	for lag, missed := range map[time.Duration]bool{3 * deadline: false, time.Hour: true} {
-		f := slowOnChanges(newFake(), lag)
-		f.starving = true
-		marks := marksIn(t, play(t, f, removeBackend), changeStep)
-		if len(marks) != 1 || marks[0].Missed != missed || marks[0].At < 3*deadline || marks[0].At > 6*deadline {
-			t.Errorf("a starved proxy that takes %s has the marks %v", lag, marks)
-		}
+func TestADeadlineStretchesForAStarvedTarget(t *testing.T) {
+	f := slowOnChanges(newFake(), 3*deadline)
+	f.starving = true
+	if marks := marksIn(t, play(t, f, removeBackend), changeStep); len(marks) != 1 || marks[0].Missed || marks[0].At < 3*deadline {
+		t.Errorf("got the marks %v", marks)
+	}
+}
+
+func TestATargetThatStaysStarvedIsNotJudged(t *testing.T) {
+	f := slowOnChanges(newFake(), time.Hour)
+	f.starving = true
+	h := play(t, f, removeBackend)
+	missed := slices.ContainsFunc(h.Flows, func(f history.Flow) bool {
+		return slices.ContainsFunc(f.Marks, func(m history.Mark) bool { return m.Missed })
+	})
+	if !strings.Contains(h.Error, "too busy") || missed {
+		t.Errorf("the run ended with %q; a deadline counts as missed: %t", h.Error, missed)
 	}
 }
 

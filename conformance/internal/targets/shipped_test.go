@@ -92,3 +92,25 @@ func TestOnlyEmptyRolesAreFilledAndOnlyTheTargetsOwnAreJudged(t *testing.T) {
 		t.Error("no scenario would run")
 	}
 }
+
+func TestAModeAddsToItsFile(t *testing.T) {
+	withMockPeers(t)
+	const text = "name: mine\ncommand: [./kp]\nfeatures: [ipv6]\nenv: {A: a, B: b}\n" +
+		"modes: {plain: {}, more: {roles: [proxy, policy], features: [sctp], env: {B: c}}}\n"
+	choose := func(rest string) string {
+		if err := os.WriteFile("target.yaml", []byte(text+rest), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		return "target.yaml"
+	}
+	plain, more := parsed(t, choose("mode: plain")), parsed(t, choose("mode: more"))
+	if c := plain.Components[0]; len(c.Roles) != 1 || !slices.Contains(c.Env, "B=b") || slices.Contains(plain.Features, timeline.FeatureSCTP) {
+		t.Errorf("the plain mode gives %+v", plain)
+	}
+	if c := more.Components[0]; len(c.Roles) != 2 || !slices.Contains(c.Env, "A=a") || !slices.Contains(c.Env, "B=c") ||
+		!slices.Contains(more.Features, timeline.FeatureSCTP) || !slices.Contains(more.Features, timeline.FeatureIPv6) {
+		t.Errorf("the other mode gives %+v", more)
+	}
+	refused(t, choose("mode: fast"), `"fast" is not one of [more plain]`)
+	refused(t, "traefik:bin/traefik-v3,mode=fast", "traefik has no modes")
+}
