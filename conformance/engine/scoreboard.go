@@ -36,6 +36,7 @@ var trials = map[string]func(reports.Result) bool{
 	"new-pod-":               named("new-pod"),
 	"pods-get-their-network": named("new-pod", "pod-starts"),
 	"weights-":               named("weights", "invalid-share"),
+	"gateway-starts-":        named("routes-late"),
 	"grants-":                named("grant"),
 	"denial-":                named("denial"),
 }

@@ -114,6 +114,21 @@ func TestTrafficThroughAGateway(t *testing.T) {
 	})
 }
 
+func TestAGatewayThatStartsWithoutRoutesBreaksOnlyOurRuleIfItRecovers(t *testing.T) {
+	for results, want := range map[string]string{
+		"404 404 t1": "gateway-starts-with-its-routes", "404 404": "requests-are-served", "t1 404 t1": "requests-are-served",
+	} {
+		s := newEdgeScene(t)
+		s.through("HTTPRoute", timeline.New, toDNS)
+		s.fault(history.Stopped, "throughline-gateway")
+		s.h.Faults[0].End = s.h.Faults[0].Start
+		s.meet(1, strings.Fields(results)...)
+		if _, j := s.verdict(); len(j.Violations) != 1 || j.Violations[0].Rule != want {
+			t.Errorf("%s: got %v, want the rule %s", results, j.Violations, want)
+		}
+	}
+}
+
 func TestFairDrawsAreNeverTakenForWrongWeights(t *testing.T) {
 	for seed := range uint64(40) {
 		s, random := newEdgeScene(t), rand.New(rand.NewPCG(seed, 0))

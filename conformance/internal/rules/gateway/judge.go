@@ -79,11 +79,25 @@ func (j judge) request(p *history.Probe, e *service.Expectation, span oracle.Spa
 			Rule: rule, Text: fmt.Sprintf("%s, where %s was due", what, due(e)), Loss: p.Outcome == history.Lost || p.Retransmitted,
 		})
 	case p.Outcome != history.Answered || p.Status == http.StatusOK || routingOf(e).statuses[p.Status]:
+	case len(e.New) > 0 && j.starting(p):
+		j.Find(startsWithRoutes, "a request was answered %d, where %s was due", p.Status, due(e))
 	case len(e.New) > 0:
 		j.Find(requestsAreServed, "a request was answered %d, where %s was due", p.Status, due(e))
 	default:
 		j.Find(routeChangesTakeEffect, "a request was answered %d, where %s was due", p.Status, due(e))
 	}
+}
+
+// starting reports whether the request came between a restart of the Gateway and the flow's next success. The
+// specification says nothing of that time, but a flow that never recovers breaks it.
+func (j judge) starting(p *history.Probe) bool {
+	return slices.ContainsFunc(j.model.services.H.Faults, func(f history.Fault) bool {
+		if f.Kind != history.Stopped || f.Host != timeline.GatewayController.Host() || f.Start > p.Done {
+			return false
+		}
+		next := slices.IndexFunc(j.Flow.Probes, func(q history.Probe) bool { return q.Sent >= f.End && len(q.Arrivals) > 0 })
+		return next >= 0 && j.Flow.Probes[next].Sent > p.Sent
+	})
 }
 
 // due says what a request may meet.

@@ -56,6 +56,10 @@ var (
 		ID: "http-connection-survives", Promise: timeline.Continuity, Blames: timeline.GatewayRole,
 		Text: "An open HTTP connection is not broken while its listener stays.",
 	}
+	startsWithRoutes = &rules.Rule{
+		ID: "gateway-starts-with-its-routes", Promise: timeline.Availability, Blames: timeline.GatewayRole,
+		Text: "A Gateway that has started again answers no request before it has its routes.",
+	}
 	writesAreNeeded = &rules.Rule{
 		ID: "gateway-writes-are-needed", Promise: timeline.Economy, Blames: timeline.GatewayRole,
 		Text: "The native Gateway controller writes nothing without a change, and leaves no Service or slice of a Gateway that is gone.",
@@ -67,6 +71,6 @@ func Rules() []*rules.Rule {
 	return []*rules.Rule{
 		requestsFollowRoutes, requestsAreServed, routeChangesTakeEffect, grantsAreNeeded, listenersStayApart,
 		weightsAreKept, weightsAreServed, statusIsTrue, denialTellsNothing, gatewayIsAtWork,
-		requestConnectionSurvives, writesAreNeeded,
+		requestConnectionSurvives, startsWithRoutes, writesAreNeeded,
 	}
 }
