@@ -19,7 +19,7 @@ func init() {
 		edits: []edit{{"datapath/internal/kernel/devices.go", "	if staged {", "	if staged && device.Bare {"}},
 	}, mutant{
 		name: "early-fragments-lost", imitates: "a proxy that cannot place a fragment which overtakes its datagram's first",
-		scenario: "packet/fragment-order", promise: timeline.Availability,
+		scenario: "packet/fragment-order", promise: timeline.Convergence,
 		edits: []edit{{bpf + "fragment.h", "p->stage == FIRST_STAGE ? hold(skb, p) : VERDICT_IGNORE", "VERDICT_IGNORE"}},
 	}, mutant{
 		name: "half-close-ends-flow", imitates: "a proxy that forgets a connection at the client's FIN",

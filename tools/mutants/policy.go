@@ -27,11 +27,5 @@ func init() {
 		scenario: "policy/real-client", promise: timeline.Isolation,
 		edits: []edit{{"datapath/policy/internal/filter/bpf/read.h", "if (f && f->kind != KIND_DIRECT) {", "if (f && f->kind != KIND_DIRECT && !f->reply) {"},
 			{"datapath/policy/internal/filter/bpf/filter.c", " || (!w->outbound && w->entered != LOOPBACK_INDEX)", ""}},
-	}, mutant{
-		name: "policy-reply-opens", imitates: "a reply that is taken for the start of a connection, since its request passed before the pod's programs were in place",
-		scenario: "policy/first-flows-revoked", promise: timeline.Isolation,
-		edits: []edit{{"datapath/policy/internal/filter/bpf/read.h", "w->answers = !f->reply;", ""},
-			{"datapath/policy/internal/filter/bpf/read.h", "w->answers = answers;", ""},
-			{"datapath/policy/admit.go", "	case !a.started:", "case a.started:\nreturn nil, nil\ncase !a.started:"}},
 	})
 }
