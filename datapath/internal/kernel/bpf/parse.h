@@ -216,9 +216,7 @@ INLINE int parse_plain(struct __sk_buff *skb, struct packet *p)
 	       take_tcp(transport, p, h->end - h->l4) == PARSED_OK;
 }
 
-// Only ingress works in place. The kernel unshares every frame that meets a program that does,
-// and egress meets all that the node sends or forwards.
-INLINE enum parsed parse(struct __sk_buff *skb, struct packet *p, int egress)
+INLINE enum parsed parse(struct __sk_buff *skb, struct packet *p)
 {
 	// A tagged frame is seen again on its VLAN's device.
 	if (skb->vlan_present)
@@ -228,7 +226,7 @@ INLINE enum parsed parse(struct __sk_buff *skb, struct packet *p, int egress)
 	else if (skb->protocol != swap16(ETHERTYPE_IPV4))
 		return PARSED_OTHER;
 	int bare = p->traits & TRAIT_BARE;
-	if (!egress && !bare && parse_plain(skb, p)) {
+	if (!bare && parse_plain(skb, p)) {
 		p->plain = 1;
 		return PARSED_OK;
 	}

@@ -38,7 +38,8 @@ INLINE enum verdict translate(struct __sk_buff *skb, struct packet *p, int egres
 	enum verdict verdict = decide(skb, p, s, egress);
 	if (verdict != VERDICT_TRANSLATE)
 		return verdict;
-	// IPv6 needs the helper; see store_addresses.
+	// Only ingress writes in place: the kernel unshares every frame that meets a program that does, and egress
+	// meets all that the node sends or forwards. IPv6 needs the helper; see store_addresses.
 	int failed = !egress && p->plain && !p->h.ipv6 ? rewrite_plain_ipv4(skb, p) : rewrite(skb, p);
 	return failed ? drop(COUNTER_UNTRANSLATABLE) : verdict;
 }
@@ -52,7 +53,7 @@ INLINE int is_martian(const struct packet *p)
 INLINE int handle(struct __sk_buff *skb, enum origin origin, enum trait traits, enum stage_of_translation stage, int egress)
 {
 	struct packet p = {.origin = origin, .traits = traits, .stage = stage};
-	enum parsed parsed = parse(skb, &p, egress);
+	enum parsed parsed = parse(skb, &p);
 	if (parsed == PARSED_MALFORMED && stage != SECOND_STAGE)
 		count(COUNTER_MALFORMED);
 	if ((parsed != PARSED_OK && parsed != PARSED_ICMP_ERROR) || is_martian(&p))

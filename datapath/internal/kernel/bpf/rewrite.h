@@ -50,6 +50,12 @@ INLINE u32 ports_of(const struct tuple *t)
 	return t->sport | (u32)t->dport << 16;
 }
 
+INLINE u32 ipv4_change(const struct tuple *from, const struct tuple *to)
+{
+	u64 sum = (u64)~from->src.words[3] + ~from->dst.words[3] + to->src.words[3] + to->dst.words[3];
+	return fold(sum) + (sum >> 32);
+}
+
 INLINE u32 address_change(const struct tuple *from, const struct tuple *to)
 {
 	return csum_diff(from, 2 * sizeof from->src, to, 2 * sizeof to->src, 0);
@@ -73,9 +79,9 @@ INLINE int adjust_checksum(struct __sk_buff *skb, const struct packet *p, u32 ad
 {
 	int udp = p->h.tuple.protocol == PROTO_UDP;
 	u32 offset = p->h.l4 + (udp ? offsetof(struct udp, checksum) : offsetof(struct tcp, checksum));
-	u32 flags = udp ? CSUM_KEEP_ZERO : 0;
+	u32 flags = udp ? CSUM_KEEP_ZERO : 0, before = ports_of(&p->h.tuple), after = ports_of(&p->to);
 	return l4_csum_replace(skb, offset, 0, address_change, flags | CSUM_PSEUDO_HEADER) ||
-	       l4_csum_replace(skb, offset, ports_of(&p->h.tuple), ports_of(&p->to), flags | sizeof(u32));
+	       (before != after && l4_csum_replace(skb, offset, before, after, flags | sizeof(u32)));
 }
 
 GLOBAL int rewrite(struct __sk_buff *skb, const struct packet *p)
@@ -83,12 +89,13 @@ GLOBAL int rewrite(struct __sk_buff *skb, const struct packet *p)
 	if (!p)
 		return -1;
 	const struct header *h = &p->h;
-	u32 change = address_change(&h->tuple, &p->to), flipped = ports_of(&h->tuple) ^ ports_of(&p->to);
+	u32 change = h->ipv6 ? address_change(&h->tuple, &p->to) : ipv4_change(&h->tuple, &p->to);
+	u32 flipped = ports_of(&h->tuple) ^ ports_of(&p->to);
 	if (store_addresses(skb, h->l3, &p->to, change))
 		return -1;
 	if (h->fragment_offset)
 		return 0;
-	if (skb_store(skb, h->l4, &p->to.sport, sizeof flipped, 0))
+	if (flipped && skb_store(skb, h->l4, &p->to.sport, sizeof flipped, 0))
 		return -1;
 	if (h->tuple.protocol != PROTO_SCTP)
 		return adjust_checksum(skb, p, change);
@@ -102,12 +109,10 @@ INLINE int rewrite_plain_ipv4(struct __sk_buff *skb, const struct packet *p)
 	struct ipv4 *ip = in_place(skb, ETHERNET_LEN, sizeof *ip + sizeof(u32));
 	if (!ip)
 		return -1;
-	be32 src = p->to.src.words[3], dst = p->to.dst.words[3];
-	u64 sum = (u64)~ip->src + ~ip->dst + src + dst;
-	u32 change = fold(sum) + (sum >> 32);
+	u32 change = ipv4_change(&p->h.tuple, &p->to);
 	ip->checksum = ~fold((u16)~ip->checksum + change);
-	ip->src = src;
-	ip->dst = dst;
+	ip->src = p->to.src.words[3];
+	ip->dst = p->to.dst.words[3];
 	*(u32 *)(ip + 1) = ports_of(&p->to);
 	return adjust_checksum(skb, p, change);
 }
