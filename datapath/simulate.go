@@ -30,7 +30,10 @@ type (
 )
 
 // AdmissionPatience is how long the agent waits for what a new pod lacks, and AdmissionInterval how often it looks.
-const AdmissionPatience, AdmissionInterval = cni.Patience, cni.Interval
+const (
+	AdmissionPatience = cni.Patience
+	AdmissionInterval = cni.Interval
+)
 
 // ErrUnprotected is the plugin's refusal while an agent that enforces policy is down.
 var ErrUnprotected = cni.ErrUnprotected

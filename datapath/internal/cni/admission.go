@@ -23,8 +23,10 @@ import (
 const socket = "@throughline-agent"
 
 const (
-	// Patience is how long the agent waits for what a pod lacks, and Interval how often it looks. The kubelet tries again later.
-	Patience, Interval = 2 * time.Second, 2 * time.Millisecond
+	// Patience is how long the agent tries to admit a pod before it refuses that.
+	Patience = 2 * time.Second
+	// Interval spaces those attempts.
+	Interval = 2 * time.Millisecond
 	// exchangeTimeout also covers an agent that is loading its programs.
 	exchangeTimeout = 30 * time.Second
 	maxMessage      = 1 << 16

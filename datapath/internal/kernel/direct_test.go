@@ -44,7 +44,7 @@ func TestAMiddleTupleBelongsToOneFlow(t *testing.T) {
 }
 
 func TestAnAnswerToANodePortsNumberIsNoNewFlow(t *testing.T) {
-	inBothFamilies(t, func(t *testing.T, r *rig, f family) {
+	inBothFamilies(t, func(_ *testing.T, r *rig, f family) {
 		nodePort := f.at(nodes, 1, 30080)
 		r.serve(nodePort, entryOf(f.pool(1)))
 		for _, protocol := range protocols {
@@ -137,7 +137,7 @@ func TestAFullTableGivesUpWhatIsNotLive(t *testing.T) {
 
 // The first release writes each device's origin alone, and knows no second stage.
 func TestFlowsLastWhileTheSecondStageComesAndGoes(t *testing.T) {
-	inBothFamilies(t, func(t *testing.T, r *rig, f family) {
+	inBothFamilies(t, func(_ *testing.T, r *rig, f family) {
 		r.serve(f.vip(), entryOf(f.pool(1, 2, 3)))
 		type flow struct {
 			device        int
