@@ -55,7 +55,7 @@ func brief(actions []timeline.Action) string {
 		case a.PutService != nil:
 			text = fmt.Sprint("service ", a.PutService.Name, " ", a.PutService.Ports)
 		case a.PutSlice != nil:
-			text = fmt.Sprint("slice ", a.PutSlice.Name, " ", a.PutSlice.Ports, " ", a.PutSlice.Endpoints)
+			text = fmt.Sprint("slice ", a.PutSlice.Name, " ", a.PutSlice.Ports, " ", strings.ReplaceAll(fmt.Sprint(a.PutSlice.Endpoints), "  }", "}")) // without empty hints
 		case a.StartFlows != nil:
 			text = fmt.Sprint(len(a.StartFlows), " flows")
 		default:

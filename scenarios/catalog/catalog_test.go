@@ -30,7 +30,10 @@ func TestTheCatalogIsSoundAndUsesEveryFeature(t *testing.T) {
 		unused = slices.DeleteFunc(unused, func(f timeline.Feature) bool { return slices.Contains(line.Needs(), f) })
 	}
 	// These only decide what is checked and what is waived.
-	if !slices.Equal(unused, []timeline.Feature{timeline.FeatureGatewayAddresses, timeline.FeaturePodSource, timeline.FeatureProtocolDowngrade, timeline.FeatureSocketBalancing, timeline.FeatureUDPTracking}) {
+	if !slices.Equal(unused, []timeline.Feature{
+		timeline.FeatureGatewayAddresses, timeline.FeaturePodSource, timeline.FeaturePolicyEndPort, timeline.FeaturePolicyHairpin,
+		timeline.FeatureProtocolDowngrade, timeline.FeatureSocketBalancing, timeline.FeatureUDPTracking,
+	}) {
 		t.Errorf("no scenario needs %v", unused)
 	}
 }

@@ -53,7 +53,7 @@ func TestSteps(t *testing.T) {
 				text += fmt.Sprintf(" [%s=%s]", a.Start.Node, a.Start.Build)
 			}
 			if a.PutSlice != nil {
-				text += fmt.Sprint(" ", a.PutSlice.Endpoints)
+				text += strings.ReplaceAll(fmt.Sprint(" ", a.PutSlice.Endpoints), "  }", "}") // without empty hints
 			}
 		}
 		got = append(got, text)

@@ -58,6 +58,9 @@ func TestProtobufSaysWhatJSONDoes(t *testing.T) {
 			watches[i] = append(watches[i], must(client.CoreV1().ConfigMaps("").Watch(t.Context(), metav1.ListOptions{ResourceVersion: "2"})))
 		}
 		take(1)
+		for i := range watches {
+			watches[i][1].Stop()
+		}
 		equal(t, "the last event is an expiry", apierrors.IsResourceExpired(apierrors.FromObject(seen[0][6].Object)), true)
 		equal(t, "what the clients saw", seen[0], seen[1])
 	})

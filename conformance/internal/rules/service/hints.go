@@ -30,6 +30,11 @@ func (q *Query) followHints(b Backends, hints []hint) {
 	if !slices.ContainsFunc(hints, func(h hint) bool { return len(h.ForNodes)+len(h.ForZones) > 0 }) {
 		return
 	}
+	// A Gateway may choose backends anywhere, and need not read hints at all.
+	if q.To.Via == timeline.Gateway {
+		clear(b.Eligible)
+		return
+	}
 	zones := q.entryZones()
 	for _, p := range []preference{
 		{

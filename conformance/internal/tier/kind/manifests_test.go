@@ -28,7 +28,7 @@ func TestManifestsAreSoundAndGrantLittle(t *testing.T) {
 			role := &rbacv1.ClusterRole{}
 			typed := map[string]any{
 				"Namespace": &corev1.Namespace{}, "ServiceAccount": &corev1.ServiceAccount{}, "PersistentVolumeClaim": &corev1.PersistentVolumeClaim{},
-				"ClusterRole": role, "ClusterRoleBinding": &rbacv1.ClusterRoleBinding{},
+				"ClusterRole": role, "ClusterRoleBinding": &rbacv1.ClusterRoleBinding{}, "Role": role, "RoleBinding": &rbacv1.RoleBinding{},
 				"DaemonSet": &appsv1.DaemonSet{}, "Deployment": &appsv1.Deployment{}, "Job": &batchv1.Job{},
 			}[object.GetKind()]
 			if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, typed, true); err != nil {

@@ -1,6 +1,7 @@
 package sockets
 
 import (
+	"encoding/binary"
 	"errors"
 	"net"
 	"slices"
@@ -51,9 +52,19 @@ func (d *detour) nextCopy(wait bool) func() {
 		}
 		if to := must(from, err).(*unix.SockaddrLinklayer); to.Pkttype == unix.PACKET_OUTGOING && n >= shortestRequest {
 			copy(to.Addr[:], d.client.NextHop)
+			finishChecksum(packet[20:n])
 			return func() { must(0, unix.Sendto(d.fd, packet[:n], 0, to)) }
 		}
 	}
+}
+
+// finishChecksum does the device's part for a TCP segment, whose checksum so far covers only the pseudo-header.
+func finishChecksum(segment []byte) {
+	var sum uint32
+	for i, b := range segment {
+		sum += uint32(b) << (8 * (1 - i%2))
+	}
+	binary.BigEndian.PutUint16(segment[16:], ^uint16(sum%0xffff))
 }
 
 func TestARetransmissionIsALossOnlyIfACopyNeverArrives(t *testing.T) {

@@ -120,5 +120,12 @@ func moveIntoSetup(p program.Program) (candidates []program.Program) {
 		// The step may need a statement before it, so the traffic is also put off.
 		candidates = append(candidates, slices.Concat(p[:first], p[first+1:i+1], p[first:first+1], p[i+1:]))
 	}
+	// Steps may also come before the traffic, and then make steps of the declarations that follow them.
+	early := slices.IndexFunc(p[:first], func(s program.Statement) bool { return len(s.Defines) == 0 })
+	for i := early + 1; early >= 0 && i < len(p); i++ {
+		if len(p[i].Defines) > 0 {
+			candidates = append(candidates, slices.Concat(p[:early], p[i:i+1], p[early:i], p[i+1:]))
+		}
+	}
 	return candidates
 }
