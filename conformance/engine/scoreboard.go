@@ -20,21 +20,22 @@ func named(parts ...string) func(reports.Result) bool {
 
 // trials tells, by the start of a rule's ID, which of the catalog's scenarios can break a rule that not all of its role's can.
 var trials = map[string]func(reports.Result) bool{
-	"affinity-":              needing(timeline.FeatureAffinity),
-	"health-check-":          needing(timeline.FeatureHealthCheck),
-	"source-ranges-":         needing(timeline.FeatureSourceRanges),
-	"listeners-stay-apart":   needing(timeline.FeatureGatewayUDP),
-	"empty-service-":         named("no-backend"),
-	"udp-leaves-":            named("udp/", "drop-udp"),
-	"removed-backend-":       named("udp/", "slices/"),
-	"connection-outlives-":   named("terminating", "connection-drains"),
-	"serves-while-":          named("restart/", "upgrade/"),
-	"flows-survive-while-":   named("restart/", "upgrade/"),
-	"restart-":               named("restart", "upgrade/"),
-	"rollback-":              named("service-made-on-new-build"),
-	"malformed-is-":          named("/malformed"),
-	"new-pod-":               named("new-pod"),
-	"pods-get-their-network": named("new-pod", "pod-starts"),
+	"affinity-":            needing(timeline.FeatureAffinity),
+	"health-check-":        needing(timeline.FeatureHealthCheck),
+	"source-ranges-":       needing(timeline.FeatureSourceRanges),
+	"listeners-stay-apart": needing(timeline.FeatureGatewayUDP),
+	"empty-service-":       named("no-backend"),
+	"udp-leaves-":          named("udp/", "drop-udp"),
+	"removed-backend-":     named("udp/", "slices/"),
+	"connection-outlives-": named("terminating", "connection-drains"),
+	"serves-while-":        named("restart/", "upgrade/"),
+	"flows-survive-while-": named("restart/", "upgrade/"),
+	"restart-":             named("restart", "upgrade/"),
+	"rollback-":            named("service-made-on-new-build"),
+	"malformed-is-":        named("/malformed"),
+	"new-pod-":             named("new-pod"),
+	// A report does not tell which targets have a network plugin, so only a breach counts.
+	"pods-get-their-network": named(),
 	"weights-":               named("weights", "invalid-share"),
 	"gateway-starts-":        named("routes-late"),
 	"grants-":                named("grant"),
@@ -52,6 +53,10 @@ func ScoreboardRules() (all []reports.Rule) {
 			if strings.HasPrefix(r.ID, prefix) {
 				rule.Tried = tried
 			}
+		}
+		// A policy engine that drops what it should allow breaks this one too.
+		if r.ID == "new-connections-succeed" {
+			rule.Role, rule.Tried = "", func(r reports.Result) bool { return !needing(timeline.FeatureGateway)(r) }
 		}
 		all = append(all, rule)
 	}
