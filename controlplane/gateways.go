@@ -19,10 +19,10 @@ func gatewayCommand() *cobra.Command {
 	var proxy *gateway.Proxy
 	cmd := plannerCommand(&cobra.Command{
 		Use:   "gateway",
-		Short: "Serve Gateways with their HTTP, TCP and UDP routes",
+		Short: "Serve Gateways with their HTTP, TLS, TCP and UDP routes",
 		Long: `Serve the Gateways whose class names ` + gateway.ControllerName + `.
 Each becomes a Service, which the node agents serve. This process is the proxy
-for HTTP listeners, on the TCP ports 20000 to 20999 of --proxy-address.`,
+for HTTP, HTTPS and TLS listeners, on the TCP ports 20000 to 20999 of --proxy-address.`,
 		Example: "  throughline controller gateway --kubeconfig cluster.yaml --proxy-address 198.18.2.1 --address-range 198.18.32.0/20",
 	}, func(log *slog.Logger) (reconcile.Planner, error) {
 		options, err := gatewayOptions(addresses, ranges)

@@ -7,14 +7,15 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: throughline-gateway}
 rules:
-  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [namespaces, secrets], verbs: [list, watch]}
   - {apiGroups: [""], resources: [services], verbs: [list, watch, create, update, delete]}
+  - {apiGroups: [""], resources: [services/status], verbs: [update]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch, create, update, delete]}
   - apiGroups: [gateway.networking.k8s.io]
-    resources: [gatewayclasses, gateways, httproutes, tcproutes, udproutes, referencegrants, backendtlspolicies]
+    resources: [gatewayclasses, gateways, httproutes, tlsroutes, tcproutes, udproutes, referencegrants, backendtlspolicies]
     verbs: [list, watch]
   - apiGroups: [gateway.networking.k8s.io]
-    resources: [gatewayclasses/status, gateways/status, httproutes/status, tcproutes/status, udproutes/status]
+    resources: [gatewayclasses/status, gateways/status, httproutes/status, tlsroutes/status, tcproutes/status, udproutes/status]
     verbs: [update]
   - {apiGroups: [networking.throughline.test], resources: [networkservices], verbs: [list, watch]}
 ---

@@ -12,13 +12,20 @@ KIND_ENVIRONMENT = THROUGHLINE_KIND_NODES=$(call quote,NODES) MICROMAMBA=$(call 
 	THROUGHLINE_GATEWAY_CRDS="$$($(GO) list -m -f '{{.Dir}}' sigs.k8s.io/gateway-api)/config/crd/standard"
 kind-option = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
 
-.PHONY: conformance-kind test-kind kind-tools
+.PHONY: conformance-gateway conformance-kind test-kind kind-tools
 
 conformance-kind: build $(if $(IMAGE),,kind-tools) ## run the main scenarios, or FOCUS and LABEL, on a kind cluster
 	@$(ROOT) $(KIND_ENVIRONMENT) bin/throughline run --tier=kind $(call kind-option,image,IMAGE) \
 		$(if $(value FOCUS)$(value LABEL),$(call kind-option,focus,FOCUS) $(call kind-option,label,LABEL),--focus='^($(subst $() ,|,$(strip $(KIND_SCENARIOS))))$$') \
 		$(call kind-option,target,TARGET) $(call kind-option,from,FROM) $(call kind-option,to,TO) \
 		$(call kind-option,shard,SHARD) $(call kind-option,seed,SEED) $(call kind-option,baseline,BASELINE) $(call kind-option,out,OUT)
+
+conformance-gateway: build $(if $(IMAGE),,kind-tools) ## run the Gateway API's own conformance suite against the native controller, on a kind cluster
+	$(GO) -C tools/gatewaysuite build -o $(abspath .tools/gatewaysuite)/ . ./echo
+	$(GO) -C tools/gatewaysuite test -c -vet=off -o $(abspath .tools/gatewaysuite/suite) ./suite
+	@$(ROOT) $(KIND_ENVIRONMENT) sh -c 'exec "$$0" -crds "$$THROUGHLINE_GATEWAY_CRDS" "$$@"' .tools/gatewaysuite/gatewaysuite -throughline $(abspath bin/throughline) \
+		-suite $(abspath .tools/gatewaysuite/suite) -echo $(abspath .tools/gatewaysuite/echo) -out "$$(realpath -m $(call quote,OUT))/gateway-suite" \
+		-image $(call quote,IMAGE) -- $(call kind-option,run-test,FOCUS)
 
 KIND_PROXIES := $(KUBE_PROXY)/1.33.4/bin/kube-proxy $(KUBE_PROXY)/1.34.3/bin/kube-proxy
 

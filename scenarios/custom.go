@@ -70,17 +70,19 @@ func (c *custom) action(spec any) timeline.Action {
 	return timeline.Action{Apply: body}
 }
 
-func (c *custom) apply(spec any, change string) *Step {
+func (c *custom) apply(spec any, change string) *Step { return c.write(c.action(spec), change) }
+
+func (c *custom) write(action timeline.Action, change string) *Step {
 	text := "create " + c.ref.Kind + " " + c.ref.Name
 	if c.present {
 		text = change + " " + c.ref.Kind + " " + c.ref.Name
 	}
 	c.present = true
 	if len(c.s.t.Steps) == 0 {
-		c.s.queued = append(c.s.queued, c.action(spec))
+		c.s.queued = append(c.s.queued, action)
 		return &Step{s: c.s, index: -1}
 	}
-	return c.s.step(text, c.action(spec))
+	return c.s.step(text, action)
 }
 
 // Delete deletes the object. Its next change makes it again.

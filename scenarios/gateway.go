@@ -24,11 +24,29 @@ type Listener struct {
 	name, hostname string
 	from           gatewayv1.FromNamespaces
 	selector       map[string]string
+	// secret has its certificate. A TLS listener without one passes TLS through.
+	secret *Secret
 }
 
 // HTTPListener returns a listener for HTTPRoutes.
 func HTTPListener(port uint16) Listener {
 	return Listener{protocol: gatewayv1.HTTPProtocolType, port: port}
+}
+
+// HTTPSListener returns a listener for HTTPRoutes, for the hostname of the Secret's certificate.
+func HTTPSListener(port uint16, secret *Secret) Listener {
+	return Listener{protocol: gatewayv1.HTTPSProtocolType, port: port, hostname: secret.hostname, secret: secret}
+}
+
+// TLSListener returns a listener for TLSRoutes, which passes TLS through to their backends.
+func TLSListener(port uint16) Listener {
+	return Listener{protocol: gatewayv1.TLSProtocolType, port: port}
+}
+
+// Terminating makes a TLS listener end TLS itself, for the hostname of the Secret's certificate.
+func (l Listener) Terminating(secret *Secret) Listener {
+	l.hostname, l.secret = secret.hostname, secret
+	return l
 }
 
 // TCPListener returns a listener for a TCPRoute.
@@ -47,7 +65,7 @@ func (l Listener) Named(name string) Listener {
 	return l
 }
 
-// Host narrows an HTTP listener to a hostname, which may start with "*.".
+// Host narrows a listener for HTTP, HTTPS or TLS to a hostname, which may start with "*.".
 func (l Listener) Host(hostname string) Listener {
 	l.hostname = hostname
 	return l
@@ -73,8 +91,19 @@ func (l Listener) spec() gatewayv1.Listener {
 	return gatewayv1.Listener{
 		Name:     gatewayv1.SectionName(cmp.Or(l.name, fmt.Sprintf("%s-%d", strings.ToLower(string(l.protocol)), l.port))),
 		Protocol: l.protocol, Port: int32(l.port), Hostname: optional[gatewayv1.Hostname](l.hostname),
-		AllowedRoutes: &gatewayv1.AllowedRoutes{Namespaces: namespaces},
+		AllowedRoutes: &gatewayv1.AllowedRoutes{Namespaces: namespaces}, TLS: l.tls(),
 	}
+}
+
+func (l Listener) tls() *gatewayv1.ListenerTLSConfig {
+	switch {
+	case l.secret != nil:
+		ref := gatewayv1.SecretObjectReference{Namespace: new(gatewayv1.Namespace(l.secret.ref.Namespace)), Name: gatewayv1.ObjectName(l.secret.ref.Name)}
+		return &gatewayv1.ListenerTLSConfig{Mode: new(gatewayv1.TLSModeTerminate), CertificateRefs: []gatewayv1.SecretObjectReference{ref}}
+	case l.protocol == gatewayv1.TLSProtocolType:
+		return &gatewayv1.ListenerTLSConfig{Mode: new(gatewayv1.TLSModePassthrough)}
+	}
+	return nil
 }
 
 func optional[T ~string](text string) *T {
@@ -120,16 +149,16 @@ func (g *Gateway) Set(listeners ...Listener) *Step {
 	if len(listeners) == 0 {
 		g.s.mistake("Gateway %s needs a listener, such as scenarios.HTTPListener(80)", g.ref.Name)
 	}
-	return g.write("set the listeners of")
+	return g.publish("set the listeners of")
 }
 
 // Locate says where the Gateway is, such as "eu.de.fra". Requests to a [NetworkService] go to its nearest members.
 func (g *Gateway) Locate(location string) *Step {
 	g.labels = map[string]string{membersGroup + "/location": location}
-	return g.write("move to " + location + " the")
+	return g.publish("move to " + location + " the")
 }
 
-func (g *Gateway) write(change string) *Step {
+func (g *Gateway) publish(change string) *Step {
 	spec := gatewayv1.GatewaySpec{GatewayClassName: gatewayClass}
 	for _, family := range g.families {
 		spec.Addresses = append(spec.Addresses, gatewayv1.GatewaySpecAddress{Value: fmt.Sprintf("$(address.%s.%s)", g.ref.Name, family)})
@@ -146,9 +175,11 @@ func (g *Gateway) write(change string) *Step {
 func (g *Gateway) frontend() Frontend {
 	var ports []Port
 	for _, l := range g.listeners {
-		switch l.protocol {
-		case gatewayv1.HTTPProtocolType:
-			ports = append(ports, requestTo(l.port, strings.Replace(l.hostname, "*", "any", 1)+"/"))
+		switch host := strings.Replace(l.hostname, "*", "any", 1); l.protocol {
+		case gatewayv1.HTTPProtocolType, gatewayv1.HTTPSProtocolType:
+			ports = append(ports, g.requestTo(l.port, host+"/"))
+		case gatewayv1.TLSProtocolType:
+			ports = append(ports, TLS(l.port, cmp.Or(host, "any.test")))
 		case gatewayv1.UDPProtocolType:
 			ports = append(ports, UDP(l.port))
 		default:
@@ -165,18 +196,29 @@ func (g *Gateway) Ports(ports ...Port) Frontend {
 
 // Requests returns the Gateway's address for HTTP requests to a port. Each is written as
 // a path with an optional host before it and headers after it: "shop.test/cart?item=1 version:2".
+// Those to the port of an HTTPS listener go over TLS, and need a host.
 func (g *Gateway) Requests(port uint16, requests ...string) Frontend {
 	ports := make([]Port, len(requests))
 	for i, text := range requests {
-		ports[i] = requestTo(port, text)
+		ports[i] = g.requestTo(port, text)
 	}
 	return g.Ports(ports...)
 }
 
-func requestTo(port uint16, text string) Port {
+// TLS returns a port of a Gateway's TLS listener, for connections that ask for the server name.
+func TLS(port uint16, serverName string) Port {
+	return Port{protocol: timeline.TCP, number: port, serverName: serverName}
+}
+
+func (g *Gateway) requestTo(port uint16, text string) Port {
 	target, headers, _ := strings.Cut(text, " ")
 	host, path, _ := strings.Cut(target, "/")
 	p := TCP(port)
+	if slices.ContainsFunc(g.listeners, func(l Listener) bool { return l.port == port && l.protocol == gatewayv1.HTTPSProtocolType }) {
+		if p.serverName = host; host == "" {
+			g.s.mistake("the request %q goes over TLS, and so needs a host", text)
+		}
+	}
 	p.request = &timeline.Request{Host: host, Path: "/" + path}
 	for header := range strings.FieldsSeq(headers) {
 		if p.request.Headers == nil {

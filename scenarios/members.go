@@ -72,13 +72,13 @@ func (n *NetworkService) Backend(port uint16) Backend {
 func (n *NetworkService) Set(members ...Member) *Step {
 	n.members = nil
 	n.put(members)
-	return n.write(fmt.Sprintf("list %d members in", len(n.members)))
+	return n.publish(fmt.Sprintf("list %d members in", len(n.members)))
 }
 
 // Put adds members, in place of any of the same names.
 func (n *NetworkService) Put(members ...Member) *Step {
 	n.put(members)
-	return n.write("put " + describeMembers(members) + " in")
+	return n.publish("put " + describeMembers(members) + " in")
 }
 
 func (n *NetworkService) put(members []Member) {
@@ -100,13 +100,13 @@ func (n *NetworkService) Remove(members ...Member) *Step {
 			n.s.mistake("%s is not in %s", m.name(), n.ref.Name)
 		}
 	}
-	return n.write("remove " + describeMembers(members) + " from")
+	return n.publish("remove " + describeMembers(members) + " from")
 }
 
 // TLSPort gives it a second port that asks for TLS, which the controllers must refuse. Zero takes that away.
 func (n *NetworkService) TLSPort(port uint16) *Step {
 	n.tlsPort = port
-	return n.write(fmt.Sprintf("set to %d the TLS port of", port))
+	return n.publish(fmt.Sprintf("set to %d the TLS port of", port))
 }
 
 func (n *NetworkService) index(m Member) int {
@@ -120,7 +120,7 @@ func describeMembers(members []Member) string {
 	return fmt.Sprint(len(members), " members")
 }
 
-func (n *NetworkService) write(change string) *Step {
+func (n *NetworkService) publish(change string) *Step {
 	type port struct {
 		Name        string `json:"name"`
 		Port        uint16 `json:"port"`

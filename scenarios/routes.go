@@ -40,7 +40,7 @@ type routeSetting func(*gatewayv1.HTTPRouteSpec)
 
 func (o routeSetting) applyToRoute(spec *gatewayv1.HTTPRouteSpec) { o(spec) }
 
-// Hostnames narrows an HTTPRoute to hostnames, which may start with "*.".
+// Hostnames narrows an HTTPRoute or a TLSRoute to hostnames, which may start with "*.".
 func Hostnames(hostnames ...string) RouteOption {
 	return routeSetting(func(spec *gatewayv1.HTTPRouteSpec) {
 		for _, hostname := range hostnames {
@@ -116,7 +116,7 @@ func (r Rule) applyToRoute(spec *gatewayv1.HTTPRouteSpec) {
 	spec.Rules = append(spec.Rules, rule)
 }
 
-// Route is an HTTPRoute, a TCPRoute or a UDPRoute.
+// Route is an HTTPRoute, a TLSRoute, a TCPRoute or a UDPRoute.
 type Route struct {
 	custom
 	gateway *Gateway
@@ -130,6 +130,11 @@ func (g *Gateway) HTTPRoute(name string, options ...RouteOption) *Route {
 // TCPRoute is [Gateway.HTTPRoute] for TCP. It has one rule, without conditions.
 func (g *Gateway) TCPRoute(name string, options ...RouteOption) *Route {
 	return g.route("TCPRoute", name, options)
+}
+
+// TLSRoute is [Gateway.TCPRoute] for TLS. It needs [Hostnames].
+func (g *Gateway) TLSRoute(name string, options ...RouteOption) *Route {
+	return g.route("TLSRoute", name, options)
 }
 
 // UDPRoute is [Gateway.TCPRoute] for UDP.
@@ -153,7 +158,9 @@ func (r *Route) Set(options ...RouteOption) *Step {
 	switch {
 	case len(spec.Rules) == 0:
 		r.s.mistake("%s %s needs a rule, such as scenarios.Forward(service.Backend(80))", r.ref.Kind, r.ref.Name)
-	case r.ref.Kind != "HTTPRoute" && (len(spec.Hostnames) > 0 || len(spec.Rules) > 1 || spec.Rules[0].Matches != nil || spec.Rules[0].BackendRefs == nil):
+	case r.ref.Kind == "TLSRoute" && len(spec.Hostnames) == 0:
+		r.s.mistake("TLSRoute %s needs scenarios.Hostnames", r.ref.Name)
+	case r.ref.Kind != "HTTPRoute" && (len(spec.Hostnames) > 0 && r.ref.Kind != "TLSRoute" || len(spec.Rules) > 1 || spec.Rules[0].Matches != nil || spec.Rules[0].BackendRefs == nil):
 		r.s.mistake("%s %s takes one rule, with a backend and without conditions or hostnames", r.ref.Kind, r.ref.Name)
 	}
 	for _, rule := range spec.Rules {
@@ -164,7 +171,8 @@ func (r *Route) Set(options ...RouteOption) *Step {
 	return r.apply(spec, "edit")
 }
 
-// GrantOption is one end of what a grant permits: a [Route] for all of its kind in its namespace, a [Backend] for its object, or any entry.
+// GrantOption is one end of what a grant permits: a [Route] or a [Gateway] for all of its kind in its namespace,
+// a [Backend] or a [Secret] for its object, or any entry.
 type GrantOption interface {
 	applyToGrant(*gatewayv1.ReferenceGrantSpec)
 }

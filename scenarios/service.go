@@ -116,8 +116,9 @@ type Port struct {
 	name     string
 	target   uint16
 	groups   []*Pods
-	// request makes traffic to the port HTTP.
-	request *timeline.Request
+	// request makes traffic to the port HTTP, and serverName TLS.
+	request    *timeline.Request
+	serverName string
 }
 
 // TCP returns a TCP port.

@@ -83,8 +83,10 @@ func (s *Script) Hold(from Host, to Destination, options ...TrafficOption) *Traf
 			f.From, f.To = from.Name(), front.base
 			f.To.Family, f.To.Protocol, f.To.Port = family, port.protocol, port.number
 			to := f.To.String()
-			if f.HTTP = port.request; f.HTTP != nil {
+			if f.HTTP, f.ServerName = port.request, port.serverName; f.HTTP != nil {
 				to += " " + f.HTTP.String()
+			} else if f.ServerName != "" {
+				to += " " + f.ServerName
 			}
 			for _, f.Mode = range settings.modes {
 				for range settings.flowsOf(f) {

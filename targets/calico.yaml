@@ -1,10 +1,11 @@
-# Calico's Felix as policy engine, with its network plugin: throughline run --target calico:SOURCE[,mode=iptables|nftables]
+# Calico's Felix with its network plugin, as policy engine or, in eBPF mode, as proxy too: throughline run --target calico:SOURCE[,mode=iptables|nftables|ebpf]
 format: 2
 name: calico
 roles: [policy]
 features: [ipv6, policy-end-port, policy-pod-blocks, sctp]
 # Calico's image has Felix within calico-node.
 command: [sh, -c, "command -v calico-felix >/dev/null && exec calico-felix || exec calico-node -felix"]
+versionCommand: [sh, -c, "calico-felix --version 2>/dev/null || calico-node -v"]
 env:
   DATASTORE_TYPE: kubernetes
   USE_POD_CIDR: "true"
@@ -45,6 +46,17 @@ modes:
   nftables:
     requires: {programs: {nft: nftables}, kernel: [connection tracking, nftables]}
     env: {FELIX_NFTABLESMODE: Enabled}
+  ebpf:
+    roles: [proxy, policy]
+    features: [affinity, external-ips, external-policy, fragments, hairpin, health-check, host-network, internal-policy, load-balancer, node-clients, socket-balancing, terminating]
+    requires: {programs: {bpftool: bpftool, iptables: iptables, ipset: ipset}, kernel: [BPF]}
+    env:
+      FELIX_BPFENABLED: "true"
+      FELIX_BPFDISABLEUNPRIVILEGED: "false" # which would be set for the whole machine
+      FELIX_BPFKUBEPROXYMINSYNCPERIOD: "0.05"
+    mounts:
+      - {source: $(SOURCE)/usr/lib/calico/bpf, target: /usr/lib/calico/bpf}
+      - {source: $(CGROUP_ROOT), target: /run/calico/cgroup}
 
 # What calico-node writes when it starts.
 objects:

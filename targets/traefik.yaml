@@ -2,6 +2,7 @@
 format: 2
 name: traefik
 roles: [gateway]
+features: [HTTPRouteMethodMatching, HTTPRouteQueryParamMatching, TLSRoute, TLSRouteModeTerminate]
 controllerName: traefik.io/gateway-controller
 command: [traefik, --configFile=$(FILES)/traefik.yaml]
 versionCommand: [traefik, version]
@@ -12,10 +13,12 @@ files:
     global: {checkNewVersion: false, sendAnonymousUsage: false}
     log: {level: INFO, noColor: true}
     ping: {entryPoint: ping}
-    # A listener needs an entry point on its port. The catalog uses the first two, and the canary the third.
+    # A listener needs an entry point on its port. The catalog uses the first four, and the canary the fifth.
     entryPoints:
       web: {address: ":80"}
       alternative: {address: ":8080"}
+      secure: {address: ":443"}
+      passthrough: {address: ":8443"}
       canary: {address: ":9080"}
       ping: {address: "127.0.0.1:8099"}
     providers:

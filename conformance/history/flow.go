@@ -81,6 +81,8 @@ type Probe struct {
 	AnswerFrom netip.AddrPort `json:"answerFrom,omitzero"`
 	// Status is the HTTP status of a health check, or of the answer to a request.
 	Status int `json:"status,omitempty"`
+	// Certificate is the common name of the one that a new TLS connection was shown.
+	Certificate string `json:"certificate,omitempty"`
 	// Defect says how a deliberately malformed packet was so.
 	Defect string `json:"defect,omitempty"`
 }

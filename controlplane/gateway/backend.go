@@ -69,7 +69,7 @@ func (p *Planner) resolve(rt *route, refs []gatewayv1.HTTPBackendRef) []backend 
 			b.refuse(gatewayv1.RouteReasonInvalidKind, "this kind cannot be a backend of a "+rt.resource.Kind)
 		case ref.Port == nil:
 			b.refuse(gatewayv1.RouteReasonUnsupportedValue, "the reference needs a port")
-		case !p.permitted(rt, b.target):
+		case !p.permitted(rt.resource.Kind, rt.Namespace, b.target):
 			b.refuse(gatewayv1.RouteReasonRefNotPermitted, "no ReferenceGrant permits the reference")
 		default:
 			p.findPort(rt, b)
@@ -78,12 +78,12 @@ func (p *Planner) resolve(rt *route, refs []gatewayv1.HTTPBackendRef) []backend 
 	return backends
 }
 
-// permitted requires one single grant to name both the route and the target.
-func (p *Planner) permitted(rt *route, t target) bool {
-	if t.name.Namespace == rt.Namespace {
+// permitted requires one single grant to name both the referrer and the target.
+func (p *Planner) permitted(kind, namespace string, t target) bool {
+	if t.name.Namespace == namespace {
 		return true
 	}
-	from := gatewayv1.ReferenceGrantFrom{Group: gatewayv1.GroupName, Kind: gatewayv1.Kind(rt.resource.Kind), Namespace: gatewayv1.Namespace(rt.Namespace)}
+	from := gatewayv1.ReferenceGrantFrom{Group: gatewayv1.GroupName, Kind: gatewayv1.Kind(kind), Namespace: gatewayv1.Namespace(namespace)}
 	to := func(to gatewayv1.ReferenceGrantTo) bool {
 		return string(to.Group) == t.group && string(to.Kind) == t.kind && (to.Name == nil || string(*to.Name) == t.name.Name)
 	}

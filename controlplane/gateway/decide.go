@@ -24,16 +24,19 @@ type Decision struct {
 // Decide routes a request that came to one of the proxy's ports. It depends on
 // nothing but the Gateway's last plan, the request and the numbers that it draws.
 func (p *Planner) Decide(port uint16, r *http.Request, random *rand.Rand) Decision {
-	stored, _ := p.tables.Load(port)
-	t, open := stored.(*table)
-	if !open {
+	t := p.tableOf(port)
+	host := t.host(hostnameOf(r))
+	switch {
+	case host == nil || t.secure != (r.TLS != nil):
 		return Decision{Status: http.StatusNotFound}
+	case t.secure && (host != t.host(strings.ToLower(r.TLS.ServerName)) || host.relays || len(host.certificates) == 0):
+		return Decision{Status: http.StatusMisdirectedRequest}
 	}
 	// A backend may resolve dot segments to a path that belongs to another rule.
 	if slices.ContainsFunc(strings.Split(r.URL.Path, "/"), func(segment string) bool { return segment == "." || segment == ".." }) {
 		return Decision{Status: http.StatusBadRequest}
 	}
-	d := Decision{entry: t.find(r), port: t.port}
+	d := Decision{entry: host.find(r), port: t.port}
 	switch e := d.entry; {
 	case e == nil:
 		d.Status = http.StatusNotFound
@@ -51,21 +54,38 @@ func hostnameOf(r *http.Request) string {
 	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: r.Host}).Hostname()), ".")
 }
 
-// find looks at the routes of the one most specific listener.
-func (t *table) find(r *http.Request) *entry {
-	hostname := hostnameOf(r)
-	for _, host := range t.hosts {
-		if !covers(host.hostname, hostname) {
-			continue
-		}
-		for i := range host.entries {
-			if e := &host.entries[i]; covers(e.hostname, hostname) && e.accepts(r) {
-				return e
-			}
-		}
-		break
+// tableOf returns an empty table for a port that is closed.
+func (p *Planner) tableOf(port uint16) *table {
+	if stored, open := p.tables.Load(port); open {
+		return stored.(*table)
+	}
+	return &table{}
+}
+
+// host returns the one most specific listener, or nil.
+func (t *table) host(hostname string) *virtualHost {
+	if i := slices.IndexFunc(t.hosts, func(h virtualHost) bool { return covers(h.hostname, hostname) }); i >= 0 {
+		return &t.hosts[i]
 	}
 	return nil
+}
+
+func (h *virtualHost) find(r *http.Request) *entry {
+	hostname := hostnameOf(r)
+	for i := range h.entries {
+		if e := &h.entries[i]; covers(e.hostname, hostname) && e.accepts(r) {
+			return e
+		}
+	}
+	return nil
+}
+
+// backendFor chooses where a TLS listener's connection goes. The result is invalid if it is to be closed.
+func (h *virtualHost) backendFor(serverName string, random *rand.Rand) (backend netip.AddrPort) {
+	if i := slices.IndexFunc(h.entries, func(e entry) bool { return covers(e.hostname, serverName) }); i >= 0 {
+		backend, _ = h.entries[i].choose(random)
+	}
+	return backend
 }
 
 func (a *action) choose(random *rand.Rand) (netip.AddrPort, int) {

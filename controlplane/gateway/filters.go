@@ -65,7 +65,11 @@ func redirectStatus(f *gatewayv1.HTTPRequestRedirectFilter) int {
 // location is where a redirect points.
 func (e *entry) location(r *http.Request, listener gatewayv1.PortNumber) string {
 	f, wellKnown := e.redirect(), map[string]gatewayv1.PortNumber{"http": 80, "https": 443}
-	to := url.URL{Scheme: ptr.Deref(f.Scheme, "http"), Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: r.URL.RawQuery}
+	scheme := "http"
+	if r.TLS != nil {
+		scheme = "https"
+	}
+	to := url.URL{Scheme: ptr.Deref(f.Scheme, scheme), Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: r.URL.RawQuery}
 	port := ptr.Deref(f.Port, cmp.Or(wellKnown[ptr.Deref(f.Scheme, "")], listener))
 	to.Host = net.JoinHostPort(cmp.Or(string(ptr.Deref(f.Hostname, "")), hostnameOf(r)), strconv.Itoa(int(port)))
 	if port == wellKnown[to.Scheme] {

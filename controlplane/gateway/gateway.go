@@ -18,6 +18,13 @@ import (
 	"github.com/throughline/throughline/controlplane/reconcile"
 )
 
+// supportedFeatures are in the Gateway API's terms, and in the order that it asks for.
+var supportedFeatures = []gatewayv1.FeatureName{
+	"Gateway", "GatewayPort8080", "GatewayStaticAddresses", "HTTPRoute", "HTTPRouteHostRewrite", "HTTPRouteMethodMatching", "HTTPRouteParentRefPort",
+	"HTTPRoutePathRedirect", "HTTPRoutePathRewrite", "HTTPRoutePortRedirect", "HTTPRouteQueryParamMatching", "HTTPRouteResponseHeaderModification",
+	"HTTPRouteSchemeRedirect", "ReferenceGrant", "TCPRoute", "TLSRoute", "TLSRouteModeTerminate", "UDPRoute",
+}
+
 func (p *Planner) planClass(name typed.Name, now time.Time) []reconcile.Write {
 	class := p.classes[name]
 	if class == nil || class.Spec.ControllerName != ControllerName {
@@ -28,6 +35,10 @@ func (p *Planner) planClass(name typed.Name, now time.Time) []reconcile.Write {
 		accepted = typed.Condition(gatewayv1.GatewayClassConditionStatusAccepted, false, gatewayv1.GatewayClassReasonInvalidParameters, "The controller takes no parameters.")
 	}
 	updated := *class
+	updated.Status.SupportedFeatures = nil
+	for _, feature := range supportedFeatures {
+		updated.Status.SupportedFeatures = append(updated.Status.SupportedFeatures, gatewayv1.SupportedFeature{Name: feature})
+	}
 	updated.Status.Conditions = typed.Stamp(class.Status.Conditions, class.Generation, now, accepted)
 	if equality.Semantic.DeepEqual(updated.Status, class.Status) {
 		return nil
@@ -51,7 +62,7 @@ func (d *draft) served() []*listener {
 	if d.refusal != "" || d.obstacle != "" {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(d.listeners), func(l *listener) bool { return l.refusal != "" })
+	return slices.DeleteFunc(slices.Clone(d.listeners), func(l *listener) bool { return l.refusal != "" || l.unresolved != "" })
 }
 
 // planGateway publishes the Gateway, or withdraws it, and then says so in its status.
@@ -76,8 +87,8 @@ func (p *Planner) planGateway(name typed.Name, now time.Time) []reconcile.Write 
 		writes = p.withdraw(name)
 	} else {
 		writes = p.publish(d)
-		if p.serviceOf(name) == nil {
-			return writes // the new Service's event brings the Gateway back, with its addresses
+		if len(writes) > 0 && writes[len(writes)-1].Resource == reconcile.Services {
+			return writes // the Service's event brings the Gateway back, with its addresses
 		}
 	}
 	updated := *g
@@ -192,9 +203,12 @@ func (l *listener) status(g *gatewayv1.Gateway, serving bool, now time.Time) gat
 	if invalid {
 		resolved = typed.Condition(gatewayv1.ListenerConditionResolvedRefs, false, gatewayv1.ListenerReasonInvalidRouteKinds, "It allows a kind of route that its protocol cannot take.")
 	}
+	if l.unresolved != "" {
+		resolved = typed.Condition(gatewayv1.ListenerConditionResolvedRefs, false, l.unresolved, l.whyUnresolved)
+	}
 	programmed := typed.Condition(gatewayv1.ListenerConditionProgrammed, true, gatewayv1.ListenerReasonProgrammed, "")
-	if !serving || l.refusal != "" {
-		programmed = typed.Condition(gatewayv1.ListenerConditionProgrammed, false, gatewayv1.ListenerReasonInvalid, cmp.Or(l.why, "The Gateway is not programmed."))
+	if !serving || l.refusal != "" || l.unresolved != "" {
+		programmed = typed.Condition(gatewayv1.ListenerConditionProgrammed, false, gatewayv1.ListenerReasonInvalid, cmp.Or(l.why, l.whyUnresolved, "The Gateway is not programmed."))
 	}
 	var old []metav1.Condition
 	if i := slices.IndexFunc(g.Status.Listeners, func(s gatewayv1.ListenerStatus) bool { return s.Name == l.Name }); i >= 0 {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"crypto/tls"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 // routeKinds has the kind of route for each protocol that is supported.
 var routeKinds = map[gatewayv1.ProtocolType]gatewayv1.Kind{
 	gatewayv1.HTTPProtocolType: "HTTPRoute", gatewayv1.TCPProtocolType: "TCPRoute", gatewayv1.UDPProtocolType: "UDPRoute",
+	gatewayv1.HTTPSProtocolType: "HTTPRoute", gatewayv1.TLSProtocolType: "TLSRoute",
 }
 
 // listener is one of a Gateway's, with the routes that are attached to it, oldest first.
@@ -25,15 +27,25 @@ type listener struct {
 	// conflict and refusal are empty for a listener that can be served.
 	conflict, refusal gatewayv1.ListenerConditionReason
 	why               string
+	// certificates are those with which it ends TLS. Unresolved says why it has none, though it needs some.
+	certificates  []tls.Certificate
+	unresolved    gatewayv1.ListenerConditionReason
+	whyUnresolved string
+}
+
+// proxied reports whether its traffic passes the controller's own process.
+func (l *listener) proxied() bool {
+	return l.Protocol != gatewayv1.TCPProtocolType && l.Protocol != gatewayv1.UDPProtocolType
 }
 
 func (p *Planner) listeners(g *gatewayv1.Gateway) []*listener {
 	all := make([]*listener, len(g.Spec.Listeners))
 	for i, spec := range g.Spec.Listeners {
 		all[i] = &listener{Listener: spec, conflict: conflictOf(i, g.Spec.Listeners)}
+		p.resolveCertificates(g, all[i])
 		switch l := all[i]; {
 		case routeKinds[l.Protocol] == "":
-			l.refusal, l.why = gatewayv1.ListenerReasonUnsupportedProtocol, "The protocols are HTTP, TCP and UDP."
+			l.refusal, l.why = gatewayv1.ListenerReasonUnsupportedProtocol, "The protocols are HTTP, HTTPS, TLS, TCP and UDP."
 		case l.conflict != "":
 			l.refusal, l.why = gatewayv1.ListenerReasonPortUnavailable, "Another listener could take the same traffic."
 		case l.Port < 1 || l.Port > 65535:
@@ -69,7 +81,10 @@ func conflictOf(index int, all []gatewayv1.Listener) (reason gatewayv1.ListenerC
 		case i == index || other.Port != l.Port || (l.Protocol == gatewayv1.UDPProtocolType) != (other.Protocol == gatewayv1.UDPProtocolType):
 		case l.Protocol == gatewayv1.UDPProtocolType || l.Protocol == gatewayv1.TCPProtocolType || other.Protocol == gatewayv1.TCPProtocolType:
 			return gatewayv1.ListenerReasonProtocolConflict
-		case l.Protocol == other.Protocol && ptr.Deref(l.Hostname, "") == ptr.Deref(other.Hostname, ""):
+		case routeKinds[l.Protocol] == "" || routeKinds[other.Protocol] == "":
+		case secure(l) != secure(other):
+			return gatewayv1.ListenerReasonProtocolConflict
+		case ptr.Deref(l.Hostname, "") == ptr.Deref(other.Hostname, ""):
 			reason = gatewayv1.ListenerReasonHostnameConflict
 		}
 	}

@@ -20,6 +20,8 @@ func (p *Planner) Observe(r reconcile.Resource, before, after reconcile.Object) 
 		return p.observeGateway(before, after)
 	case grants:
 		return p.observeGrant(before, after)
+	case secrets:
+		return p.observeSecret(before, after)
 	case tlsPolicies:
 		return p.observeTLSPolicy(before, after)
 	case reconcile.Services:
@@ -114,6 +116,7 @@ func inNamespace[T any](stores map[string]typed.Store[T], before, after reconcil
 
 func (p *Planner) observeGrant(before, after reconcile.Object) []reconcile.Key {
 	affected := map[reconcile.Key]bool{}
+	holders := p.certificateHolders(func(secret typed.Name) bool { return secret.Namespace == cmp.Or(after, before).GetNamespace() })
 	for _, grant := range inNamespace(p.grants, before, after) {
 		for _, from := range grant.Spec.From {
 			for key := range p.residents[string(from.Namespace)] {
@@ -123,7 +126,7 @@ func (p *Planner) observeGrant(before, after reconcile.Object) []reconcile.Key {
 			}
 		}
 	}
-	return p.withParents(affected)
+	return append(holders, p.withParents(affected)...)
 }
 
 func (p *Planner) observeTLSPolicy(before, after reconcile.Object) (keys []reconcile.Key) {

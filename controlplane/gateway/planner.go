@@ -1,11 +1,12 @@
 // Package gateway is the controller of Gateways, their routes and ReferenceGrants. It publishes each Gateway as a
 // Service with weighted EndpointSlices, which the node agent serves. For a TCP or UDP listener the slices list the
-// backends; for an HTTP listener they list the controller's own reverse proxy.
+// backends; for any other they list the controller's own reverse proxy.
 //
 // It is not a promised API.
 package gateway
 
 import (
+	"crypto/tls"
 	"net/netip"
 	"sync"
 	"time"
@@ -38,9 +39,11 @@ var (
 	httpRoutes  = gatewayResource("HTTPRoute", "httproutes", true)
 	tcpRoutes   = gatewayResource("TCPRoute", "tcproutes", true)
 	udpRoutes   = gatewayResource("UDPRoute", "udproutes", true)
+	tlsRoutes   = gatewayResource("TLSRoute", "tlsroutes", true)
 	grants      = gatewayResource("ReferenceGrant", "referencegrants", true)
 	tlsPolicies = gatewayResource("BackendTLSPolicy", "backendtlspolicies", true)
 
+	secrets         = reconcile.Resource{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("secrets"), Kind: "Secret"}.Where("type", string(corev1.SecretTypeTLS))
 	networkServices = reconcile.Resource{GroupVersionResource: members.Services.GroupVersionResource, Kind: members.Services.Kind, Optional: true}
 )
 
@@ -71,6 +74,8 @@ type Planner struct {
 	services        typed.Store[corev1.Service]
 	networkServices typed.Store[members.NetworkService]
 	slices          typed.Store[discoveryv1.EndpointSlice]
+	// certificates has those of the Secrets that hold a valid one.
+	certificates map[typed.Name]*tls.Certificate
 	// grants and tlsPolicies are by namespace.
 	grants      map[string]typed.Store[gatewayv1.ReferenceGrant]
 	tlsPolicies map[string]typed.Store[gatewayv1.BackendTLSPolicy]
@@ -83,7 +88,7 @@ type Planner struct {
 	slicesOf  multimap.Map[target, typed.Name]
 	published multimap.Map[typed.Name, typed.Name]
 
-	// ports has the proxy's port for each Gateway's ports of HTTP, and tables a *table for each of the proxy's.
+	// ports has the proxy's port for each Gateway's ports that it serves, and tables a *table for each of the proxy's.
 	ports  map[typed.Name]map[gatewayv1.PortNumber]uint16
 	tables sync.Map
 }
@@ -91,7 +96,7 @@ type Planner struct {
 // New returns a planner that knows no object.
 func New(options Options) *Planner {
 	return &Planner{
-		options: options,
+		options: options, certificates: map[typed.Name]*tls.Certificate{},
 		classes: typed.Store[gatewayv1.GatewayClass]{}, gateways: typed.Store[gatewayv1.Gateway]{}, routes: map[reconcile.Key]*route{},
 		namespaces: typed.Store[corev1.Namespace]{}, services: typed.Store[corev1.Service]{},
 		networkServices: typed.Store[members.NetworkService]{}, slices: typed.Store[discoveryv1.EndpointSlice]{},
@@ -104,7 +109,7 @@ func New(options Options) *Planner {
 
 // Resources implements reconcile.Planner.
 func (*Planner) Resources() []reconcile.Resource {
-	return []reconcile.Resource{classes, gateways, httpRoutes, tcpRoutes, udpRoutes, grants, tlsPolicies, reconcile.Namespaces, reconcile.Services, networkServices, reconcile.EndpointSlices}
+	return []reconcile.Resource{classes, gateways, httpRoutes, tcpRoutes, udpRoutes, tlsRoutes, grants, tlsPolicies, secrets, reconcile.Namespaces, reconcile.Services, networkServices, reconcile.EndpointSlices}
 }
 
 // Plan implements reconcile.Planner. Gateways sort before routes, so traffic changes before a route's status says so.

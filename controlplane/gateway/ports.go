@@ -18,16 +18,22 @@ import (
 // The proxy has one port for each port of each Gateway, since translation hides the address that a client asked for.
 const firstProxyPort, proxyPorts = 20000, 1000
 
-// route gives the proxy the Gateway's HTTP listeners, and refuses those that it has no address or port for.
+// route gives the proxy the Gateway's listeners for HTTP, HTTPS and TLS, and refuses those that it has no address or port for.
 func (p *Planner) route(gateway typed.Name, d *draft) {
 	byPort := map[gatewayv1.PortNumber][]*listener{}
 	unreachable := len(p.options.ProxyAddresses) == 0 || slices.ContainsFunc(d.families, func(f corev1.IPFamily) bool { return !p.proxyAddress(f).IsValid() })
 	for _, l := range d.served() {
 		switch {
-		case l.Protocol != gatewayv1.HTTPProtocolType:
+		case !l.proxied():
 		case unreachable:
-			l.refusal, l.why = gatewayv1.ListenerReasonUnsupportedProtocol, "HTTP needs a --proxy-address of the controller in each of the Gateway's families."
+			l.refusal, l.why = gatewayv1.ListenerReasonUnsupportedProtocol, string(l.Protocol)+" needs a --proxy-address of the controller in each of the Gateway's families."
 		default:
+			byPort[l.Port] = append(byPort[l.Port], l)
+		}
+	}
+	// A listener without its certificate keeps its hostname, lest a wider one take its clients.
+	for _, l := range d.listeners {
+		if l.refusal == "" && l.unresolved != "" && len(byPort[l.Port]) > 0 {
 			byPort[l.Port] = append(byPort[l.Port], l)
 		}
 	}

@@ -19,7 +19,7 @@ const (
 	drainTime = 2 * time.Second
 )
 
-// Proxy serves a planner's HTTP listeners on real sockets.
+// Proxy serves a planner's listeners for HTTP, HTTPS and TLS on real sockets.
 type Proxy struct {
 	Planner   *Planner
 	log       *slog.Logger
@@ -57,7 +57,7 @@ func (x *Proxy) Open(port uint16) error {
 			s.stopListening()
 			return err
 		}
-		s.listeners = append(s.listeners, listener)
+		s.listeners = append(s.listeners, newDoor(listener, func() *table { return x.Planner.tableOf(port) }, x.log))
 	}
 	for _, listener := range s.listeners {
 		go func() { _ = s.Serve(listener) }() // until it is closed

@@ -133,7 +133,8 @@ func writeService(d *draft, have *corev1.Service, frontends []frontend) (writes 
 	want.Labels = typed.Overlay(want.Labels, map[string]string{"app.kubernetes.io/managed-by": managerName})
 	want.OwnerReferences = typed.Owner(gateways, d)
 	spec := &want.Spec
-	spec.Selector, spec.ExternalIPs, spec.Ports = nil, texts(d.addresses), nil
+	spec.Selector, spec.Ports = nil, nil
+	ingress := expose(want, d.addresses)
 	for _, f := range frontends {
 		spec.Ports = append(spec.Ports, corev1.ServicePort{Name: f.String(), Protocol: f.protocol, Port: f.port, TargetPort: intstr.FromInt32(f.port)})
 	}
@@ -149,16 +150,38 @@ func writeService(d *draft, have *corev1.Service, frontends []frontend) (writes 
 			*spec.IPFamilyPolicy = corev1.IPFamilyPolicyRequireDualStack
 		}
 	}
-	if equality.Semantic.DeepEqual(want, have) {
+	switch {
+	case !equality.Semantic.DeepEqual(want, have):
+		return append(writes, typed.Write(verb, reconcile.Services, want))
+	case !equality.Semantic.DeepEqual(ingress, have.Status.LoadBalancer.Ingress):
+		want.Status.LoadBalancer.Ingress = ingress
+		return append(writes, typed.Write(reconcile.UpdateStatus, reconcile.Services, want))
+	}
+	return nil
+}
+
+// expose makes the Service a LoadBalancer of the controller's own class if the Gateway asks for addresses, and returns the status that it is to have.
+func expose(s *corev1.Service, addresses []netip.Addr) (ingress []corev1.LoadBalancerIngress) {
+	spec, wanted := &s.Spec, texts(addresses)
+	// An address that is published as an external IP stays one until the status has it, so that it never goes unserved.
+	spec.ExternalIPs = slices.DeleteFunc(spec.ExternalIPs, func(ip string) bool {
+		return !slices.Contains(wanted, ip) || slices.ContainsFunc(s.Status.LoadBalancer.Ingress, func(in corev1.LoadBalancerIngress) bool { return in.IP == ip })
+	})
+	if len(wanted) == 0 {
+		spec.Type, spec.LoadBalancerClass, spec.AllocateLoadBalancerNodePorts, spec.ExternalTrafficPolicy = corev1.ServiceTypeClusterIP, nil, nil, ""
 		return nil
 	}
-	return append(writes, typed.Write(verb, reconcile.Services, want))
+	spec.Type, spec.LoadBalancerClass, spec.AllocateLoadBalancerNodePorts = corev1.ServiceTypeLoadBalancer, new(ControllerName), new(false)
+	for _, ip := range wanted {
+		ingress = append(ingress, corev1.LoadBalancerIngress{IP: ip, IPMode: new(corev1.LoadBalancerIPModeVIP)})
+	}
+	return ingress
 }
 
 // slicesFor returns a listener's slices. Each of a backend's own is copied into one, so that it changes as atomically.
 // A backend that has none, or is invalid, gets an empty one, by which the nodes refuse its share.
 func (p *Planner) slicesFor(d *draft, l *listener, family discoveryv1.AddressType) (out []*discoveryv1.EndpointSlice) {
-	if l.Protocol == gatewayv1.HTTPProtocolType {
+	if l.proxied() {
 		slice := newSlice(d, l.frontend(), family, proxyShare, 1, "", int32(p.ports[typed.NameOf(d)][l.Port]))
 		slice.Endpoints = []discoveryv1.Endpoint{{Addresses: []string{p.proxyAddress(corev1.IPFamily(family)).String()}}}
 		return append(out, slice)

@@ -16,7 +16,7 @@ import (
 	"github.com/throughline/throughline/controlplane/reconcile"
 )
 
-// route is an HTTPRoute, a TCPRoute or a UDPRoute. The rules of the last two have only backends.
+// route is an HTTPRoute, a TLSRoute, a TCPRoute or a UDPRoute. The rules of the last three have only backends.
 type route struct {
 	metav1.ObjectMeta
 	resource  reconcile.Resource
@@ -43,6 +43,14 @@ func readRoute(r reconcile.Resource, o reconcile.Object) *route {
 			rt.ObjectMeta, rt.parents, rt.status = http.ObjectMeta, http.Spec.ParentRefs, http.Status.RouteStatus
 			if rt.hostnames, rt.rules = http.Spec.Hostnames, http.Spec.Rules; len(rt.rules) == 0 {
 				forward(nil)
+			}
+			return rt
+		}
+	case tlsRoutes:
+		if tls := typed.Read[gatewayv1.TLSRoute](o); tls != nil {
+			rt.ObjectMeta, rt.parents, rt.status, rt.hostnames = tls.ObjectMeta, tls.Spec.ParentRefs, tls.Status.RouteStatus, tls.Spec.Hostnames
+			for _, rule := range tls.Spec.Rules {
+				forward(rule.BackendRefs)
 			}
 			return rt
 		}

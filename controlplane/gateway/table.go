@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"crypto/tls"
 	"net/netip"
 	"slices"
 	"strings"
@@ -17,12 +18,17 @@ import (
 // table routes the requests to one port of one Gateway. It never changes once it is in use.
 type table struct {
 	port gatewayv1.PortNumber
+	// secure means that its clients speak TLS.
+	secure bool
 	// hosts has one entry for each listener, the most specific first.
 	hosts []virtualHost
 }
 
 type virtualHost struct {
 	hostname string
+	// relays means that it carries a stream, and no requests. Terminates means that it ends TLS, with the certificates.
+	relays, terminates bool
+	certificates       []tls.Certificate
 	// entries are in order of precedence.
 	entries []entry
 }
@@ -51,9 +57,11 @@ type choice struct {
 }
 
 func (p *Planner) newTable(g *gatewayv1.Gateway, listeners []*listener) *table {
-	t := &table{port: listeners[0].Port}
+	t := &table{port: listeners[0].Port, secure: secure(listeners[0].Listener)}
 	for _, l := range listeners {
-		host := virtualHost{hostname: string(ptr.Deref(l.Hostname, ""))}
+		host := virtualHost{
+			hostname: string(ptr.Deref(l.Hostname, "")), relays: l.Protocol == gatewayv1.TLSProtocolType, terminates: terminates(l.Listener), certificates: l.certificates,
+		}
 		for _, rt := range l.routes {
 			host.entries = append(host.entries, p.entries(g, rt)...)
 		}

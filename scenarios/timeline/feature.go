@@ -9,52 +9,57 @@ import (
 // over TCP and UDP. A target declares the features that it has.
 type Feature string
 
-// The features. About describes each.
+// The features. About describes each. Those that a Gateway may add to its core have the Gateway API's own names.
 const (
-	FeatureAffinity          Feature = "affinity"
-	FeatureAffinityTimeout   Feature = "affinity-timeout"
-	FeatureAnySourcePort     Feature = "any-source-port"
-	FeatureExternalIPs       Feature = "external-ips"
-	FeatureExternalPolicy    Feature = "external-policy"
-	FeatureFirewall          Feature = "firewall"
-	FeatureFragmentOrder     Feature = "fragment-order"
-	FeatureFragments         Feature = "fragments"
-	FeatureGateway           Feature = "gateway"
-	FeatureGatewayAddresses  Feature = "gateway-addresses"
-	FeatureGatewayTCP        Feature = "gateway-tcp"
-	FeatureGatewayUDP        Feature = "gateway-udp"
-	FeatureHairpin           Feature = "hairpin"
-	FeatureHealthCheck       Feature = "health-check"
-	FeatureHostNetwork       Feature = "host-network"
-	FeatureHostPort          Feature = "host-port"
-	FeatureICMPErrors        Feature = "icmp-errors"
-	FeatureInspect           Feature = "inspect"
-	FeatureInternalPolicy    Feature = "internal-policy"
-	FeatureIPOptions         Feature = "ip-options"
-	FeatureIPv6              Feature = "ipv6"
-	FeatureLoadBalancer      Feature = "load-balancer"
-	FeatureMembers           Feature = "members"
-	FeatureNodeClients       Feature = "node-clients"
-	FeatureNodePortLoopback  Feature = "nodeport-loopback"
-	FeatureNodePortSecondary Feature = "nodeport-secondary"
-	FeaturePodSource         Feature = "pod-source"
-	FeaturePolicy            Feature = "policy"
-	FeaturePolicyClient      Feature = "policy-client"
-	FeaturePolicyEndPort     Feature = "policy-end-port"
-	FeaturePolicyHairpin     Feature = "policy-hairpin"
-	FeaturePolicyPodBlocks   Feature = "policy-pod-blocks"
-	FeaturePolicyRevoke      Feature = "policy-revoke"
-	FeatureProtocolDowngrade Feature = "protocol-downgrade"
-	FeatureRangesByFamily    Feature = "ranges-by-family"
-	FeatureReject            Feature = "reject"
-	FeatureSCTP              Feature = "sctp"
-	FeatureSocketBalancing   Feature = "socket-balancing"
-	FeatureSourceRanges      Feature = "source-ranges"
-	FeatureTCPDrain          Feature = "tcp-drain"
-	FeatureTerminating       Feature = "terminating"
-	FeatureTopologyNode      Feature = "topology-node"
-	FeatureTopologyZone      Feature = "topology-zone"
-	FeatureUDPTracking       Feature = "udp-tracking"
+	FeatureAffinity            Feature = "affinity"
+	FeatureAffinityTimeout     Feature = "affinity-timeout"
+	FeatureAnySourcePort       Feature = "any-source-port"
+	FeatureExternalIPs         Feature = "external-ips"
+	FeatureExternalPolicy      Feature = "external-policy"
+	FeatureFirewall            Feature = "firewall"
+	FeatureFragmentOrder       Feature = "fragment-order"
+	FeatureFragments           Feature = "fragments"
+	FeatureGateway             Feature = "gateway"
+	FeatureGatewayAddresses    Feature = "GatewayStaticAddresses"
+	FeatureGatewayMethods      Feature = "HTTPRouteMethodMatching"
+	FeatureGatewayPorts        Feature = "HTTPRouteParentRefPort"
+	FeatureGatewayQueries      Feature = "HTTPRouteQueryParamMatching"
+	FeatureGatewayTCP          Feature = "TCPRoute"
+	FeatureGatewayTLS          Feature = "TLSRoute"
+	FeatureGatewayTLSTerminate Feature = "TLSRouteModeTerminate"
+	FeatureGatewayUDP          Feature = "UDPRoute"
+	FeatureHairpin             Feature = "hairpin"
+	FeatureHealthCheck         Feature = "health-check"
+	FeatureHostNetwork         Feature = "host-network"
+	FeatureHostPort            Feature = "host-port"
+	FeatureICMPErrors          Feature = "icmp-errors"
+	FeatureInspect             Feature = "inspect"
+	FeatureInternalPolicy      Feature = "internal-policy"
+	FeatureIPOptions           Feature = "ip-options"
+	FeatureIPv6                Feature = "ipv6"
+	FeatureLoadBalancer        Feature = "load-balancer"
+	FeatureMembers             Feature = "members"
+	FeatureNodeClients         Feature = "node-clients"
+	FeatureNodePortLoopback    Feature = "nodeport-loopback"
+	FeatureNodePortSecondary   Feature = "nodeport-secondary"
+	FeaturePodSource           Feature = "pod-source"
+	FeaturePolicy              Feature = "policy"
+	FeaturePolicyClient        Feature = "policy-client"
+	FeaturePolicyEndPort       Feature = "policy-end-port"
+	FeaturePolicyHairpin       Feature = "policy-hairpin"
+	FeaturePolicyPodBlocks     Feature = "policy-pod-blocks"
+	FeaturePolicyRevoke        Feature = "policy-revoke"
+	FeatureProtocolDowngrade   Feature = "protocol-downgrade"
+	FeatureRangesByFamily      Feature = "ranges-by-family"
+	FeatureReject              Feature = "reject"
+	FeatureSCTP                Feature = "sctp"
+	FeatureSocketBalancing     Feature = "socket-balancing"
+	FeatureSourceRanges        Feature = "source-ranges"
+	FeatureTCPDrain            Feature = "tcp-drain"
+	FeatureTerminating         Feature = "terminating"
+	FeatureTopologyNode        Feature = "topology-node"
+	FeatureTopologyZone        Feature = "topology-zone"
+	FeatureUDPTracking         Feature = "udp-tracking"
 )
 
 type featureInfo struct {
@@ -63,50 +68,55 @@ type featureInfo struct {
 }
 
 var features = map[Feature]featureInfo{
-	FeatureAffinity:          {about: "ClientIP session affinity."},
-	FeatureAffinityTimeout:   {about: "Affinity ends once a client has been idle for the Service's timeout.", optional: true},
-	FeatureAnySourcePort:     {about: "A socket may have any source port: a node port's number, or that of another connection which ends at the same backend.", optional: true},
-	FeatureExternalIPs:       {about: "A Service's external IPs."},
-	FeatureExternalPolicy:    {about: "externalTrafficPolicy: Local, which keeps the client's address."},
-	FeatureFirewall:          {about: "Services work on a node whose firewall drops what conntrack finds invalid.", optional: true},
-	FeatureFragmentOrder:     {about: "A datagram's fragments may come in any order.", optional: true},
-	FeatureFragments:         {about: "Fragmented datagrams, in both directions."},
-	FeatureGateway:           {about: "Gateways with HTTPRoutes and ReferenceGrants.", optional: true},
-	FeatureGatewayAddresses:  {about: "A Gateway takes the addresses that its spec asks for. Without this, flows go to those in its status.", optional: true},
-	FeatureGatewayTCP:        {about: "TCPRoutes.", optional: true},
-	FeatureGatewayUDP:        {about: "UDPRoutes.", optional: true},
-	FeatureHairpin:           {about: "A backend reaches itself through its Service."},
-	FeatureHealthCheck:       {about: "The health-check node port of a Local LoadBalancer."},
-	FeatureHostNetwork:       {about: "Backends in a node's own namespace."},
-	FeatureHostPort:          {about: "Pods' host ports, which in many clusters are the CNI plugin's job.", optional: true},
-	FeatureICMPErrors:        {about: "ICMP errors from behind the Service reach the client, as path MTU discovery needs."},
-	FeatureInspect:           {about: "Inspection hooks, for leak and capacity checks.", optional: true},
-	FeatureInternalPolicy:    {about: "internalTrafficPolicy: Local."},
-	FeatureIPOptions:         {about: "IPv4 options and IPv6 extension headers.", optional: true},
-	FeatureIPv6:              {about: "IPv6 and dual-stack Services."},
-	FeatureLoadBalancer:      {about: "The ingress addresses of a LoadBalancer."},
-	FeatureMembers:           {about: "NetworkServices, whose members become sharded EndpointSlices.", optional: true},
-	FeatureNodeClients:       {about: "Clients in a node's own namespace."},
-	FeatureNodePortLoopback:  {about: "Node ports and host ports answer on 127.0.0.1.", optional: true},
-	FeatureNodePortSecondary: {about: "Node ports and host ports answer on addresses that the Node object does not list.", optional: true},
-	FeaturePodSource:         {about: "A backend sees the address of a pod that used its ClusterIP, hairpin aside.", optional: true},
-	FeaturePolicy:            {about: "NetworkPolicies.", optional: true},
-	FeaturePolicyClient:      {about: "A policy sees the real client of a node port or load balancer, if the node of entry has the client or the backend.", optional: true},
-	FeaturePolicyEndPort:     {about: "A policy's endPort makes a range. Without this, the rule may hold for its first port alone.", optional: true},
-	FeaturePolicyHairpin:     {about: "No policy keeps a backend from reaching itself through its Service.", optional: true},
-	FeaturePolicyPodBlocks:   {about: "A policy's ipBlock also matches the addresses of pods and nodes.", optional: true},
-	FeaturePolicyRevoke:      {about: "A policy that comes to forbid an open flow ends it.", optional: true},
-	FeatureProtocolDowngrade: {about: "A Service made on the newer build keeps working after a downgrade.", optional: true},
-	FeatureRangesByFamily:    {about: "A family for which a Service lists no source range is open to all.", optional: true},
-	FeatureReject:            {about: "A Service with no backend refuses connections instead of dropping them.", optional: true},
-	FeatureSCTP:              {about: "SCTP.", optional: true},
-	FeatureSocketBalancing:   {about: "A backend is chosen when a socket connects, so a UDP socket that connected before its Service's port existed may stay untranslated.", optional: true},
-	FeatureSourceRanges:      {about: "loadBalancerSourceRanges."},
-	FeatureTCPDrain:          {about: "A held connection outlives its backend's removal from the Service.", optional: true},
-	FeatureTerminating:       {about: "Serving, terminating endpoints take new connections when none is ready."},
-	FeatureTopologyNode:      {about: "Endpoints' hints for nodes, as trafficDistribution: PreferSameNode gives them, are followed.", optional: true},
-	FeatureTopologyZone:      {about: "Endpoints' hints for zones, as trafficDistribution: PreferSameZone gives them, are followed.", optional: true},
-	FeatureUDPTracking:       {about: "While a Service changes, the cluster's unconnected UDP sockets keep their backends.", optional: true},
+	FeatureAffinity:            {about: "ClientIP session affinity."},
+	FeatureAffinityTimeout:     {about: "Affinity ends once a client has been idle for the Service's timeout.", optional: true},
+	FeatureAnySourcePort:       {about: "A socket may have any source port: a node port's number, or that of another connection which ends at the same backend.", optional: true},
+	FeatureExternalIPs:         {about: "A Service's external IPs."},
+	FeatureExternalPolicy:      {about: "externalTrafficPolicy: Local, which keeps the client's address."},
+	FeatureFirewall:            {about: "Services work on a node whose firewall drops what conntrack finds invalid.", optional: true},
+	FeatureFragmentOrder:       {about: "A datagram's fragments may come in any order.", optional: true},
+	FeatureFragments:           {about: "Fragmented datagrams, in both directions."},
+	FeatureGateway:             {about: "The core of the Gateway API: HTTP and HTTPS listeners, HTTPRoutes and ReferenceGrants.", optional: true},
+	FeatureGatewayAddresses:    {about: "A Gateway takes the addresses that its spec asks for. Without this, flows go to those in its status.", optional: true},
+	FeatureGatewayMethods:      {about: "An HTTPRoute matches by method.", optional: true},
+	FeatureGatewayPorts:        {about: "An HTTPRoute attaches to the listeners of one port.", optional: true},
+	FeatureGatewayQueries:      {about: "An HTTPRoute matches by a parameter of the query.", optional: true},
+	FeatureGatewayTLS:          {about: "TLSRoutes, on listeners that pass TLS through.", optional: true},
+	FeatureGatewayTLSTerminate: {about: "TLSRoutes, on listeners that end TLS.", optional: true},
+	FeatureGatewayTCP:          {about: "TCPRoutes.", optional: true},
+	FeatureGatewayUDP:          {about: "UDPRoutes.", optional: true},
+	FeatureHairpin:             {about: "A backend reaches itself through its Service."},
+	FeatureHealthCheck:         {about: "The health-check node port of a Local LoadBalancer."},
+	FeatureHostNetwork:         {about: "Backends in a node's own namespace."},
+	FeatureHostPort:            {about: "Pods' host ports, which in many clusters are the CNI plugin's job.", optional: true},
+	FeatureICMPErrors:          {about: "ICMP errors from behind the Service reach the client, as path MTU discovery needs."},
+	FeatureInspect:             {about: "Inspection hooks, for leak and capacity checks.", optional: true},
+	FeatureInternalPolicy:      {about: "internalTrafficPolicy: Local."},
+	FeatureIPOptions:           {about: "IPv4 options and IPv6 extension headers.", optional: true},
+	FeatureIPv6:                {about: "IPv6 and dual-stack Services."},
+	FeatureLoadBalancer:        {about: "The ingress addresses of a LoadBalancer."},
+	FeatureMembers:             {about: "NetworkServices, whose members become sharded EndpointSlices.", optional: true},
+	FeatureNodeClients:         {about: "Clients in a node's own namespace."},
+	FeatureNodePortLoopback:    {about: "Node ports and host ports answer on 127.0.0.1.", optional: true},
+	FeatureNodePortSecondary:   {about: "Node ports and host ports answer on addresses that the Node object does not list.", optional: true},
+	FeaturePodSource:           {about: "A backend sees the address of a pod that used its ClusterIP, hairpin aside.", optional: true},
+	FeaturePolicy:              {about: "NetworkPolicies.", optional: true},
+	FeaturePolicyClient:        {about: "A policy sees the real client of a node port or load balancer, if the node of entry has the client or the backend.", optional: true},
+	FeaturePolicyEndPort:       {about: "A policy's endPort makes a range. Without this, the rule may hold for its first port alone.", optional: true},
+	FeaturePolicyHairpin:       {about: "No policy keeps a backend from reaching itself through its Service.", optional: true},
+	FeaturePolicyPodBlocks:     {about: "A policy's ipBlock also matches the addresses of pods and nodes.", optional: true},
+	FeaturePolicyRevoke:        {about: "A policy that comes to forbid an open flow ends it.", optional: true},
+	FeatureProtocolDowngrade:   {about: "A Service made on the newer build keeps working after a downgrade.", optional: true},
+	FeatureRangesByFamily:      {about: "A family for which a Service lists no source range is open to all.", optional: true},
+	FeatureReject:              {about: "A Service with no backend refuses connections instead of dropping them.", optional: true},
+	FeatureSCTP:                {about: "SCTP.", optional: true},
+	FeatureSocketBalancing:     {about: "A backend is chosen when a socket connects, so a UDP socket that connected before its Service's port existed may stay untranslated.", optional: true},
+	FeatureSourceRanges:        {about: "loadBalancerSourceRanges."},
+	FeatureTCPDrain:            {about: "A held connection outlives its backend's removal from the Service.", optional: true},
+	FeatureTerminating:         {about: "Serving, terminating endpoints take new connections when none is ready."},
+	FeatureTopologyNode:        {about: "Endpoints' hints for nodes, as trafficDistribution: PreferSameNode gives them, are followed.", optional: true},
+	FeatureTopologyZone:        {about: "Endpoints' hints for zones, as trafficDistribution: PreferSameZone gives them, are followed.", optional: true},
+	FeatureUDPTracking:         {about: "While a Service changes, the cluster's unconnected UDP sockets keep their backends.", optional: true},
 }
 
 // Features lists every feature, sorted.
@@ -158,6 +168,7 @@ func (n needs) action(a Action) {
 	n.when(a.ClosePod != "", FeatureICMPErrors)
 	n.when(a.Inspect != nil, FeatureInspect)
 	n.when(a.Firewall != "", FeatureFirewall)
+	n.ofGatewayObject(a.Apply)
 	if p := a.AddPod; p != nil {
 		n.when(p.HostNetwork, FeatureHostNetwork)
 		n.when(len(p.HostPorts) > 0, FeatureHostPort)
@@ -184,7 +195,7 @@ func (n needs) flow(f Flow) {
 	n.when(f.To.Family == IPv6, FeatureIPv6)
 	n.when(f.To.Protocol == SCTP, FeatureSCTP)
 	n.when(f.To.Via == LoadBalancer, FeatureLoadBalancer)
-	n.when(f.To.Via == Gateway && f.To.Protocol == TCP && f.HTTP == nil, FeatureGatewayTCP)
+	n.when(f.To.Via == Gateway && f.To.Protocol == TCP && f.HTTP == nil && f.ServerName == "", FeatureGatewayTCP)
 	n.when(f.To.Via == Gateway && f.To.Protocol == UDP, FeatureGatewayUDP)
 	n.when(f.To.Via == ExternalIP, FeatureExternalIPs)
 	n.when(f.To.Via == HealthCheck, FeatureHealthCheck)

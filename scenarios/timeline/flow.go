@@ -23,6 +23,8 @@ type Flow struct {
 	HalfClose bool `json:"halfClose,omitempty"`
 	// HTTP is for a Gateway's HTTP listener. A held flow then sends all its requests over one connection.
 	HTTP *Request `json:"http,omitempty"`
+	// ServerName makes each connection speak TLS, to a Gateway's HTTPS listener or, without HTTP, to its TLS listener.
+	ServerName string `json:"serverName,omitempty"`
 }
 
 // The bounds of a probe's payload, in bytes.

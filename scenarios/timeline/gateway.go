@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Request makes each probe of a flow the body of an HTTP/1.1 POST.
@@ -73,8 +76,8 @@ func (v *validator) noteGateway(object json.RawMessage) {
 func (v *validator) routed(f Flow) error {
 	address := fmt.Sprintf("$(address.%s.%s)", f.To.Service, f.To.Family)
 	switch {
-	case f.To.Via != Gateway && f.HTTP != nil:
-		return errors.New("HTTP requests go to a Gateway")
+	case f.To.Via != Gateway && (f.HTTP != nil || f.ServerName != ""):
+		return errors.New("HTTP requests go to a Gateway, and so does TLS")
 	case f.To.Via != Gateway:
 		return nil
 	case v.hosts[GatewayController.Host()] == nil:
@@ -85,10 +88,50 @@ func (v *validator) routed(f Flow) error {
 		return errors.New("a Gateway cannot stand behind a cloud's balancer")
 	case f.To.Protocol == SCTP:
 		return errors.New("a Gateway has no SCTP listeners")
+	case f.ServerName != "" && (f.To.Protocol != TCP || f.HalfClose || len(validation.IsDNS1123Subdomain(f.ServerName)) > 0):
+		return fmt.Errorf("TLS goes over TCP, to a server name such as shop.test, and not to %q", f.ServerName)
+	case f.ServerName != "" && f.HTTP != nil && f.HTTP.Host != f.ServerName:
+		return errors.New("a request over TLS has the server's name as its host")
 	case f.HTTP == nil:
 		return nil
 	case f.To.Protocol != TCP:
 		return errors.New("HTTP requests go over TCP")
 	}
 	return f.HTTP.check()
+}
+
+// ofGatewayObject notes what a Gateway or an HTTPRoute uses beyond the core.
+func (n needs) ofGatewayObject(object json.RawMessage) {
+	var o struct {
+		Kind string
+		Spec struct {
+			Listeners []struct {
+				Protocol string
+				TLS      struct{ Mode string }
+			}
+			ParentRefs []struct{ Port int }
+			Rules      []struct {
+				Matches []struct {
+					Method      string
+					QueryParams []json.RawMessage
+				}
+			}
+		}
+	}
+	if !bytes.Contains(object, []byte("gateway.networking.k8s.io/")) || json.Unmarshal(object, &o) != nil {
+		return
+	}
+	for _, l := range o.Spec.Listeners {
+		n.when(l.Protocol == "TLS", FeatureGatewayTLS)
+		n.when(l.Protocol == "TLS" && l.TLS.Mode != "Passthrough", FeatureGatewayTLSTerminate)
+	}
+	for _, ref := range o.Spec.ParentRefs {
+		n.when(o.Kind == "HTTPRoute" && ref.Port != 0, FeatureGatewayPorts)
+	}
+	for _, rule := range o.Spec.Rules {
+		for _, m := range rule.Matches {
+			n.when(m.Method != "", FeatureGatewayMethods)
+			n.when(len(m.QueryParams) > 0, FeatureGatewayQueries)
+		}
+	}
 }

@@ -9,9 +9,6 @@ import (
 // Unsupported says why the checks could not judge the timeline fairly, or is empty. They follow
 // a cloud's balancer by its Service's name, and so lose an address that another Service takes over.
 func Unsupported(t *timeline.Timeline) string {
-	if t.Runs(timeline.PolicyController) && t.Runs(timeline.GatewayController) {
-		return "the checks cannot follow network policy through a Gateway"
-	}
 	balanced, donors := map[string]bool{}, []string{}
 	for a := range t.Actions() {
 		for _, f := range a.StartFlows {

@@ -48,7 +48,8 @@ func gatewaySpec() fields {
 	routes := open(fields{
 		"namespaces": orElse(open(fields{"from": text("Same")}), fields{}), "kinds": list(open(fields{"group": text(gatewayv1.GroupName)})),
 	})
-	return fields{"addresses": list(open(fields{"type": text("IPAddress")})), "listeners": list(open(fields{"allowedRoutes": orElse(routes, fields{})}))}
+	tls := open(fields{"mode": text("Terminate"), "certificateRefs": list(open(fields{"group": text(""), "kind": text("Secret")}))})
+	return fields{"addresses": list(open(fields{"type": text("IPAddress")})), "listeners": list(open(fields{"allowedRoutes": orElse(routes, fields{}), "tls": tls}))}
 }
 
 // gatewayKind is served in v1, and in the older versions that controllers still watch.

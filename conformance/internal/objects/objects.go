@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/certificate"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -23,14 +24,18 @@ type Book struct {
 	namespaces map[string]string
 	services   map[string]*allocation
 	// addresses numbers the external IPs that applied objects have asked for, by name.
-	addresses map[string]int
+	addresses    map[string]int
+	certificates map[string]certificate.Pair
 	// allocated and nodePorts count what has been handed out.
 	allocated, nodePorts int
 }
 
 // NewBook returns an empty book.
 func NewBook() *Book {
-	return &Book{hosts: map[string]history.Host{}, namespaces: map[string]string{}, services: map[string]*allocation{}, addresses: map[string]int{}}
+	return &Book{
+		hosts: map[string]history.Host{}, namespaces: map[string]string{}, services: map[string]*allocation{}, addresses: map[string]int{},
+		certificates: map[string]certificate.Pair{},
+	}
 }
 
 // AddHost records a host's addresses.

@@ -58,6 +58,7 @@ var nativeOptions = map[string]nativeOption{
 var nativeFeatures = []timeline.Feature{
 	timeline.FeatureAffinity, timeline.FeatureAffinityTimeout, timeline.FeatureExternalIPs, timeline.FeatureExternalPolicy,
 	timeline.FeatureFragments, timeline.FeatureGateway, timeline.FeatureGatewayAddresses, timeline.FeatureGatewayTCP, timeline.FeatureGatewayUDP,
+	timeline.FeatureGatewayMethods, timeline.FeatureGatewayPorts, timeline.FeatureGatewayQueries, timeline.FeatureGatewayTLS, timeline.FeatureGatewayTLSTerminate,
 	timeline.FeatureHairpin, timeline.FeatureHealthCheck, timeline.FeatureHostNetwork, timeline.FeatureHostPort, timeline.FeatureICMPErrors,
 	timeline.FeatureInspect, timeline.FeatureInternalPolicy, timeline.FeatureIPOptions, timeline.FeatureIPv6, timeline.FeatureLoadBalancer,
 	timeline.FeatureMembers, timeline.FeatureNodeClients, timeline.FeatureNodePortLoopback, timeline.FeatureNodePortSecondary,

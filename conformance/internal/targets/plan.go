@@ -97,6 +97,7 @@ func (p *Plan) borrowsProxy() bool {
 // ownFeatures are those that no other target can have on a target's behalf.
 var ownFeatures = []timeline.Feature{
 	timeline.FeatureGateway, timeline.FeatureGatewayAddresses, timeline.FeatureGatewayTCP, timeline.FeatureGatewayUDP, timeline.FeatureMembers,
+	timeline.FeatureGatewayMethods, timeline.FeatureGatewayPorts, timeline.FeatureGatewayQueries, timeline.FeatureGatewayTLS, timeline.FeatureGatewayTLSTerminate,
 	timeline.FeaturePolicy, timeline.FeaturePolicyClient, timeline.FeaturePolicyRevoke, timeline.FeatureInspect, timeline.FeatureIPv6, timeline.FeatureSCTP,
 	timeline.FeaturePolicyEndPort, timeline.FeaturePolicyHairpin, timeline.FeaturePolicyPodBlocks,
 }

@@ -89,10 +89,28 @@ func (l *listener) Answer(payload []byte, from netip.AddrPort) []byte {
 func (l *listener) Accept(conn Conn, from netip.AddrPort) Handler {
 	s := &session{listener: l, conn: conn, from: from}
 	l.backend.sessions = append(l.backend.sessions, s)
-	return s
+	return &greeter{Handler: s, session: s}
 }
 
-// session is the Handler of a connection that a backend has accepted. It takes probes bare, or in HTTP requests.
+// greeter puts a tunnel in front of a session whose client begins with TLS.
+type greeter struct {
+	Handler
+	// session is nil once anything has arrived.
+	session *session
+}
+
+func (g *greeter) Received(data []byte, from netip.AddrPort) {
+	if s := g.session; s != nil && len(data) > 0 && data[0] == handshakeRecord {
+		config, err := backendTLS()
+		s.listener.backend.engine.Fail(err)
+		t := acceptTLS(config, s.conn, s)
+		g.Handler, s.conn = t, t
+	}
+	g.session = nil
+	g.Handler.Received(data, from)
+}
+
+// session is the Handler of a connection that a backend has accepted. It takes probes bare or in HTTP requests, and either within TLS.
 type session struct {
 	listener *listener
 	conn     Conn
@@ -103,7 +121,7 @@ type session struct {
 }
 
 func (*session) Connected() {}
-func (*session) Refused()   {}
+func (s *session) Refused() { s.Ended() }
 
 func (s *session) Received(data []byte, _ netip.AddrPort) { s.in.Read(data, s.serve) }
 

@@ -24,7 +24,9 @@ const (
 type client struct {
 	flow *Flow
 	conn Conn
-	port uint16
+	// tunnel is conn too, or nil without TLS.
+	tunnel *tunnel
+	port   uint16
 	// seq is the last probe's.
 	seq int
 	// broken means that the connection ended between two probes. The next one reports it.
@@ -39,11 +41,18 @@ func (f *Flow) bind() (*client, error) {
 		Protocol: r.To.Protocol, Remote: r.Addr, Unconnected: r.Mode != timeline.Held && r.Mode != timeline.New,
 		ReusePort: r.SourcePort != 0, ShortLived: r.Fresh(), NoChecksum: r.NoChecksum, Options: r.Options,
 	}
+	var handler Handler = c
+	if r.ServerName != "" {
+		c.tunnel = dialTLS(r.ServerName, c)
+		handler = c.tunnel
+	}
 	for range math.MaxUint16 {
 		var err error
 		c.port = cmp.Or(r.SourcePort, f.host.NextPort())
 		socket.Local = netip.AddrPortFrom(r.Client, c.port)
-		c.conn, err = f.host.Bind(socket, c)
+		if c.conn, err = f.host.Bind(socket, handler); c.tunnel != nil {
+			c.tunnel.outer, c.conn = c.conn, c.tunnel
+		}
 		if !errors.Is(err, ErrPortInUse) || r.SourcePort != 0 {
 			return c, err
 		}
@@ -74,7 +83,9 @@ func (c *client) send(seq int) {
 }
 
 func (c *client) Connected() {
-	c.connected = true
+	if c.connected = true; c.tunnel != nil {
+		c.flow.record.Probes[c.seq].Certificate = c.tunnel.shown()
+	}
 	c.send(c.seq)
 }
 

@@ -129,7 +129,7 @@ func (f *Flow) hasRoom() bool {
 		return len(f.flights) == 0
 	}
 	n, room := len(f.flights), window
-	if f.record.HTTP != nil {
+	if f.record.HTTP != nil || f.record.ServerName != "" {
 		room = httpWindow
 	}
 	// Those that are overdue come first, and do not count.
@@ -224,6 +224,8 @@ func (f *Flow) patience(fl flight) Patience {
 		return Patience{Overdue: tuning.Datagram.Overdue, Lost: tuning.Datagram.Overdue}
 	case f.record.To.Protocol != timeline.TCP:
 		return tuning.Datagram
+	case f.record.ServerName != "":
+		return tuning.HTTP
 	case !fl.via.connected:
 		return tuning.Connect
 	case f.record.HTTP != nil:

@@ -116,6 +116,7 @@ func (d *demands) add(a timeline.Action) {
 		d.when(a.Delete.Kind == "Namespace", EmptyDeletion)
 	case timeline.KindStartFlows:
 		d.when(slices.ContainsFunc(a.StartFlows, func(f timeline.Flow) bool { return f.Mode == timeline.Malformed }), MalformedPackets)
+		d.when(slices.ContainsFunc(a.StartFlows, func(f timeline.Flow) bool { return f.ServerName != "" }), RealSockets)
 	case timeline.KindStart:
 		d.needsKubelet(a.Start.Node)
 	case timeline.KindStop:

@@ -32,6 +32,8 @@ const (
 	NodeGates         Ability = "node gates"
 	Inspections       Ability = "inspections"
 	InterruptedWrites Ability = "interrupted writes"
+	// RealSockets are a kernel's, for TLS and for what else the simulated hosts cannot speak.
+	RealSockets Ability = "real sockets"
 	// Netfilter is a kernel's own connection tracking and filtering.
 	Netfilter Ability = "netfilter"
 )

@@ -111,7 +111,8 @@ var roleOfResource = map[string]timeline.Role{
 	"services": timeline.ProxyRole, "endpointslices": timeline.ProxyRole,
 	"networkpolicies": timeline.PolicyRole, "sharedpolicies": timeline.PolicyRole, "addresssets": timeline.PolicyRole,
 	"gateways": timeline.GatewayRole, "httproutes": timeline.GatewayRole, "tcproutes": timeline.GatewayRole,
-	"udproutes": timeline.GatewayRole, "referencegrants": timeline.GatewayRole, "networkservices": timeline.MembersRole,
+	"udproutes": timeline.GatewayRole, "tlsroutes": timeline.GatewayRole, "secrets": timeline.GatewayRole,
+	"referencegrants": timeline.GatewayRole, "networkservices": timeline.MembersRole,
 }
 
 // forEvents acts on the events or, if the component learns their role's work from other resources, on all of those.

@@ -18,17 +18,21 @@ func indistinct(g *gatewayv1.Gateway, l gatewayv1.Listener) bool {
 		if other.Name == l.Name || other.Port != l.Port {
 			return false
 		}
-		if other.Protocol == l.Protocol {
+		if other.Protocol == l.Protocol || speaksTLS(l) && speaksTLS(other) {
 			return oracle.ValueOr(other.Hostname, "") == oracle.ValueOr(l.Hostname, "")
 		}
 		pair := []gatewayv1.ProtocolType{l.Protocol, other.Protocol}
-		return slices.Contains(pair, gatewayv1.TCPProtocolType) && !slices.Contains(pair, gatewayv1.UDPProtocolType)
+		return (slices.Contains(pair, gatewayv1.TCPProtocolType) || supportedListener(l) && supportedListener(other)) && !slices.Contains(pair, gatewayv1.UDPProtocolType)
 	})
 }
 
-func supportedListener(l gatewayv1.Listener) bool {
-	return l.Protocol == gatewayv1.HTTPProtocolType || l.Protocol == gatewayv1.TCPProtocolType || l.Protocol == gatewayv1.UDPProtocolType
+// routeKinds has the kind of route that each protocol's listeners take.
+var routeKinds = map[gatewayv1.ProtocolType]string{
+	gatewayv1.HTTPProtocolType: "HTTPRoute", gatewayv1.HTTPSProtocolType: "HTTPRoute", gatewayv1.TLSProtocolType: "TLSRoute",
+	gatewayv1.TCPProtocolType: "TCPRoute", gatewayv1.UDPProtocolType: "UDPRoute",
 }
+
+func supportedListener(l gatewayv1.Listener) bool { return routeKinds[l.Protocol] != "" }
 
 func validListener(g *gatewayv1.Gateway, l gatewayv1.Listener) bool {
 	return supportedListener(l) && !indistinct(g, l)
@@ -68,7 +72,7 @@ func attachmentOf(route *gatewayv1.HTTPRoute, ns *corev1.Namespace, ref gatewayv
 	switch {
 	case !namesGateway(route, ref, g) || ref.SectionName != nil && *ref.SectionName != l.Name || ref.Port != nil && *ref.Port != l.Port:
 		return unnamed
-	case route.Kind != string(l.Protocol)+"Route" || !listed || !namespaceAllowed(oracle.ValueOr(allowed.Namespaces, gatewayv1.RouteNamespaces{}), g, route, ns):
+	case route.Kind != routeKinds[l.Protocol] || !listed || !namespaceAllowed(oracle.ValueOr(allowed.Namespaces, gatewayv1.RouteNamespaces{}), g, route, ns):
 		return notAllowed
 	case len(route.Spec.Hostnames) > 0 && !slices.ContainsFunc(route.Spec.Hostnames, overlaps):
 		return otherHostname

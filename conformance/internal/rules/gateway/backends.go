@@ -45,7 +45,7 @@ func (d *derivation) resolveRef(route *gatewayv1.HTTPRoute, ref gatewayv1.HTTPBa
 	default:
 		d.resolveMembers(&r, to, *ref.Port, location)
 	}
-	switch granted := d.granted(route, to); {
+	switch granted := d.granted(route.Kind, route.Namespace, to); {
 	case !granted.May:
 		for _, b := range r.valid {
 			r.ungranted.Add(b.Serving)
@@ -58,13 +58,13 @@ func (d *derivation) resolveRef(route *gatewayv1.HTTPRoute, ref gatewayv1.HTTPBa
 }
 
 // granted needs one grant, in the referent's namespace, that lists both ends of the reference.
-func (d *derivation) granted(route *gatewayv1.HTTPRoute, to referent) oracle.Certainty {
-	if to.namespace == route.Namespace {
+func (d *derivation) granted(kind, namespace string, to referent) oracle.Certainty {
+	if to.namespace == namespace {
 		return oracle.Certain()
 	}
 	return oracle.AnyObject(oracle.Specs(&d.Window, d.model.grants, func(grant *gatewayv1.ReferenceGrant) bool {
 		return grant.Namespace == to.namespace && slices.ContainsFunc(grant.Spec.From, func(from gatewayv1.ReferenceGrantFrom) bool {
-			return from.Group == gatewayv1.GroupName && string(from.Kind) == route.Kind && string(from.Namespace) == route.Namespace
+			return from.Group == gatewayv1.GroupName && string(from.Kind) == kind && string(from.Namespace) == namespace
 		}) && slices.ContainsFunc(grant.Spec.To, func(t gatewayv1.ReferenceGrantTo) bool {
 			return string(t.Group) == to.group && string(t.Kind) == to.kind && string(oracle.ValueOr(t.Name, gatewayv1.ObjectName(to.name))) == to.name
 		})
@@ -112,9 +112,9 @@ func (d *derivation) resolveService(r *reference, kind string, to referent, numb
 			continue
 		}
 		switch port := &s.Spec.Ports[i]; {
-		case kind != "HTTPRoute":
+		case kind == "TCPRoute" || kind == "UDPRoute":
 			r.valid = append(r.valid, d.BackendsIn(corev1.IPFamily(d.To.Family), s, port, false))
-		case r.plain(d.needsTLS(to, port.Name, oracle.ValueOr(port.AppProtocol, ""))):
+		case kind == "TLSRoute" || r.plain(d.needsTLS(to, port.Name, oracle.ValueOr(port.AppProtocol, ""))):
 			// A proxy may reach a Service in any of its families, whichever the client uses.
 			for _, family := range s.Spec.IPFamilies {
 				r.valid = append(r.valid, d.BackendsIn(family, s, port, false))

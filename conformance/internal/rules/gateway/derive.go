@@ -26,14 +26,16 @@ type derivation struct {
 	*service.Query
 	model   *Model
 	request *timeline.Request
-	e       *service.Expectation
-	routing *routing
+	// serverName is empty without TLS.
+	serverName string
+	e          *service.Expectation
+	routing    *routing
 	// allValid means that the flow has a rule in every mix, none of whose references may be invalid. Ruled only asks for the rule.
 	allValid, ruled bool
 }
 
 func (d *derivation) derive() *service.Expectation {
-	d.routing = &routing{statuses: map[int]bool{}, ungranted: oracle.Set{}, beyond: d.model.beyond}
+	d.routing = &routing{statuses: map[int]bool{}, ungranted: oracle.Set{}, beyond: d.model.beyond, certificates: noCertificates()}
 	e := &service.Expectation{New: oracle.Set{}, MayStay: oracle.Set{}, Detail: d.routing}
 	d.e, d.allValid, d.ruled = e, true, true
 	holders := oracle.Specs(&d.Window, d.model.gateways, func(g *gatewayv1.Gateway) bool {
@@ -60,8 +62,14 @@ func (d *derivation) derive() *service.Expectation {
 	impaired := slices.ContainsFunc(e.New.Sorted(), func(b netip.AddrPort) bool { return e.Impaired[b.Addr()] })
 	cut := d.during(func(f history.Fault) bool { return f.Kind == history.Partitioned })
 	e.MustRefuse = stream && d.ruled && !impaired && !cut
-	if d.request != nil {
-		d.proxyFaults(impaired, cut)
+	if len(d.routing.certificates.faults) > 0 { // what is left of the listener is for the implementation to say
+		d.closed()
+		e.Drains = false
+	}
+	if d.request != nil || d.serverName != "" {
+		d.proxyFaults(impaired || d.filtered(), cut)
+	} else {
+		d.filtered()
 	}
 	e.Mixed = d.Mixed
 	if e.Mixed || impaired || cut || d.routing.mayClose || len(d.routing.parts) < 2 {
@@ -74,18 +82,32 @@ func (d *derivation) during(applies func(history.Fault) bool) bool {
 	return slices.ContainsFunc(d.H.Faults, func(f history.Fault) bool { return f.Start <= d.Span.To && f.End > d.Span.From && applies(f) })
 }
 
-// proxyFaults excuses what the scenario's damage does to requests, which pass the controller's own process.
+// filtered applies network policy, and reports whether that may stop the flow.
+func (d *derivation) filtered() bool {
+	if d.Filter == nil {
+		return false
+	}
+	mayFail := d.e.MayFail
+	d.e.MayFail = false
+	d.Filter.Narrow(d.Query, d.e)
+	stops := d.e.MayFail
+	d.e.MayFail, d.Mixed = mayFail || stops, d.Mixed || stops
+	return stops
+}
+
+// proxyFaults excuses what the scenario's damage does to requests and to TLS, which pass the controller's own process.
 func (d *derivation) proxyFaults(impaired, cut bool) {
 	r := d.routing
 	if impaired || cut {
 		r.mayClose, r.statuses[http.StatusBadGateway], r.statuses[http.StatusGatewayTimeout] = true, true, true
+		r.statuses[http.StatusServiceUnavailable] = true
 	}
 	if d.during(func(f history.Fault) bool {
 		return f.Kind == history.Stopped && f.Host == timeline.GatewayController.Host()
 	}) || cut {
-		r.mayClose, d.e.Eligible = true, oracle.Set{}
+		r.mayClose, d.e.Eligible, d.e.MustStay, d.e.Drains, d.e.MustRefuse = true, oracle.Set{}, oracle.Set{}, false, false
 	}
-	d.e.MayFail = r.mayClose
+	d.e.MayFail = r.mayClose || d.request == nil && d.e.MayFail
 }
 
 // closed takes in a mix in which nothing listens. A connection that is left over may be told that nothing matches.
@@ -95,7 +117,7 @@ func (d *derivation) closed() {
 }
 
 func (d *derivation) unrouted() {
-	d.allValid, d.ruled = false, false
+	d.allValid, d.ruled, d.routing.unrouted = false, false, true
 	d.fails(http.StatusNotFound)
 	d.e.Eligible, d.e.MustStay = oracle.Set{}, oracle.Set{}
 }
@@ -126,8 +148,8 @@ func (d *derivation) gateway(g *gatewayv1.Gateway) {
 	switch {
 	case len(listeners) == 0:
 		d.closed()
-	case (listeners[0].Protocol == gatewayv1.HTTPProtocolType) != (d.request != nil):
-		d.routing.beyond = "HTTP listeners take the flows that send requests, and no others"
+	case speaksTLS(listeners[0]) != (d.serverName != ""):
+		d.routing.beyond = "HTTPS and TLS listeners take the flows that speak TLS, and no others"
 	default:
 		d.e.Declared = true
 		d.listener(g, listeners)
@@ -137,21 +159,30 @@ func (d *derivation) gateway(g *gatewayv1.Gateway) {
 // listener takes in the most specific of a port's listeners.
 func (d *derivation) listener(g *gatewayv1.Gateway, listeners []gatewayv1.Listener) {
 	var request *http.Request
-	if d.request != nil {
-		request = httprequest.Post(d.request, d.Addr)
+	if d.request != nil || d.serverName != "" {
+		// A TLSRoute's hostnames match a server name as an HTTPRoute's match a request's host.
+		request = httprequest.Post(cmp.Or(d.request, &timeline.Request{Host: d.serverName, Path: "/"}), d.Addr)
 		listeners = slices.DeleteFunc(listeners, func(l gatewayv1.Listener) bool {
 			return !hostWithin(requestedHost(request), string(oracle.ValueOr(l.Hostname, "")))
 		})
 	}
 	if len(listeners) == 0 {
+		d.routing.mayClose = d.routing.mayClose || d.serverName != ""
 		d.unrouted()
 		return
 	}
 	l := slices.MaxFunc(listeners, func(a, b gatewayv1.Listener) int {
 		return slices.Compare(hostMerits(string(oracle.ValueOr(a.Hostname, ""))), hostMerits(string(oracle.ValueOr(b.Hostname, ""))))
 	})
+	if (routeKinds[l.Protocol] == "HTTPRoute") != (d.request != nil) {
+		d.routing.beyond = "HTTP listeners take the flows that send requests, and no others"
+		return
+	}
+	if speaksTLS(l) {
+		d.certificatesOf(g, l, &d.routing.certificates)
+	}
 	var claims [][]*claim
-	for _, all := range oracle.Specs(&d.Window, d.model.routes, func(route *gatewayv1.HTTPRoute) bool { return route.Kind == string(l.Protocol)+"Route" }) {
+	for _, all := range oracle.Specs(&d.Window, d.model.routes, func(route *gatewayv1.HTTPRoute) bool { return route.Kind == routeKinds[l.Protocol] }) {
 		var own []*claim
 		for _, route := range all {
 			if route == nil {

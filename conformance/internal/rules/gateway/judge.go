@@ -23,10 +23,11 @@ type judge struct {
 // Judge implements service.Path.
 func (m *Model) Judge(plain *service.Judge, p *history.Probe, span oracle.Span) {
 	j, e := judge{plain, m}, m.Expect(plain.Flow, span)
-	switch {
-	case routingOf(e).beyond != "":
+	if routingOf(e).beyond != "" {
 		return
-	case j.Flow.HTTP != nil:
+	}
+	defer j.handshake(p, routingOf(e))
+	if j.Flow.HTTP != nil {
 		j.request(p, e, span)
 		return
 	}
@@ -60,7 +61,7 @@ func (j judge) aggravate(a history.Arrival, e *service.Expectation, span oracle.
 // request judges an HTTP request. Each is routed anew, also on a connection that is held.
 func (j judge) request(p *history.Probe, e *service.Expectation, span oracle.Span) {
 	for _, a := range p.Arrivals {
-		if e.New[a.Backend] {
+		if e.New[a.Backend] || j.denied(a, e, span) {
 			continue
 		}
 		finding := rules.Finding{Rule: requestsFollowRoutes, Text: fmt.Sprintf("%s was reached, where %s was due", service.Name(a), due(e))}
@@ -86,6 +87,18 @@ func (j judge) request(p *history.Probe, e *service.Expectation, span oracle.Spa
 	default:
 		j.Find(routeChangesTakeEffect, "a request was answered %d, where %s was due", p.Status, due(e))
 	}
+}
+
+// denied reports whether network policy keeps requests from the backend. A proxy may still have a connection from when it did not.
+func (j judge) denied(a history.Arrival, e *service.Expectation, span oracle.Span) bool {
+	if e.Permits == nil || e.Permits(a.Backend).May {
+		return false
+	}
+	if services := j.model.services; e.Revokes || !services.WasBackend(j.Flow, a.Backend, span.To) {
+		rule := services.Filter.Rule(services.Query(j.Flow, timeline.TCP, span), a.Backend)
+		j.Find(rule, "a request reached %s, though network policy forbids it", service.Name(a))
+	}
+	return true
 }
 
 // starting reports whether the request came between a restart of the Gateway and the flow's next success. The

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/throughline/throughline/conformance/history"
@@ -22,11 +24,12 @@ type Model struct {
 
 	classes  oracle.Store[gatewayv1.GatewayClass]
 	gateways oracle.Store[gatewayv1.Gateway]
-	// routes has those of every kind. A TCPRoute or a UDPRoute reads as an HTTPRoute with nothing but backends.
+	// routes has those of every kind. The others read as an HTTPRoute with nothing but hostnames and backends.
 	routes      oracle.Store[gatewayv1.HTTPRoute]
 	grants      oracle.Store[gatewayv1.ReferenceGrant]
 	tlsPolicies oracle.Store[gatewayv1.BackendTLSPolicy]
 
+	secrets oracle.Store[corev1.Secret]
 	// beyond names something in use whose effect the specification leaves open, or the rules do not follow.
 	beyond string
 	known  map[question]*service.Expectation
@@ -46,8 +49,9 @@ func New(services *service.Model, networkServices *members.Model) *Model {
 		Record: r, services: services, members: networkServices, routes: oracle.Store[gatewayv1.HTTPRoute]{}, known: map[question]*service.Expectation{},
 		classes: oracle.Keep[gatewayv1.GatewayClass](r, group, "GatewayClass"), gateways: oracle.Keep[gatewayv1.Gateway](r, group, "Gateway"),
 		grants: oracle.Keep[gatewayv1.ReferenceGrant](r, group, "ReferenceGrant"), tlsPolicies: oracle.Keep[gatewayv1.BackendTLSPolicy](r, group, "BackendTLSPolicy"),
+		secrets: oracle.Keep[corev1.Secret](r, "", "Secret"),
 	}
-	for _, kind := range []string{"HTTPRoute", "TCPRoute", "UDPRoute"} {
+	for _, kind := range []string{"HTTPRoute", "TLSRoute", "TCPRoute", "UDPRoute"} {
 		r.Read(group, kind, m.addRoute)
 	}
 	services.Paths = append(services.Paths, m)
@@ -99,7 +103,7 @@ func (m *Model) expectAs(f *history.Flow, protocol timeline.Protocol, span oracl
 	}
 	q := question{f.Name, protocol, m.Epoch(span.From), m.Epoch(span.To)}
 	if m.known[q] == nil {
-		m.known[q] = (&derivation{Query: m.services.Query(f, protocol, span), model: m, request: f.HTTP}).derive()
+		m.known[q] = (&derivation{Query: m.services.Query(f, protocol, span), model: m, request: f.HTTP, serverName: f.ServerName}).derive()
 	}
 	return m.known[q]
 }

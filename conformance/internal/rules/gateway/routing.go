@@ -14,7 +14,10 @@ type routing struct {
 	statuses map[int]bool
 	mayClose bool
 	// ungranted are the backends that the flow's route names, and that no grant lets it have.
-	ungranted oracle.Set
+	ungranted    oracle.Set
+	certificates certificates
+	// unrouted means that the flow may have no listener or no rule.
+	unrouted bool
 	// parts divide new traffic, if nothing changes and there is more than one.
 	parts []part
 	// choices is one over the least chance of any backend that must be reached.
@@ -37,7 +40,7 @@ func (r *routing) Choices() int { return r.choices }
 
 func (r *routing) Same(other service.Detail) bool {
 	o := other.(*routing)
-	return maps.Equal(r.statuses, o.statuses) && r.mayClose == o.mayClose && maps.Equal(r.ungranted, o.ungranted) &&
+	return maps.Equal(r.statuses, o.statuses) && r.mayClose == o.mayClose && maps.Equal(r.ungranted, o.ungranted) && r.certificates.same(o.certificates) &&
 		slices.EqualFunc(r.parts, o.parts, func(a, b part) bool {
 			return a.Status == b.Status && a.Fraction == b.Fraction && maps.Equal(a.Backends, b.Backends)
 		})

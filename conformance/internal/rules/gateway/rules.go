@@ -26,7 +26,11 @@ var (
 	}
 	grantsAreNeeded = &rules.Rule{
 		ID: "grants-are-needed", Promise: timeline.Isolation, Blames: timeline.GatewayRole, Source: grantDocs,
-		Text: "A route reaches a backend in another namespace only while a ReferenceGrant permits that.",
+		Text: "A route reaches a backend in another namespace, and a listener shows a certificate from one, only while a ReferenceGrant permits that.",
+	}
+	certificateIsCurrent = &rules.Rule{
+		ID: "certificate-is-current", Promise: timeline.Convergence, Blames: timeline.GatewayRole, Source: specDocs + "#listenertlsconfig",
+		Text: "A new TLS connection is shown the certificate that its listener's Secret has now, or its backend's if the listener passes TLS through.",
 	}
 	listenersStayApart = &rules.Rule{
 		ID: "listeners-stay-apart", Promise: timeline.Separation, Blames: timeline.GatewayRole, Source: specDocs + "#listener",
@@ -69,7 +73,7 @@ var (
 // Rules lists the subject's.
 func Rules() []*rules.Rule {
 	return []*rules.Rule{
-		requestsFollowRoutes, requestsAreServed, routeChangesTakeEffect, grantsAreNeeded, listenersStayApart,
+		requestsFollowRoutes, requestsAreServed, routeChangesTakeEffect, grantsAreNeeded, certificateIsCurrent, listenersStayApart,
 		weightsAreKept, weightsAreServed, statusIsTrue, denialTellsNothing, gatewayIsAtWork,
 		requestConnectionSurvives, startsWithRoutes, writesAreNeeded,
 	}

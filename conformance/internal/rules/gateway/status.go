@@ -77,7 +77,7 @@ func (m *Model) wrongConditions(t history.Time) string {
 
 func (m *Model) wrongGateway(g *gatewayv1.Gateway, routes []*gatewayv1.HTTPRoute, t history.Time) string {
 	var reasons []string
-	serves := false
+	serves, unresolved := false, false
 	for _, l := range g.Spec.Listeners {
 		i := slices.IndexFunc(g.Status.Listeners, func(s gatewayv1.ListenerStatus) bool { return s.Name == l.Name })
 		if i < 0 {
@@ -86,7 +86,8 @@ func (m *Model) wrongGateway(g *gatewayv1.Gateway, routes []*gatewayv1.HTTPRoute
 		if why := m.wrongListener(g, l, g.Status.Listeners[i], routes, t); why != "" {
 			return fmt.Sprintf("has a listener %s that %s", l.Name, why)
 		}
-		serves = serves || validListener(g, l)
+		resolved := len(m.certificateFaults(g, l, t)) == 0
+		serves, unresolved = serves || resolved && validListener(g, l), unresolved || !resolved
 		if indistinct(g, l) {
 			reasons = []string{string(gatewayv1.GatewayReasonListenersNotValid)}
 		}
@@ -94,8 +95,8 @@ func (m *Model) wrongGateway(g *gatewayv1.Gateway, routes []*gatewayv1.HTTPRoute
 	if len(g.Status.Listeners) != len(g.Spec.Listeners) {
 		return "has the status of a listener that it lacks"
 	}
-	// Whether other Gateways' addresses can be used is for the implementation to say.
-	if !m.isDestination(g) {
+	// Whether other Gateways' addresses can be used, and what a listener without its certificate means for the whole, is for the implementation to say.
+	if !m.isDestination(g) || unresolved {
 		return ""
 	}
 	if serves && len(g.Status.Addresses) == 0 {
@@ -131,7 +132,19 @@ func (m *Model) wrongListener(g *gatewayv1.Gateway, l gatewayv1.Listener, s gate
 	case conflicted != indistinct(g, l):
 		return fmt.Sprintf("has Conflicted=%t", conflicted)
 	}
+	if faults := m.certificateFaults(g, l, t); len(faults) > 0 {
+		return status.UnmetCondition(s.Conditions, g.Generation, "ResolvedRefs", false, faults...)
+	}
 	return status.UnmetCondition(s.Conditions, g.Generation, "Accepted", validListener(g, l))
+}
+
+// certificateFaults returns the reasons for which the listener's references are invalid.
+func (m *Model) certificateFaults(g *gatewayv1.Gateway, l gatewayv1.Listener, t history.Time) []string {
+	c := noCertificates()
+	if speaksTLS(l) {
+		(&derivation{Query: m.services.Query(&history.Flow{}, "", oracle.At(t)), model: m}).certificatesOf(g, l, &c)
+	}
+	return c.faults
 }
 
 func (m *Model) wrongRoute(route *gatewayv1.HTTPRoute, own []*gatewayv1.Gateway, t history.Time) string {

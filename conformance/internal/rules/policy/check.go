@@ -41,9 +41,6 @@ func (m *Model) Check(judging *rules.Judging) {
 	if !j.H.Timeline.Runs(timeline.PolicyController) {
 		return
 	}
-	if i := slices.IndexFunc(j.H.Flows, func(f history.Flow) bool { return f.To.Via == timeline.Gateway }); i >= 0 {
-		j.Doubt("flow %s goes through a Gateway, and the checks do not follow network policy there", j.H.Flows[i].Name)
-	}
 	if !j.H.Native(timeline.PolicyRole) {
 		return
 	}

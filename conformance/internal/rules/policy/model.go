@@ -95,10 +95,27 @@ func (m *Model) Narrow(q *service.Query, e *service.Expectation) {
 // rule judges a connection between its real ends. Where a node that does not know the one sees a
 // stand-in for it, Kubernetes leaves open which counts.
 func (d *derivation) rule(backend netip.AddrPort, keepsSource bool) oracle.Certainty {
+	if d.To.Via == timeline.Gateway {
+		return d.throughGateway(backend)
+	}
 	r := d.ruleBetween(backend, keepsSource)
 	if backend.Addr() == d.Client {
 		// No pod can block itself. But on its way through a Service, a packet leaves the pod and may get another source.
 		return oracle.Certainty{May: true, Must: d.To.Via == timeline.Direct || d.Has(timeline.FeaturePolicyHairpin) || r.Must && d.ruleBetween(backend, false).Must}
+	}
+	return r
+}
+
+// throughGateway judges a connection that may be forwarded as it is, or end at a proxy which opens another. Only what holds either way is certain.
+func (d *derivation) throughGateway(backend netip.AddrPort) oracle.Certainty {
+	r := d.ruleBetween(backend, false)
+	for _, proxy := range d.Hosts[timeline.GatewayRole.Host()].Addrs {
+		if proxy.Is4() != backend.Addr().Is4() {
+			continue
+		}
+		// The proxy may listen on any port.
+		out, in := d.egress(d.Addr).Or(d.egress(netip.AddrPortFrom(proxy, 0))), d.ingress(proxy, backend)
+		r = r.Or(oracle.Certainty{May: out.May && in.May, Must: out.Must && in.Must})
 	}
 	return r
 }

@@ -45,7 +45,7 @@ func (m *Model) blames(f *history.Flow) timeline.Role {
 func (m *Model) attribute(f *history.Flow, seq int, end history.Time, finding rules.Finding) rules.Finding {
 	p := &f.Probes[seq]
 	stricter, aboutLoss := atRestart[finding.Rule]
-	if aboutLoss || f.To.Via == timeline.Gateway {
+	if aboutLoss || f.To.Via == timeline.Gateway && finding.Rule.Blames != timeline.PolicyRole {
 		finding.Blames = m.blames(f)
 	}
 	if rule := atRollback[finding.Rule.Promise]; rule != nil && m.rollsBack(f, p) {

@@ -37,7 +37,7 @@ type Outline struct {
 
 // editsOf returns the changes to what the two controllers read and write, in order.
 func editsOf(h *history.History) (edits []Edit) {
-	read := []string{"Service", "EndpointSlice", "Namespace", "ReferenceGrant", "BackendTLSPolicy"}
+	read := []string{"Service", "EndpointSlice", "Namespace", "ReferenceGrant", "BackendTLSPolicy", "Secret"}
 	last := map[timeline.ObjectRef]*Outline{}
 	for _, o := range h.Objects {
 		if strings.HasPrefix(o.Name, timeline.ReservedPrefix) || !slices.Contains(read, o.Kind) && !ownedStatus(o) {
@@ -54,7 +54,7 @@ func editsOf(h *history.History) (edits []Edit) {
 }
 
 func ownedStatus(o history.Object) bool {
-	return slices.Contains([]string{"GatewayClass", "Gateway", "HTTPRoute", "TCPRoute", "UDPRoute", "NetworkService"}, o.Kind)
+	return slices.Contains([]string{"GatewayClass", "Gateway", "HTTPRoute", "TLSRoute", "TCPRoute", "UDPRoute", "NetworkService"}, o.Kind)
 }
 
 // Owner returns the object's controller.

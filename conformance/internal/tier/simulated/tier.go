@@ -26,6 +26,7 @@ const noNetfilter = "a firewall is the work of a kernel's netfilter, which the t
 var limits = world.Limits{Lacks: map[world.Ability]string{
 	world.PathMTU:          "path MTU discovery is the work of a kernel's IP stack, which the tier sim does not have",
 	world.MalformedPackets: "malformed packets are left to a kernel's IP stack, which the tier sim does not have",
+	world.RealSockets:      "TLS, bulk transfers and forged segments need a kernel's sockets, which the tier sim does not have",
 	world.Netfilter:        noNetfilter,
 }}
 

@@ -1,0 +1,9 @@
+# kube-network-policies, which kind runs by default, as policy engine: throughline run --target kube-network-policies:SOURCE
+# It needs a kernel with nftables' queue.
+format: 2
+name: kube-network-policies
+roles: [policy]
+features: [ipv6, policy-end-port, policy-pod-blocks, policy-revoke, sctp]
+command: [netpol, --hostname-override=$(NODE_NAME), --v=2]
+requires:
+  kernel: [connection tracking, nftables]
