@@ -92,6 +92,7 @@ linters:
             - github.com/throughline/throughline/conformance/internal/oracle
             - github.com/throughline/throughline/conformance/internal/rules
             - github.com/throughline/throughline/conformance/internal/httprequest
+            - github.com/throughline/throughline/conformance/internal/certificate
         reports:
           list-mode: lax
           files: ["${base-path}/reports/**", "!$test"]
@@ -159,6 +160,7 @@ linters:
             - github.com/throughline/throughline/conformance/internal/traffic
             - github.com/throughline/throughline/conformance/internal/provider
             - github.com/throughline/throughline/conformance/internal/httprequest
+            - github.com/throughline/throughline/conformance/internal/certificate
             - github.com/throughline/throughline/reports$
             - github.com/throughline/throughline/deploy
             - github.com/throughline/throughline/topology

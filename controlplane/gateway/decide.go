@@ -29,8 +29,11 @@ func (p *Planner) Decide(port uint16, r *http.Request, random *rand.Rand) Decisi
 	switch {
 	case host == nil || t.secure != (r.TLS != nil):
 		return Decision{Status: http.StatusNotFound}
-	case t.secure && (host != t.host(strings.ToLower(r.TLS.ServerName)) || host.relays || len(host.certificates) == 0):
+	case t.secure && (host != t.host(strings.ToLower(r.TLS.ServerName)) || host.relays):
 		return Decision{Status: http.StatusMisdirectedRequest}
+	case t.secure && len(host.certificates) == 0:
+		// The connection has outlived its listener's certificate, and no other listener would serve the request.
+		return Decision{Status: http.StatusNotFound}
 	}
 	// A backend may resolve dot segments to a path that belongs to another rule.
 	if slices.ContainsFunc(strings.Split(r.URL.Path, "/"), func(segment string) bool { return segment == "." || segment == ".." }) {
