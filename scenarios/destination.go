@@ -45,9 +45,23 @@ func (svc *Service) HealthCheck(on *Node) Frontend {
 	return svc.via(timeline.HealthCheck, on.name).Ports(TCP(0))
 }
 
-// Applied returns the ClusterIP of a Service in the default namespace that [Script.Apply] made.
+// Applied returns the ClusterIP of a Service in the default namespace that [Script.Apply] made. [Frontend.Via] gives its other addresses.
 func (s *Script) Applied(service string, ports ...Port) Frontend {
 	return Frontend{base: timeline.Destination{Via: timeline.ClusterIP, Service: service}, ports: ports, families: s.families}
+}
+
+// ProxyHealth returns the port 10256 of a node, on which a proxy reports its own health.
+func (s *Script) ProxyHealth(on *Node) Frontend {
+	return Frontend{base: timeline.Destination{Via: timeline.HealthCheck, Node: on.name}, ports: []Port{TCP(0)}, families: s.families}
+}
+
+// Via picks another way in to the same Service. A node port and a health check need their node.
+func (f Frontend) Via(exposure timeline.Exposure, on ...*Node) Frontend {
+	f.base.Via, f.base.Node = exposure, names(on)
+	if exposure == timeline.HealthCheck {
+		f.ports = []Port{TCP(0)}
+	}
+	return f
 }
 
 // Ports replaces the frontend's ports. They need not be declared: what is not must stay unanswered.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/throughline/throughline/scenarios/timeline"
@@ -40,6 +42,29 @@ func (s *Script) Apply(object any) *Step {
 	return s.step("apply "+head.Kind+" "+head.Metadata.Name, timeline.Action{Apply: body})
 }
 
+// Patch changes an object that [Script.Apply] made, by a JSON merge patch in YAML or JSON text.
+func (s *Script) Patch(object timeline.ObjectRef, patch string) *Step {
+	var last json.RawMessage
+	for _, a := range append(slices.Collect(s.t.Actions()), s.queued...) {
+		var o metav1.PartialObjectMetadata
+		if a.Apply != nil && json.Unmarshal(a.Apply, &o) == nil && o.Kind == object.Kind && o.Name == object.Name &&
+			cmp.Or(o.Namespace, timeline.Namespace) == cmp.Or(object.Namespace, timeline.Namespace) {
+			last = a.Apply
+		}
+	}
+	changes, err := yaml.YAMLToJSON([]byte(patch))
+	if err == nil && last == nil {
+		err = fmt.Errorf("no %s named %s has been applied", object.Kind, object.Name)
+	}
+	if err == nil {
+		last, err = jsonpatch.MergePatch(last, changes)
+	}
+	if err != nil {
+		s.mistake("Patch: %v", err)
+	}
+	return s.Apply(last)
+}
+
 // Delete deletes any Kubernetes object.
 func (s *Script) Delete(object timeline.ObjectRef) *Step {
 	return s.step("delete "+object.Kind+" "+object.Name, timeline.Action{Delete: &object})
@@ -60,7 +85,7 @@ func (s *Script) sync() []timeline.Action {
 			actions = append(actions, timeline.Action{PutService: &spec})
 			s.writtenServices[spec.Name] = spec
 		}
-		if !svc.deleted || svc.orphaned {
+		if (!svc.deleted || svc.orphaned) && spec.Type != timeline.ExternalName {
 			wanted = append(wanted, svc.slices()...)
 		}
 	}
@@ -94,7 +119,7 @@ func (p Port) defaultTarget() uint16 { return 8000 + (p.number+p.number/8000)%10
 func (svc *Service) object() timeline.Service {
 	spec := svc.spec
 	for _, p := range svc.ports {
-		spec.Ports = append(spec.Ports, timeline.Port{Name: p.portName(), Protocol: p.protocol, Port: p.number})
+		spec.Ports = append(spec.Ports, timeline.Port{Name: p.portName(), Protocol: p.protocol, Port: p.number, NodePort: p.nodePort})
 	}
 	return spec
 }
@@ -136,9 +161,16 @@ func (svc *Service) slices() []timeline.Slice {
 	return out
 }
 
+var published = map[timeline.State]timeline.State{
+	timeline.Unready: timeline.Published, timeline.Terminating: timeline.PublishedStopping, timeline.Stopping: timeline.PublishedStopping,
+}
+
 func (svc *Service) endpoint(m member) timeline.Endpoint {
 	e := timeline.Endpoint{Pod: m.pod.name, State: m.state}
-	if svc.spec.Distribution == "" || m.state != timeline.Ready && m.state != timeline.Unstated {
+	if svc.spec.PublishNotReady {
+		e.State = cmp.Or(published[e.State], e.State)
+	}
+	if svc.spec.Distribution == "" || slices.Contains([]timeline.State{timeline.Unready, timeline.Terminating, timeline.Stopping}, e.State) {
 		return e
 	}
 	e.ForZone = svc.s.nodeLabels[m.pod.node][zoneLabel]

@@ -70,5 +70,13 @@ func (sc *Scenario) Timeline() (*timeline.Timeline, error) {
 	return &sc.timeline, nil
 }
 
+// Save writes the scenario's timeline without running it, for "throughline run --timeline". Its own checks are left out.
+func (sc *Scenario) Save(path string) error {
+	if sc.err != nil {
+		return sc.err
+	}
+	return sc.timeline.Save(path)
+}
+
 // Checks returns the scenario's own checks.
 func (sc *Scenario) Checks() []Check { return slices.Clone(sc.checks) }

@@ -35,7 +35,7 @@ type setting struct {
 func (o setting) applyTo(svc *Service) { o.apply(&svc.spec) }
 func (o setting) String() string       { return o.text }
 
-// Type sets the type: ClusterIP, which is the default, NodePort or LoadBalancer.
+// Type sets the type: ClusterIP, which is the default, NodePort, LoadBalancer or ExternalName.
 func Type(t timeline.Exposure) ServiceOption {
 	return setting{"type " + string(t), func(s *timeline.Service) { s.Type = t }}
 }
@@ -109,13 +109,33 @@ func AddressOf(deleted *Service) ServiceOption {
 	return setting{"the address of " + deleted.spec.Name, func(s *timeline.Service) { s.AddressOf = deleted.spec.Name }}
 }
 
+// SharingWith gives the Service the external IPs and load balancer addresses of another, which keeps them too.
+func SharingWith(other *Service) ServiceOption {
+	return setting{"the addresses of " + other.spec.Name, func(s *timeline.Service) { s.SharesWith = other.spec.Name }}
+}
+
+// ProxyMode sets the ipMode of the load balancer's addresses to Proxy, or back to VIP.
+func ProxyMode(on bool) ServiceOption {
+	return setting{fmt.Sprint("ipMode Proxy ", on), func(s *timeline.Service) { s.ProxyMode = on }}
+}
+
+// NodePorts sets allocateLoadBalancerNodePorts.
+func NodePorts(on bool) ServiceOption {
+	return setting{fmt.Sprint("node ports ", on), func(s *timeline.Service) { s.NoNodePorts = !on }}
+}
+
+// PublishNotReady sets publishNotReadyAddresses. The Service's slices then call every endpoint ready, as Kubernetes' controller does.
+func PublishNotReady(on bool) ServiceOption {
+	return setting{fmt.Sprint("publishNotReadyAddresses ", on), func(s *timeline.Service) { s.PublishNotReady = on }}
+}
+
 // Port is a protocol and port number, and in a Service also the pods behind it.
 type Port struct {
-	protocol timeline.Protocol
-	number   uint16
-	name     string
-	target   uint16
-	groups   []*Pods
+	protocol         timeline.Protocol
+	number           uint16
+	name             string
+	target, nodePort uint16
+	groups           []*Pods
 	// request makes traffic to the port HTTP, and serverName TLS.
 	request    *timeline.Request
 	serverName string
@@ -139,6 +159,12 @@ func (p Port) To(groups ...*Pods) Port {
 // Target sets the pods' port. The default is their group's, or else one that differs from the Service's.
 func (p Port) Target(number uint16) Port {
 	p.target = number
+	return p
+}
+
+// NodePort chooses the port's node port. By default the testbed does.
+func (p Port) NodePort(number uint16) Port {
+	p.nodePort = number
 	return p
 }
 

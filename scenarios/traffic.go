@@ -54,13 +54,41 @@ func NoChecksum() TrafficOption { return func(t *trafficSettings) { t.NoChecksum
 // IPOptions adds IPv4 options, or IPv6 extension headers, to every packet.
 func IPOptions() TrafficOption { return func(t *trafficSettings) { t.Options = true } }
 
-// Reordered sends the first fragment of each large UDP datagram last. See [Sizes].
+// Reordered sends the fragments of each large UDP datagram in another order. See [Sizes].
 func Reordered() TrafficOption { return func(t *trafficSettings) { t.Reordered = true } }
 
 // HalfClose starts only new TCP connections, whose clients close their sending side before the backend answers.
 func HalfClose() TrafficOption {
 	return func(t *trafficSettings) { t.HalfClose, t.modes = true, []timeline.Mode{timeline.New} }
 }
+
+// Ending starts only new TCP connections, which end in the given way after their answer. The other end must see that.
+func Ending(ending timeline.Ending) TrafficOption {
+	return func(t *trafficSettings) { t.Ending, t.modes = ending, []timeline.Mode{timeline.New} }
+}
+
+// ServerFirst starts only flows that keep a socket and read from it. After [Traffic.Pause], their backends speak first.
+func ServerFirst() TrafficOption {
+	return func(t *trafficSettings) {
+		t.ServerFirst, t.modes = true, []timeline.Mode{timeline.Held, timeline.Unconnected}
+	}
+}
+
+// Bulk starts only held TCP connections, each of which first transfers so many bytes in each direction.
+func Bulk(bytes int) TrafficOption {
+	return func(t *trafficSettings) { t.Bulk, t.modes = bytes, []timeline.Mode{timeline.Held} }
+}
+
+// Strays starts only held TCP connections, whose two ends also send repeated, late and out-of-window segments.
+func Strays() TrafficOption {
+	const severalOfEachKind = 24
+	return func(t *trafficSettings) {
+		t.Strays, t.Sample, t.modes = true, severalOfEachKind, []timeline.Mode{timeline.Held}
+	}
+}
+
+// Sample makes each flow send so many probes in each new state. A few thousand new connections show how evenly they are spread.
+func Sample(probes int) TrafficOption { return func(t *trafficSettings) { t.Sample = probes } }
 
 // Hold starts traffic that runs until the end. For each port and family that is
 // a flow of new connections and several held ones: connections for TCP and
@@ -158,4 +186,14 @@ func (t *Traffic) Flows() []string { return slices.Clone(t.names) }
 // Stop ends the flows and closes their sockets.
 func (t *Traffic) Stop() *Step {
 	return t.s.step("stop traffic", timeline.Action{StopFlows: t.names})
+}
+
+// Pause makes the flows fall silent, with their sockets open.
+func (t *Traffic) Pause() *Step {
+	return t.s.step("let traffic fall silent", timeline.Action{PauseFlows: t.names})
+}
+
+// Resume makes paused flows speak again.
+func (t *Traffic) Resume() *Step {
+	return t.s.step("let traffic speak again", timeline.Action{ResumeFlows: t.names})
 }

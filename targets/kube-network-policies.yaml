@@ -4,6 +4,6 @@ format: 2
 name: kube-network-policies
 roles: [policy]
 features: [ipv6, policy-end-port, policy-pod-blocks, policy-revoke, sctp]
-command: [netpol, --hostname-override=$(NODE_NAME), --v=2]
+command: [netpol, --kubeconfig=$(KUBECONFIG), --disable-nri, --hostname-override=$(NODE_NAME), --v=2]
 requires:
   kernel: [connection tracking, nftables]

@@ -10,8 +10,8 @@ const targetsHelp = `A target is one of these, or the path of a target file:
   native[:v1|v2|v3][,proto-diff=false][,subset=gke|steady]
   kube-proxy:SOURCE[,mode=iptables|nftables|ipvs][,config=FILE]
   cilium:SOURCE[,config=FILE]
-  calico:SOURCE[,mode=iptables|nftables]
-  kpng:SOURCE, kube-router:SOURCE, traefik:SOURCE
+  calico:SOURCE[,mode=iptables|nftables|ebpf]
+  kpng:SOURCE, kube-network-policies:SOURCE, kube-router:SOURCE, traefik:SOURCE
   cilium-bpf:DIR[,snat=IP]
 A SOURCE is a program, a folder, an image's archive or layout, or an image's name.`
 

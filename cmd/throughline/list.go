@@ -31,6 +31,7 @@ type listedFeature struct {
 func listCommand() *cobra.Command {
 	var asJSON, features, rules bool
 	var selection engine.Selection
+	var save string
 	command := &cobra.Command{
 		Use: "list", Short: "List the scenarios, the features that a target can declare, or the rules", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -45,6 +46,9 @@ func listCommand() *cobra.Command {
 				})
 			}
 			all, err := listScenarios(selection)
+			if err == nil && save != "" {
+				err = saveTimelines(selection, save)
+			}
 			if err != nil {
 				return err
 			}
@@ -54,7 +58,8 @@ func listCommand() *cobra.Command {
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON, with each scenario's labels and needs")
 	command.Flags().BoolVar(&features, "features", false, "list the features, and whether Kubernetes requires each")
 	command.Flags().BoolVar(&rules, "rules", false, "list the rules, and whether Kubernetes or only Throughline asks for each")
-	command.MarkFlagsMutuallyExclusive("features", "rules")
+	command.Flags().StringVar(&save, "save", "", "also write each scenario's timeline into this `folder`, for run --timeline")
+	command.MarkFlagsMutuallyExclusive("features", "rules", "save")
 	addSelectionFlags(command, &selection)
 	return command
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/throughline/throughline/scenarios"
 	"github.com/throughline/throughline/scenarios/catalog"
 	"github.com/throughline/throughline/scenarios/manifests"
-	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 type runFlags struct {
@@ -42,7 +41,7 @@ func runCommand() *cobra.Command {
 	flags.BoolVar(&f.EveryGap, "every-gap", false, "on sim, run each scenario again for each write of the target, which dies there or sees it fail")
 	flags.Uint64Var(&f.Seed, "seed", 1, "the seed, `N`, of source ports and probe timing, and on sim of the order of events")
 	flags.IntVar(&f.Parallel, "parallel", 0, "run `N` scenarios at once (default: what suits the tier and the machine)")
-	flags.StringVar(&f.timeline, "timeline", "", "run the timeline in this `file`, in place of the catalog")
+	flags.StringVar(&f.timeline, "timeline", "", "run the timeline at this `path`, or each one in that folder, in place of the catalog")
 	flags.StringVar(&f.manifests, "manifests", "", "test the Services at this `path` (a file, a folder, or - for stdin), in place of the catalog")
 	flags.StringVar(&f.BaselinePath, "baseline", "", "fail only on regressions from this `report`")
 	flags.StringVar(&f.Out, "out", "out", "write the report into this `folder`")
@@ -101,15 +100,7 @@ func builtin() ([]engine.Case, error) { return engine.Cases(catalog.All()) }
 func (f *runFlags) cases(command *cobra.Command) ([]engine.Case, error) {
 	switch {
 	case f.timeline != "":
-		file, err := engine.FindTimeline(f.timeline)
-		if err != nil {
-			return nil, err
-		}
-		t, err := timeline.Load(file)
-		if err != nil {
-			return nil, err
-		}
-		return engine.Cases([]*scenarios.Scenario{scenarios.FromTimeline(t)})
+		return loadTimelines(f.timeline)
 	case f.manifests == "":
 		return builtin()
 	}

@@ -83,7 +83,7 @@ func (e *Engine) Unsupported(t *timeline.Timeline) string {
 func (e *Engine) job(plan *targets.Plan, t *timeline.Timeline, seed uint64) (*runner.Job, error) {
 	job, err := plan.Job(t, seed)
 	if err == nil {
-		job.RealAPI = e.options.API == realAPI
+		job.RealAPI, job.Bystanders = e.options.API == realAPI, true
 	}
 	return job, err
 }

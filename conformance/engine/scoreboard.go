@@ -39,6 +39,14 @@ var trials = map[string]func(reports.Result) bool{
 	"weights-":               named("weights", "invalid-share"),
 	"gateway-starts-":        named("routes-late"),
 	"grants-":                named("grant"),
+	"connection-end-":        named("connection/endings"),
+	"stray-":                 named("connection/strays"),
+	"idle-":                  named("connection/idle"),
+	"shares-":                named("even-shares"),
+	"proxied-":               named("ip-mode-proxy"),
+	"proxy-reports-":         needing(timeline.FeatureProxyHealth),
+	"rules-come-":            named("-flushed", "node/reboot"),
+	"nothing-leaks":          named("no-leaks"),
 	"denial-":                named("denial"),
 }
 

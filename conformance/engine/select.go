@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/onsi/ginkgo/v2/types"
+
+	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 // Selection narrows a run. Its zero value selects everything.
@@ -52,7 +54,8 @@ func (c Case) Labels() []string {
 	return slices.Compact(labels)
 }
 
-// Choose applies the selection. Shards deal out what the filters leave, by its estimated cost.
+// Choose applies the selection. A long case must be asked for, by that label or by its whole name.
+// Shards deal out what the filters leave, by its estimated cost.
 func (s Selection) Choose(cases []Case) (Chosen, error) {
 	chosen := Chosen{Selection: s}
 	focus, err := regexp.Compile(s.Focus)
@@ -68,7 +71,11 @@ func (s Selection) Choose(cases []Case) (Chosen, error) {
 		return chosen, err
 	}
 	cases = slices.SortedFunc(slices.Values(cases), func(a, b Case) int { return strings.Compare(a.Name, b.Name) })
-	matches := func(c Case) bool { return focus.MatchString(c.Name) && (s.Label == "" || labelled(c.Labels())) }
+	matches := func(c Case) bool {
+		labels := c.Labels()
+		wanted := !slices.Contains(labels, timeline.Long) || strings.Contains(s.Label, timeline.Long) || s.Focus == "^"+regexp.QuoteMeta(c.Name)+"$" || len(cases) == 1
+		return wanted && focus.MatchString(c.Name) && (s.Label == "" || labelled(labels))
+	}
 	if s.Shard != "" {
 		dealt := deal(slices.DeleteFunc(slices.Clone(cases), func(c Case) bool { return !matches(c) }), shards)
 		chosen.Deal, matches = digest(dealt), func(c Case) bool { return dealt[c.Name] == shard }

@@ -3,6 +3,7 @@ package history
 import (
 	"net/netip"
 	"sort"
+	"time"
 
 	"github.com/throughline/throughline/scenarios/timeline"
 )
@@ -12,10 +13,13 @@ type Flow struct {
 	timeline.Flow
 	Client netip.Addr     `json:"client"`
 	Addr   netip.AddrPort `json:"addr"`
-	// Canary marks the runner's own flows, which only Canary records judge.
-	Canary bool `json:"canary,omitempty"`
-	Start  Time `json:"start"`
-	End    Time `json:"end"`
+	// Canary marks the runner's own flows. Those that are also a Bystander go to no Service, and must never fail.
+	Canary    bool `json:"canary,omitempty"`
+	Bystander bool `json:"bystander,omitempty"`
+	// Silences are the spans for which the timeline paused the flow.
+	Silences []Pause `json:"silences,omitempty"`
+	Start    Time    `json:"start"`
+	End      Time    `json:"end"`
 	// Marks are in order of time. A probe's index is its sequence number.
 	Marks  []Mark  `json:"marks,omitempty"`
 	Probes []Probe `json:"probes"`
@@ -61,6 +65,8 @@ type Probe struct {
 	Size       int     `json:"size"`
 	// Fresh means that the probe opened its socket.
 	Fresh bool `json:"fresh,omitempty"`
+	// Silence is how long the flow had sent nothing, for the first probe after a pause.
+	Silence time.Duration `json:"silence,omitempty"`
 	// Arrivals are the backends' own records of the probe. More than one is a duplicate.
 	Arrivals []Arrival `json:"arrivals,omitempty"`
 
@@ -77,6 +83,10 @@ type Probe struct {
 	Retransmitted bool `json:"retransmitted,omitempty"`
 	// Corrupt means that the request or the answer arrived with other bytes than were sent.
 	Corrupt bool `json:"corrupt,omitempty"`
+	// AnsweredTwice means that a second copy of the answer arrived.
+	AnsweredTwice bool `json:"answeredTwice,omitempty"`
+	// Unclosed means that the answer came, but that the end of the connection has not reached the other side.
+	Unclosed bool `json:"unclosed,omitempty"`
 	// AnswerFrom is set if the answer came from another address than the request went to.
 	AnswerFrom netip.AddrPort `json:"answerFrom,omitzero"`
 	// Status is the HTTP status of a health check, or of the answer to a request.

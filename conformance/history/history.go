@@ -45,6 +45,7 @@ type History struct {
 	Flows       []Flow       `json:"flows"`
 	Canaries    []Canary     `json:"canaries,omitempty"`
 	Inspections []Inspection `json:"inspections,omitempty"`
+	Censuses    []Census     `json:"censuses,omitempty"`
 	Cloud       *Cloud       `json:"cloud,omitempty"`
 	// PendingPods are those whose network plugins had not succeeded by the deadline.
 	PendingPods []PendingPod `json:"pendingPods,omitempty"`
@@ -128,6 +129,9 @@ const (
 	Stopped      FaultKind = "stopped"
 	Disconnected FaultKind = "deaf"
 	Partitioned  FaultKind = "partitioned"
+	// Wiped means that a node has lost its rules, and Congested that it has no room for a new conntrack entry.
+	Wiped     FaultKind = "wiped"
+	Congested FaultKind = "congested"
 	// Closed and Dead are faults of pods: it refuses traffic, or nobody has its address.
 	Closed FaultKind = "closed"
 	Dead   FaultKind = "dead"
@@ -173,6 +177,14 @@ type Inspection struct {
 	Output string `json:"output"`
 	// Error is set if the hook failed.
 	Error string `json:"error,omitempty"`
+}
+
+// Census is the last count that one Census action made.
+type Census struct {
+	timeline.Census
+	At Time `json:"at"`
+	// Counts is by the kind of thing, such as "netfilter chains".
+	Counts map[string]int `json:"counts"`
 }
 
 // Violation is one broken promise.

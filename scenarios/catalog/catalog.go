@@ -10,8 +10,10 @@ import (
 
 	// Each group registers its scenarios.
 	_ "github.com/throughline/throughline/scenarios/capacity"
+	_ "github.com/throughline/throughline/scenarios/connection"
 	_ "github.com/throughline/throughline/scenarios/gateway"
 	_ "github.com/throughline/throughline/scenarios/members"
+	_ "github.com/throughline/throughline/scenarios/node"
 	_ "github.com/throughline/throughline/scenarios/packet"
 	_ "github.com/throughline/throughline/scenarios/policy"
 	_ "github.com/throughline/throughline/scenarios/protocol"

@@ -11,7 +11,7 @@ import (
 )
 
 func TestTheCatalogIsSoundAndUsesEveryFeature(t *testing.T) {
-	groups := []string{"protocol", "upgrade", "restart", "service", "udp", "slices", "packet", "capacity", "subset", "gateway", "members", "policy"}
+	groups := []string{"protocol", "upgrade", "restart", "service", "udp", "slices", "packet", "capacity", "subset", "gateway", "members", "policy", "connection", "node"}
 	unused, names := timeline.Features(), map[string]bool{}
 	for _, scenario := range catalog.All() {
 		line, err := scenario.Timeline()

@@ -7,7 +7,7 @@ import (
 
 func init() {
 	kit.Lasting("packet/size-sweep",
-		"Payloads of every size up to a full packet, and long TCP messages, arrive unchanged.",
+		"Payloads of many sizes up to a full packet, and long TCP messages, arrive unchanged.",
 		func(s *kit.Script) {
 			a, b := s.Node("a"), s.Node("b")
 			app := s.App(s.Pods("app", 3), kit.NodePort)

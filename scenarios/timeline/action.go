@@ -27,6 +27,9 @@ type Action struct {
 
 	StartFlows []Flow   `json:"startFlows,omitempty"`
 	StopFlows  []string `json:"stopFlows,omitempty"`
+	// PauseFlows makes flows fall silent, with their sockets open, until ResumeFlows.
+	PauseFlows  []string `json:"pauseFlows,omitempty"`
+	ResumeFlows []string `json:"resumeFlows,omitempty"`
 
 	Stop      *Stop      `json:"stop,omitempty"`
 	Start     *Start     `json:"start,omitempty"`
@@ -42,6 +45,8 @@ type Action struct {
 	Partition *Switch `json:"partition,omitempty"`
 	// Firewall makes a node drop every packet that conntrack finds invalid, as firewalld and Calico do.
 	Firewall string `json:"firewall,omitempty"`
+	// Trouble is something else that happens to a real node.
+	Trouble *Trouble `json:"trouble,omitempty"`
 	// RemoveNode destroys a node with its pods, and deletes their API objects.
 	RemoveNode string `json:"removeNode,omitempty"`
 
@@ -59,6 +64,7 @@ type Action struct {
 	// Wait lets time pass, for behaviour that depends on time.
 	Wait    Duration `json:"wait,omitempty"`
 	Inspect *Inspect `json:"inspect,omitempty"`
+	Census  *Census  `json:"census,omitempty"`
 }
 
 // ActionKind is the name in JSON of the field that an action sets. Code that must handle every
@@ -98,6 +104,10 @@ const (
 	KindFailover        ActionKind = "failover"
 	KindWait            ActionKind = "wait"
 	KindInspect         ActionKind = "inspect"
+	KindPauseFlows      ActionKind = "pauseFlows"
+	KindResumeFlows     ActionKind = "resumeFlows"
+	KindTrouble         ActionKind = "trouble"
+	KindCensus          ActionKind = "census"
 )
 
 // Kind is empty for an action that sets no field.
@@ -174,4 +184,12 @@ type Inspect struct {
 	// SameAs names an earlier inspection, whose answer this one must equal.
 	SameAs  string  `json:"sameAs,omitempty"`
 	Promise Promise `json:"promise,omitempty"`
+}
+
+// Census counts a node's rules, chains, sets, routes and BPF map entries from outside the target.
+type Census struct {
+	Name string `json:"name"`
+	Node string `json:"node"`
+	// Against names an earlier census of the node. The counts must return to that one's by the deadline.
+	Against string `json:"against,omitempty"`
 }

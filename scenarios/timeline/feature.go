@@ -1,6 +1,8 @@
 package timeline
 
 import (
+	"bytes"
+	"encoding/json"
 	"maps"
 	"slices"
 )
@@ -50,6 +52,7 @@ const (
 	FeaturePolicyPodBlocks     Feature = "policy-pod-blocks"
 	FeaturePolicyRevoke        Feature = "policy-revoke"
 	FeatureProtocolDowngrade   Feature = "protocol-downgrade"
+	FeatureProxyHealth         Feature = "proxy-health"
 	FeatureRangesByFamily      Feature = "ranges-by-family"
 	FeatureReject              Feature = "reject"
 	FeatureSCTP                Feature = "sctp"
@@ -107,6 +110,7 @@ var features = map[Feature]featureInfo{
 	FeaturePolicyPodBlocks:     {about: "A policy's ipBlock also matches the addresses of pods and nodes.", optional: true},
 	FeaturePolicyRevoke:        {about: "A policy that comes to forbid an open flow ends it.", optional: true},
 	FeatureProtocolDowngrade:   {about: "A Service made on the newer build keeps working after a downgrade.", optional: true},
+	FeatureProxyHealth:         {about: "The proxy answers /healthz on port 10256, with 503 once its node is about to be deleted.", optional: true},
 	FeatureRangesByFamily:      {about: "A family for which a Service lists no source range is open to all.", optional: true},
 	FeatureReject:              {about: "A Service with no backend refuses connections instead of dropping them.", optional: true},
 	FeatureSCTP:                {about: "SCTP.", optional: true},
@@ -169,6 +173,7 @@ func (n needs) action(a Action) {
 	n.when(a.Inspect != nil, FeatureInspect)
 	n.when(a.Firewall != "", FeatureFirewall)
 	n.ofGatewayObject(a.Apply)
+	n.ofAppliedService(a.Apply)
 	if p := a.AddPod; p != nil {
 		n.when(p.HostNetwork, FeatureHostNetwork)
 		n.when(len(p.HostPorts) > 0, FeatureHostPort)
@@ -198,11 +203,29 @@ func (n needs) flow(f Flow) {
 	n.when(f.To.Via == Gateway && f.To.Protocol == TCP && f.HTTP == nil && f.ServerName == "", FeatureGatewayTCP)
 	n.when(f.To.Via == Gateway && f.To.Protocol == UDP, FeatureGatewayUDP)
 	n.when(f.To.Via == ExternalIP, FeatureExternalIPs)
-	n.when(f.To.Via == HealthCheck, FeatureHealthCheck)
+	n.when(f.To.Via == HealthCheck && f.To.Service != "", FeatureHealthCheck)
+	n.when(f.To.Via == HealthCheck && f.To.Service == "", FeatureProxyHealth)
 	n.when(f.To.Address == Loopback, FeatureNodePortLoopback)
 	n.when((f.To.Via == NodePort || f.To.Via == OnHost) && f.To.Address == Secondary, FeatureNodePortSecondary)
 	n.when(f.Options, FeatureIPOptions)
 	n.when(f.Reordered, FeatureFragmentOrder)
 	n.when(f.To.Protocol == UDP && len(f.Sizes) > 0 && slices.Max(f.Sizes) > unfragmented, FeatureFragments)
 	n.when(n.backends[[2]string{f.To.Service, f.From}], FeatureHairpin)
+}
+
+func (n needs) ofAppliedService(object json.RawMessage) {
+	var s struct {
+		Kind string
+		Spec struct {
+			SessionAffinity, InternalTrafficPolicy, ExternalTrafficPolicy string
+			LoadBalancerSourceRanges                                      []string
+		}
+	}
+	if !bytes.Contains(object, []byte(`"Service"`)) || json.Unmarshal(object, &s) != nil || s.Kind != "Service" {
+		return
+	}
+	n.when(s.Spec.SessionAffinity == "ClientIP", FeatureAffinity)
+	n.when(s.Spec.InternalTrafficPolicy == "Local", FeatureInternalPolicy)
+	n.when(s.Spec.ExternalTrafficPolicy == "Local", FeatureExternalPolicy)
+	n.when(len(s.Spec.LoadBalancerSourceRanges) > 0, FeatureSourceRanges)
 }

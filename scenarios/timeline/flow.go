@@ -1,6 +1,10 @@
 package timeline
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
 
 // Flow is a stream of numbered probes from one host to one address.
 type Flow struct {
@@ -17,7 +21,7 @@ type Flow struct {
 	NoChecksum bool `json:"noChecksum,omitempty"`
 	// Options adds IPv4 options, or IPv6 hop-by-hop and destination options.
 	Options bool `json:"options,omitempty"`
-	// Reordered sends each fragmented datagram's first fragment last.
+	// Reordered sends the fragments of each datagram in another order.
 	Reordered bool `json:"reordered,omitempty"`
 	// HalfClose ends each new TCP connection's sending side after its probe. The backend answers only once it has seen that.
 	HalfClose bool `json:"halfClose,omitempty"`
@@ -25,7 +29,37 @@ type Flow struct {
 	HTTP *Request `json:"http,omitempty"`
 	// ServerName makes each connection speak TLS, to a Gateway's HTTPS listener or, without HTTP, to its TLS listener.
 	ServerName string `json:"serverName,omitempty"`
+	// Ending says how each new TCP connection ends after its answer. The probe is done only once the other end has seen that.
+	Ending Ending `json:"ending,omitempty"`
+	// ServerFirst makes the backend speak first when the flow resumes after a pause.
+	ServerFirst bool `json:"serverFirst,omitempty"`
+	// Bulk is how many bytes a held TCP connection transfers in each direction when it opens.
+	Bulk int `json:"bulk,omitempty"`
+	// Strays makes both ends of a held TCP connection also send repeated, late and out-of-window segments.
+	Strays bool `json:"strays,omitempty"`
+	// Sample is how many probes are sent in each new state, where a few are not enough.
+	Sample int `json:"sample,omitempty"`
 }
+
+// Ending is a way in which a TCP connection ends.
+type Ending string
+
+// The endings. After a half-close, the client still sends, and the backend must receive that.
+const (
+	ClientCloses     Ending = "client-closes"
+	ClientResets     Ending = "client-resets"
+	ServerCloses     Ending = "server-closes"
+	ServerResets     Ending = "server-resets"
+	ServerHalfCloses Ending = "server-half-closes"
+)
+
+// Endings lists them all.
+func Endings() []Ending {
+	return []Ending{ClientCloses, ClientResets, ServerCloses, ServerResets, ServerHalfCloses}
+}
+
+// UDPSilence is the longest pause after which a UDP flow is still owed its backend. Linux's conntrack forgets one after 30 seconds.
+const UDPSilence = 25 * time.Second
 
 // The bounds of a probe's payload, in bytes.
 const (
@@ -55,7 +89,7 @@ const (
 // Destination is an address and port, named by what it belongs to.
 type Destination struct {
 	Via Exposure `json:"via"`
-	// Service is empty for a host port, and for a Pod that is reached directly.
+	// Service is empty for a host port, for a Pod that is reached directly, and for the health check of the proxy itself.
 	Service string `json:"service,omitempty"`
 	Pod     string `json:"pod,omitempty"`
 	// Node and Address pick the address of a node port, a health check or a host port.
@@ -73,7 +107,7 @@ type Destination struct {
 func (d Destination) String() string {
 	text := fmt.Sprintf("%s:%d/%s", d.Service+d.Pod, d.Port, d.Protocol)
 	if d.Via == HealthCheck {
-		text = d.Service
+		text = cmp.Or(d.Service, "proxy")
 	}
 	if d.Family == IPv6 {
 		text += "6"

@@ -60,6 +60,8 @@ const (
 	Primary   NodeAddress = "primary"
 	Secondary NodeAddress = "secondary"
 	Loopback  NodeAddress = "loopback"
+	// Next is the secondary address, as the one that the Node object lists after the trouble [NewAddress]. Until then it need not answer.
+	Next NodeAddress = "next"
 )
 
 // Exposure is a way to reach backends. The first three are also the types of a Service.
@@ -78,6 +80,8 @@ const (
 	Gateway Exposure = "Gateway"
 	// Direct is a pod's own address.
 	Direct Exposure = "Pod"
+	// ExternalName is only a type of Service, which has no address.
+	ExternalName Exposure = "ExternalName"
 )
 
 // Service is a Kubernetes Service without a selector. Its addresses and node
@@ -92,6 +96,13 @@ type Service struct {
 	// AddressOf names a deleted Service, whose addresses this one takes.
 	AddressOf  string `json:"addressOf,omitempty"`
 	ExternalIP bool   `json:"externalIP,omitempty"`
+	// SharesWith names another Service, whose external IPs and load balancer addresses this one has too.
+	SharesWith string `json:"sharesWith,omitempty"`
+	// ProxyMode gives its load balancer the ipMode Proxy, and NoNodePorts turns allocateLoadBalancerNodePorts off.
+	ProxyMode   bool `json:"proxyMode,omitempty"`
+	NoNodePorts bool `json:"noNodePorts,omitempty"`
+	// PublishNotReady is publishNotReadyAddresses. What proxies follow are the conditions of its endpoints.
+	PublishNotReady bool `json:"publishNotReady,omitempty"`
 	// Internal asks a cloud for an internal load balancer.
 	Internal bool `json:"internal,omitempty"`
 	// SourceRanges names the hosts that may use the load balancer's address. Empty allows all.
@@ -110,10 +121,11 @@ type Service struct {
 // Distribution is a value of trafficDistribution.
 type Distribution string
 
-// The distributions. SameZone has the older of its two names, which every release takes.
+// The distributions. SameZone has the older of its two names, which every release takes, and PreferSameZone the newer.
 const (
-	SameZone Distribution = "PreferClose"
-	SameNode Distribution = "PreferSameNode"
+	SameZone       Distribution = "PreferClose"
+	PreferSameZone Distribution = "PreferSameZone"
+	SameNode       Distribution = "PreferSameNode"
 )
 
 // Port is a port of a Service or of a slice. The two are paired by name and protocol.
@@ -121,6 +133,8 @@ type Port struct {
 	Name     string   `json:"name,omitempty"`
 	Protocol Protocol `json:"protocol"`
 	Port     uint16   `json:"port"`
+	// NodePort chooses that of a Service's port. Zero leaves it to the testbed.
+	NodePort uint16 `json:"nodePort,omitempty"`
 }
 
 // Slice is an EndpointSlice.
@@ -155,4 +169,7 @@ const (
 	Stopping State = "stopping"
 	// Unstated leaves the conditions out, which Kubernetes reads as ready.
 	Unstated State = "unstated"
+	// Published and PublishedStopping are Unready and Stopping under publishNotReadyAddresses: ready, but not serving.
+	Published         State = "published"
+	PublishedStopping State = "published-stopping"
 )

@@ -20,6 +20,9 @@ const (
 // NativeOnly labels a timeline that tests Throughline's own custom resources or strategies. It runs for no other implementation.
 const NativeOnly = "native-only"
 
+// Long labels a timeline that takes minutes or hours. It runs only if a label filter names that.
+const Long = "long"
+
 // Roles lists every role.
 func Roles() []Role { return []Role{ProxyRole, PolicyRole, GatewayRole, MembersRole, SubsetRole} }
 

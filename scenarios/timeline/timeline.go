@@ -84,6 +84,9 @@ func Load(path string) (*Timeline, error) {
 	return &t, nil
 }
 
+// Save writes the timeline as [Load] reads it.
+func (t *Timeline) Save(path string) error { return files.WriteJSON(path, t) }
+
 // Actions yields the setup's actions, then every step's.
 func (t *Timeline) Actions() iter.Seq[Action] {
 	return func(yield func(Action) bool) {

@@ -3,6 +3,7 @@ package timeline
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -31,7 +32,7 @@ func (t *Timeline) Validate() error {
 	v := validator{
 		hosts: map[string]*hostState{}, services: map[string]*serviceState{},
 		slices: map[string]Family{}, holders: map[string]string{}, flows: map[string]*flowState{}, inspections: map[string]bool{},
-		gateways: map[string][]string{},
+		gateways: map[string][]string{}, censuses: map[string]string{},
 	}
 	if err := v.head(t); err != nil {
 		return err
@@ -55,6 +56,11 @@ func (t *Timeline) Validate() error {
 	}
 	if len(v.flows) == 0 {
 		return errors.New("no traffic: a scenario must start at least one flow")
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.flows)) {
+		if v.flows[name].paused {
+			return fmt.Errorf("the flow %s ends paused, so what became of it would never be judged", name)
+		}
 	}
 	for _, name := range t.Processes() {
 		if n := v.hosts[name]; !n.gone && (n.stopped || n.outage || len(n.held) > 0) {
@@ -80,6 +86,8 @@ type validator struct {
 	slices      map[string]Family
 	flows       map[string]*flowState
 	inspections map[string]bool
+	// censuses has the node of each.
+	censuses map[string]string
 	// holders names the Service that has each address now, by the Service that had it first.
 	holders map[string]string
 	// gateways has the addresses that each has asked for.
@@ -107,9 +115,10 @@ type hostState struct {
 	// For pods: the object is deleted; the address has gone to another pod.
 	deleted, reused bool
 	// For nodes.
-	stopped, outage, partitioned bool
-	pods                         int
-	held                         map[string][]string
+	stopped, outage, partitioned, firewall bool
+	troubles                               map[TroubleKind]bool
+	pods                                   int
+	held                                   map[string][]string
 }
 
 type serviceState struct {
@@ -121,7 +130,7 @@ type serviceState struct {
 
 type flowState struct {
 	Flow
-	stopped bool
+	stopped, paused bool
 }
 
 func (v *validator) head(t *Timeline) error {
@@ -232,8 +241,17 @@ func (v *validator) action(a Action) error {
 	case KindStop, KindStart, KindInterrupt, KindHoldEvents, KindReleaseEvents, KindRelist, KindOutage, KindPartition, KindRemoveNode, KindInspect:
 		return v.nodeAction(a)
 	case KindFirewall:
-		_, err := v.host(a.Firewall, nodeHost)
+		n, err := v.host(a.Firewall, nodeHost)
+		if err == nil {
+			n.firewall = true
+		}
 		return err
+	case KindPauseFlows, KindResumeFlows:
+		return v.pauseFlows(a)
+	case KindTrouble:
+		return v.trouble(*a.Trouble)
+	case KindCensus:
+		return v.census(*a.Census)
 	case KindLabelNode:
 		return first(v.joinedNode(a.LabelNode.Node), checkLabels(a.LabelNode.Labels))
 	case KindPutNode, KindCloudFaults, KindStopController, KindStartController, KindFailover:

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,12 +19,46 @@ func (v *validator) changeFlows(a Action) error {
 	}
 	for _, name := range a.StopFlows {
 		f := v.flows[name]
-		if f == nil || f.stopped {
+		if f == nil || f.stopped || f.paused {
 			return fmt.Errorf("there is no running flow named %q", name)
 		}
 		f.stopped = true
 	}
 	return nil
+}
+
+func (v *validator) pauseFlows(a Action) error {
+	for _, name := range slices.Concat(a.PauseFlows, a.ResumeFlows) {
+		f := v.flows[name]
+		if f == nil || f.stopped {
+			return fmt.Errorf("there is no running flow named %q", name)
+		}
+		if err := flip(&f.paused, a.PauseFlows != nil, "the flow "+name, "paused", "sending"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// These bound a flow's Bulk and Sample.
+const maxBulk, maxSample = 256 << 20, 10000
+
+// checkLife checks what a flow does beyond sending probes.
+func (f Flow) checkLife(from hostKind) error {
+	plainTCP := f.To.Protocol == TCP && f.To.Via != Gateway && f.To.Via != HealthCheck && !f.HalfClose
+	switch {
+	case f.Ending != "" && (!plainTCP || f.Mode != New || f.SourcePort != 0):
+		return errors.New("an ending is for new TCP connections from free ports, which go through no Gateway")
+	case (f.Bulk != 0 || f.Strays) && (!plainTCP || f.Mode != Held):
+		return errors.New("bulk transfers and stray segments are for held TCP connections, which go through no Gateway")
+	case f.Strays && from == nodeHost:
+		return errors.New("stray segments are sent from pods and outside hosts")
+	case f.ServerFirst && (f.Fresh() || !f.Answered() || f.To.Protocol == SCTP || f.To.Via == Gateway):
+		return errors.New("a backend speaks first only to a TCP or UDP socket that is kept and reads, and through no Gateway")
+	case f.Bulk < 0 || f.Bulk > maxBulk || f.Sample < 0 || f.Sample > maxSample:
+		return fmt.Errorf("a bulk transfer has up to %d bytes, and a sample up to %d probes", maxBulk, maxSample)
+	}
+	return oneOf("ending", cmp.Or(f.Ending, ClientCloses), Endings()...)
 }
 
 func (v *validator) flow(f Flow) error {
@@ -65,7 +100,7 @@ func (v *validator) flow(f Flow) error {
 			return fmt.Errorf("a size of %d is not between %d and %d", size, MinSize, MaxSize)
 		}
 	}
-	return v.routed(f)
+	return first(f.checkLife(from.kind), v.routed(f))
 }
 
 func (v *validator) destination(d Destination) error {
@@ -86,7 +121,7 @@ func (v *validator) destination(d Destination) error {
 		return err
 	case d.Address == Loopback && d.Family == IPv6:
 		return errors.New("ports are not published on the IPv6 loopback address")
-	case d.Via == OnHost || d.Via == Direct || d.Via == Gateway || state == nil && v.applies:
+	case d.Via == OnHost || d.Via == Direct || d.Via == Gateway || d.Via == HealthCheck && d.Service == "" || state == nil && v.applies:
 		return nil
 	case state == nil:
 		return fmt.Errorf("there is no Service named %q", d.Service)
@@ -94,7 +129,7 @@ func (v *validator) destination(d Destination) error {
 	switch s := state.last; {
 	case !slices.Contains(s.Families, d.Family):
 		return fmt.Errorf("the Service %s has no %s address", s.Name, d.Family)
-	case d.Via == NodePort && (s.Type == ClusterIP || !slices.ContainsFunc(s.Ports, func(p Port) bool { return p.Port == d.Port })):
+	case d.Via == NodePort && (s.Type == ClusterIP || s.Type == ExternalName || s.NoNodePorts || !slices.ContainsFunc(s.Ports, func(p Port) bool { return p.Port == d.Port })):
 		return fmt.Errorf("the Service %s has no node port for port %d", s.Name, d.Port)
 	case d.Via == LoadBalancer && s.Type != LoadBalancer:
 		return fmt.Errorf("the Service %s is not a LoadBalancer", s.Name)

@@ -15,6 +15,9 @@ import (
 // The narrowest link that IPv6 allows, and the width of every other.
 const minMTU, maxMTU = 1280, 1500
 
+// The range of node ports that Kubernetes has by default.
+const firstNodePort, lastNodePort = 30000, 32767
+
 // maxEndpoints is Kubernetes' limit for one slice.
 const maxEndpoints = 1000
 
@@ -80,9 +83,9 @@ func (v *validator) destroy(host string) error {
 }
 
 func (v *validator) putService(s Service) error {
-	err := first(checkName("Service", s.Name), checkName("namespace", cmp.Or(s.Namespace, Namespace)), oneOf("type", s.Type, ClusterIP, NodePort, LoadBalancer),
+	err := first(checkName("Service", s.Name), checkName("namespace", cmp.Or(s.Namespace, Namespace)), oneOf("type", s.Type, ClusterIP, NodePort, LoadBalancer, ExternalName),
 		checkPorts(s.Ports), checkServicePorts(s.Ports), checkLabels(s.Labels),
-		oneOf("traffic distribution", cmp.Or(s.Distribution, SameZone), SameZone, SameNode), oneOf("family", cmp.Or(s.RangeFamily, IPv4), IPv4, IPv6))
+		oneOf("traffic distribution", cmp.Or(s.Distribution, SameZone), SameZone, PreferSameZone, SameNode), oneOf("family", cmp.Or(s.RangeFamily, IPv4), IPv4, IPv6))
 	if err != nil {
 		return err
 	}
@@ -107,6 +110,12 @@ func (v *validator) putService(s Service) error {
 		return errors.New("an external traffic policy needs a node port, a load balancer or an external IP")
 	case len(s.SourceRanges) > 0 && s.Type != LoadBalancer:
 		return errors.New("source ranges need the type LoadBalancer")
+	case (s.ProxyMode || s.NoNodePorts) && s.Type != LoadBalancer:
+		return errors.New("only the type LoadBalancer has an ipMode, or can do without node ports")
+	case s.Type == ExternalName && (s.ExternalIP || s.ExternalLocal):
+		return errors.New("the type ExternalName has no external IP and no traffic policy")
+	case s.SharesWith != "" && (v.services[s.SharesWith] == nil || s.SharesWith == s.Name):
+		return fmt.Errorf("there is no other Service named %q to share addresses with", s.SharesWith)
 	case s.AddressOf != "" && old == nil && (donor == nil || !donor.deleted):
 		return fmt.Errorf("it can only take the address of a deleted Service, which %q is not", s.AddressOf)
 	}
@@ -157,7 +166,7 @@ func (v *validator) putSlice(s Slice) error {
 		if h := v.hosts[e.Pod]; h == nil || h.kind != podHost {
 			return fmt.Errorf("there is no pod named %q", e.Pod)
 		}
-		if err := oneOf("state", e.State, Ready, Unready, Terminating, Stopping, Unstated); err != nil {
+		if err := oneOf("state", e.State, Ready, Unready, Terminating, Stopping, Unstated, Published, PublishedStopping); err != nil {
 			return err
 		}
 	}
@@ -212,6 +221,9 @@ func checkPorts(ports []Port) error {
 // checkServicePorts applies the rules that a slice's ports are free of.
 func checkServicePorts(ports []Port) error {
 	for i, p := range ports {
+		if p.NodePort != 0 && (p.NodePort < firstNodePort || p.NodePort > lastNodePort) {
+			return fmt.Errorf("the node port %d is not between %d and %d", p.NodePort, firstNodePort, lastNodePort)
+		}
 		if p.Name == "" && len(ports) > 1 {
 			return errors.New("each of several ports needs a name")
 		}
@@ -239,5 +251,5 @@ func checkPort(protocol Protocol, port uint16) error {
 }
 
 func checkAddress(a NodeAddress) error {
-	return oneOf("node address", cmp.Or(a, Primary), Primary, Secondary, Loopback)
+	return oneOf("node address", cmp.Or(a, Primary), Primary, Secondary, Loopback, Next)
 }

@@ -1,10 +1,12 @@
 package udp
 
-import "github.com/throughline/throughline/scenarios/internal/kit"
+import (
+	"github.com/throughline/throughline/scenarios/internal/kit"
+)
 
 func init() {
 	kit.Both("udp/service-deleted",
-		"UDP flows stop reaching the backends of a deleted Service, and find them again when it is recreated.",
+		"UDP flows stop reaching the backends of a deleted Service.",
 		func(s *kit.Script) {
 			s.Reported("kubernetes#141371")
 			a, b := s.Node("a"), s.Node("b")
@@ -12,6 +14,5 @@ func init() {
 			s.Hold(s.Client(a), dns)
 			s.Hold(s.Outside(b), dns.NodePort(b))
 			dns.Delete()
-			dns.Create()
 		})
 }

@@ -10,7 +10,7 @@ import (
 
 // Firewall gives the host the rule "ct state invalid drop" for all that it receives, forwards and sends.
 func (h *Host) Firewall() error {
-	conn, err := nftables.New(nftables.WithNetNSFd(int(h.ns)))
+	conn, err := h.netfilter()
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package checks_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/throughline/throughline/conformance/internal/checks"
@@ -19,8 +20,20 @@ func TestAnAddressThatChangesHandsBehindTheBalancerIsNotJudged(t *testing.T) {
 	}
 }
 
-func TestPolicyBesideAGatewayIsNotJudged(t *testing.T) {
-	if checks.Unsupported(&timeline.Timeline{Controllers: []timeline.Controller{timeline.GatewayController, timeline.PolicyController}}) == "" {
-		t.Error("a denied request would be taken for an outage")
+func TestWhatNoRuleReadsIsNotJudged(t *testing.T) {
+	const service = `"apiVersion": "v1", "kind": "Service", `
+	for fields, want := range map[string]string{
+		service + `"spec": {"selector": {"a": "b"}, "trafficDistribution": "PreferClose"}`:                       "",
+		`"apiVersion": "v1", "kind": "ConfigMap"`:                                                                "",
+		service + `"spec": {"weightedEndpoints": true}`:                                                          "spec.weightedEndpoints",
+		service + `"metadata": {"annotations": {"service.cilium.io/affinity": "local"}}`:                         "service.cilium.io/affinity",
+		`"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy"`:                                          "NetworkPolicy",
+		`"apiVersion": "cilium.io/v2", "kind": "CiliumLocalRedirectPolicy"`:                                      "CiliumLocalRedirectPolicy",
+		`"apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "endpoints": [{"addresses": ["a", "b"]}]`: "second address",
+	} {
+		got := checks.Unsupported(&timeline.Timeline{Setup: []timeline.Action{{Apply: []byte("{" + fields + "}")}}})
+		if (got == "") != (want == "") || !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q", fields, got, want)
+		}
 	}
 }

@@ -68,7 +68,7 @@ func (h *Host) MAC() net.HardwareAddr { return h.Namespace.MAC }
 
 // Listen answers probes on the ports, in the pod's name.
 func (h *Host) Listen(pod string, ports []timeline.Port) (*traffic.Backend, error) {
-	return h.network.Probes.Engine.Serve(h.sockets, pod, h.Addrs(), ports)
+	return h.network.Probes.Engine.Serve(h.sockets.Via(h.Namespace.NextHop), pod, h.Addrs(), ports)
 }
 
 // Remove closes the sockets that are left, and destroys the namespace.

@@ -23,7 +23,7 @@ func NewListeners(t *timeline.Timeline) Listeners { return Listeners{t, mentione
 func (l Listeners) Of(pod timeline.Pod) []timeline.Port {
 	switch {
 	case strings.HasPrefix(pod.Name, timeline.ReservedPrefix):
-		return runner.CanaryPorts()
+		return append(runner.CanaryPorts(), runner.BystanderPorts()...)
 	case pod.HostNetwork:
 		return slices.DeleteFunc(listedPorts(l.t, pod.Name), func(p timeline.Port) bool {
 			return !slices.Contains(l.all, timeline.Port{Protocol: p.Protocol, Port: p.Port})

@@ -80,7 +80,7 @@ func (b *Book) NodeAddr(node string, which timeline.NodeAddress, family timeline
 	switch which {
 	case timeline.Loopback:
 		return [...]netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}[FamilyIndex(family)]
-	case timeline.Secondary:
+	case timeline.Secondary, timeline.Next:
 		return b.hosts[node].Secondary[FamilyIndex(family)]
 	default:
 		return b.hosts[node].Addrs[FamilyIndex(family)]
@@ -205,8 +205,8 @@ func conditions(state timeline.State) discoveryv1.EndpointConditions {
 		return discoveryv1.EndpointConditions{}
 	}
 	return discoveryv1.EndpointConditions{
-		Ready:       new(state == timeline.Ready),
+		Ready:       new(state == timeline.Ready || state == timeline.Published || state == timeline.PublishedStopping),
 		Serving:     new(state == timeline.Ready || state == timeline.Terminating),
-		Terminating: new(state == timeline.Terminating || state == timeline.Stopping),
+		Terminating: new(state == timeline.Terminating || state == timeline.Stopping || state == timeline.PublishedStopping),
 	}
 }

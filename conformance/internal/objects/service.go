@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"regexp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,11 +22,16 @@ const (
 	healthPort    = 0
 )
 
+// proxyHealthPort is where kube-proxy, and what replaces it, reports its own health.
+const proxyHealthPort = 10256
+
 // allocation is what a Service's name stands for, also while the Service does not exist.
 type allocation struct {
 	number int
-	// applied has the cluster IPs of a Service that the API allocated.
-	applied []netip.Addr
+	// applied is a Service as the API stored it, with what that allocated.
+	applied *corev1.Service
+	// shares is the allocation whose addresses it has beside its own cluster IPs, or nil.
+	shares *allocation
 	// nodePorts is by the Service's port. Protocols share one, so that they can be confused.
 	nodePorts map[uint16]uint16
 	labels    map[string]string
@@ -34,9 +41,9 @@ type allocation struct {
 func (a *allocation) addr(via timeline.Exposure, family timeline.Family) netip.Addr {
 	switch via {
 	case timeline.LoadBalancer:
-		return network.LoadBalancers.Addr(FamilyIndex(family), a.number)
+		return network.LoadBalancers.Addr(FamilyIndex(family), cmp.Or(a.shares, a).number)
 	case timeline.ExternalIP:
-		return network.ExternalIPs.Addr(FamilyIndex(family), a.number)
+		return network.ExternalIPs.Addr(FamilyIndex(family), cmp.Or(a.shares, a).number)
 	default:
 		return network.ClusterIPs.Addr(FamilyIndex(family), lastClusterIP-a.number)
 	}
@@ -59,18 +66,19 @@ func (b *Book) allocate(spec timeline.Service) *allocation {
 		b.allocated++
 		a = &allocation{number: b.allocated, nodePorts: map[uint16]uint16{}}
 	}
+	for _, p := range spec.Ports {
+		if p.NodePort != 0 {
+			a.nodePorts[p.Port] = p.NodePort
+		}
+	}
+	a.shares = b.services[spec.SharesWith]
 	a.labels, a.namespace, b.services[spec.Name] = spec.Labels, cmp.Or(spec.Namespace, timeline.Namespace), a
 	return a
 }
 
-// Applied records the cluster IPs of a Service that was applied as a plain object.
+// Applied records a Service that was applied as a plain object.
 func (b *Book) Applied(s *corev1.Service) {
-	a := &allocation{applied: []netip.Addr{}, labels: s.Labels, namespace: s.Namespace}
-	for _, text := range s.Spec.ClusterIPs {
-		if addr, err := netip.ParseAddr(text); err == nil {
-			a.applied = append(a.applied, addr)
-		}
-	}
+	a := &allocation{applied: s, labels: s.Labels, namespace: s.Namespace}
 	if old := b.services[s.Name]; s.Namespace == timeline.Namespace && (old == nil || old.applied != nil) {
 		b.services[s.Name] = a
 	}
@@ -88,13 +96,21 @@ func (b *Book) Service(spec timeline.Service) *corev1.Service {
 			InternalTrafficPolicy: new(corev1.ServiceInternalTrafficPolicyCluster),
 		},
 	}
+	if spec.Type == timeline.ExternalName {
+		s.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "elsewhere.test"}
+		return s
+	}
+	if spec.NoNodePorts {
+		s.Spec.AllocateLoadBalancerNodePorts = new(false)
+	}
+	s.Spec.PublishNotReadyAddresses = spec.PublishNotReady
 	for _, family := range spec.Families {
 		b.addFamily(s, spec, a, family)
 	}
 	s.Spec.ClusterIP = s.Spec.ClusterIPs[0]
 	for _, p := range spec.Ports {
 		port := corev1.ServicePort{Name: p.Name, Protocol: corev1.Protocol(p.Protocol), Port: int32(p.Port)}
-		if spec.Type != timeline.ClusterIP {
+		if spec.Type != timeline.ClusterIP && !spec.NoNodePorts {
 			port.NodePort = int32(b.nodePort(a, p.Port))
 		}
 		s.Spec.Ports = append(s.Spec.Ports, port)
@@ -128,8 +144,12 @@ func (b *Book) addFamily(s *corev1.Service, spec timeline.Service, a *allocation
 		s.Spec.ExternalIPs = append(s.Spec.ExternalIPs, a.addr(timeline.ExternalIP, family).String())
 	}
 	if spec.Type == timeline.LoadBalancer {
+		mode := corev1.LoadBalancerIPModeVIP
+		if spec.ProxyMode {
+			mode = corev1.LoadBalancerIPModeProxy
+		}
 		s.Status.LoadBalancer.Ingress = append(s.Status.LoadBalancer.Ingress,
-			corev1.LoadBalancerIngress{IP: a.addr(timeline.LoadBalancer, family).String(), IPMode: new(corev1.LoadBalancerIPModeVIP)})
+			corev1.LoadBalancerIngress{IP: a.addr(timeline.LoadBalancer, family).String(), IPMode: &mode})
 	}
 	if cmp.Or(spec.RangeFamily, family) != family {
 		return
@@ -151,19 +171,58 @@ func (b *Book) Resolve(d timeline.Destination) (netip.AddrPort, error) {
 	case d.Via == timeline.Gateway:
 		addr, err := b.address(d.Service, d.Family)
 		return netip.AddrPortFrom(addr, d.Port), err
+	case d.Via == timeline.HealthCheck && d.Service == "":
+		return netip.AddrPortFrom(b.NodeAddr(d.Node, d.Address, d.Family), proxyHealthPort), nil
 	case a == nil:
 		return netip.AddrPort{}, fmt.Errorf("there is no Service named %q in the namespace %s", d.Service, timeline.Namespace)
 	case a.applied != nil:
-		for _, addr := range a.applied {
-			if d.Via == timeline.ClusterIP && addr.Is6() == (d.Family == timeline.IPv6) {
-				return netip.AddrPortFrom(addr, d.Port), nil
-			}
-		}
-		return netip.AddrPort{}, fmt.Errorf("the applied Service %s is reached by its cluster IPs only, which are %v", d.Service, a.applied)
+		return b.resolveApplied(a.applied, d)
 	case d.Via == timeline.NodePort:
 		return netip.AddrPortFrom(b.NodeAddr(d.Node, d.Address, d.Family), b.nodePort(a, d.Port)), nil
 	case d.Via == timeline.HealthCheck:
 		return netip.AddrPortFrom(b.NodeAddr(d.Node, d.Address, d.Family), b.nodePort(a, healthPort)), nil
 	}
 	return netip.AddrPortFrom(a.addr(d.Via, d.Family), d.Port), nil
+}
+
+func (b *Book) resolveApplied(s *corev1.Service, d timeline.Destination) (netip.AddrPort, error) {
+	var addrs []string
+	port := int32(d.Port)
+	switch d.Via {
+	case timeline.ClusterIP:
+		addrs = s.Spec.ClusterIPs
+	case timeline.ExternalIP:
+		addrs = s.Spec.ExternalIPs
+	case timeline.LoadBalancer:
+		for _, ingress := range s.Status.LoadBalancer.Ingress {
+			addrs = append(addrs, ingress.IP)
+		}
+	default:
+		addrs, port = []string{b.NodeAddr(d.Node, d.Address, d.Family).String()}, 0
+		if d.Via == timeline.HealthCheck {
+			port = s.Spec.HealthCheckNodePort
+		} else if i := slices.IndexFunc(s.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == int32(d.Port) }); i >= 0 {
+			port = s.Spec.Ports[i].NodePort
+		}
+	}
+	for _, text := range addrs {
+		if addr, err := netip.ParseAddr(text); err == nil && port != 0 && addr.Is6() == (d.Family == timeline.IPv6) {
+			return netip.AddrPortFrom(addr, uint16(port)), nil
+		}
+	}
+	return netip.AddrPort{}, fmt.Errorf("the applied Service %s has no %s in %s for port %d", d.Service, d.Via, d.Family, d.Port)
+}
+
+var serviceVariable = regexp.MustCompile(`\$\((([a-z0-9-]+)\.(ClusterIP|LoadBalancer|ExternalIP)\.(IPv4|IPv6))\)`)
+
+// nameAddresses adds each $(SERVICE.ClusterIP.IPv4), and its like for the other addresses, that the object refers to.
+func (b *Book) nameAddresses(object string, variables map[string]string) error {
+	for _, match := range serviceVariable.FindAllStringSubmatch(object, -1) {
+		addr, err := b.Resolve(timeline.Destination{Service: match[2], Via: timeline.Exposure(match[3]), Family: timeline.Family(match[4]), Port: 1})
+		if err != nil {
+			return err
+		}
+		variables[match[1]] = addr.Addr().String()
+	}
+	return nil
 }

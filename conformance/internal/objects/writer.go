@@ -135,7 +135,7 @@ func (w *Writer) follow(name string) error {
 // ApplyText writes an object in JSON, with the addresses that it refers to as $(NAME.IPv4) filled in.
 func (w *Writer) ApplyText(object string) error {
 	variables := w.book.Variables()
-	if err := errors.Join(w.book.reserve(object, variables), w.book.issue(object, variables)); err != nil {
+	if err := errors.Join(w.book.reserve(object, variables), w.book.issue(object, variables), w.book.nameAddresses(object, variables)); err != nil {
 		return err
 	}
 	stored, err := w.api.Apply([]byte(runner.Expand(object, variables)))

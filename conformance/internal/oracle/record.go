@@ -47,17 +47,20 @@ func NewRecord(h *history.History) *Record {
 	return r
 }
 
-// addNode counts a version as a change if it moves the node to another zone.
+// addNode counts a version as a change if it moves the node to another zone or address, or announces its deletion.
 func (r *Record) addNode(o history.Object) error {
-	zone := func() string {
-		return ValueOr(r.Nodes.At("/"+o.Name, o.At), corev1.Node{}).Labels[corev1.LabelTopologyZone]
-	}
-	known, before := r.Registered(o.Name, o.At), zone()
+	before := r.Nodes.At("/"+o.Name, o.At)
 	err := r.Nodes.Add(o)
-	if known && !o.Deleted && zone() != before {
+	if after := r.Nodes.At("/"+o.Name, o.At); before != nil && after != nil && (Leaving(before) != Leaving(after) ||
+		before.Labels[corev1.LabelTopologyZone] != after.Labels[corev1.LabelTopologyZone] || !slices.Equal(before.Status.Addresses, after.Status.Addresses)) {
 		r.Writes = append(r.Writes, o.At)
 	}
 	return err
+}
+
+// Leaving reports whether the node is about to be deleted.
+func Leaving(node *corev1.Node) bool {
+	return node.DeletionTimestamp != nil || slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "ToBeDeletedByClusterAutoscaler" })
 }
 
 // Keep returns a store that the record fills with the objects of a kind.

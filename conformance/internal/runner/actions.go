@@ -21,14 +21,20 @@ func (r *run) do(a timeline.Action) error {
 		return r.start(a.StartFlows)
 	case timeline.KindStopFlows:
 		r.postponed = slices.DeleteFunc(r.postponed, func(f timeline.Flow) bool { return slices.Contains(a.StopFlows, f.Name) })
-		flows := slices.DeleteFunc(slices.Clone(r.flows), func(t *tracker) bool { return !slices.Contains(a.StopFlows, t.name) })
+		flows := named(r.flows, a.StopFlows)
 		if err := r.observe(flows, func(*tracker) bool { return false }); err != nil {
 			return err
 		}
 		return r.stop(flows)
+	case timeline.KindPauseFlows:
+		return r.pause(named(r.flows, a.PauseFlows))
+	case timeline.KindResumeFlows:
+		r.resume(named(r.silent, a.ResumeFlows))
+		return nil
 	case timeline.KindWait:
-		_, err := r.await(r.after(time.Duration(a.Wait)), func() bool { return false })
-		return err
+		return r.wait(time.Duration(a.Wait))
+	case timeline.KindCensus:
+		return r.census(*a.Census)
 	case timeline.KindInspect:
 		return r.inspect(*a.Inspect)
 	case timeline.KindStop:
@@ -53,7 +59,18 @@ func (r *run) do(a timeline.Action) error {
 		r.begin(history.Closed, a.ClosePod)
 		return r.world.Do(a)
 
-	// The rest change objects.
+	// The rest change objects, or what a node has made of them.
+	case timeline.KindTrouble:
+		kind, node := troubleFaults[a.Trouble.Kind], a.Trouble.Node
+		if kind != "" && !a.Trouble.Over {
+			r.begin(kind, node)
+		}
+		if a.Trouble.Over || !a.Trouble.Kind.Lasts() {
+			defer r.end(kind, node)
+		}
+		if kind != "" && kind != history.Wiped {
+			return r.world.Do(a)
+		}
 	case timeline.KindInterrupt:
 		if !a.Interrupt.Fail {
 			r.begin(history.Stopped, a.Interrupt.Node)
@@ -80,6 +97,42 @@ func (r *run) do(a timeline.Action) error {
 		n.behind = true
 	}
 	return r.world.Do(a)
+}
+
+// troubleFaults has the troubles that excuse some failures.
+var troubleFaults = map[timeline.TroubleKind]history.FaultKind{
+	timeline.FlushRules: history.Wiped, timeline.FlushNAT: history.Wiped, timeline.Reboot: history.Wiped,
+	timeline.FullConntrack: history.Congested, timeline.LinkDown: history.Partitioned,
+}
+
+func named(flows []*tracker, names []string) []*tracker {
+	return slices.DeleteFunc(slices.Clone(flows), func(t *tracker) bool { return !slices.Contains(names, t.name) })
+}
+
+// tidyEvery is longer than kube-proxy keeps a chain that it has emptied.
+const tidyEvery = 1100 * time.Millisecond
+
+// census counts until nothing has leaked. A target may tidy up only when it next has work, so canaries give it some.
+func (r *run) census(spec timeline.Census) error {
+	for passed := r.deadline(); ; {
+		late := passed()
+		counts, err := r.world.Census(spec.Node)
+		if err != nil {
+			return err
+		}
+		count := history.Census{Census: spec, At: r.world.Now(), Counts: counts}
+		if late || len(target.Leaks(count, r.h.Censuses)) == 0 {
+			r.h.Censuses = append(r.h.Censuses, count)
+			return nil
+		}
+		r.nodes[spec.Node].unproven = true
+		if err := r.wait(tidyEvery); err != nil {
+			return err
+		}
+		if _, err := r.serviceCanaries(); err != nil {
+			return err
+		}
+	}
 }
 
 func (r *run) begin(kind history.FaultKind, host string) {

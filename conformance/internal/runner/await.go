@@ -46,6 +46,25 @@ func (r *run) deadline() deadline {
 	return func() bool { return passed(r.job.Deadline) }
 }
 
+// longWait is one in which the runner looks only now and then, and the bystanders slow down.
+const longWait = time.Minute
+
+// wait lets time pass.
+func (r *run) wait(d time.Duration) error {
+	over := r.after(d)
+	if d >= longWait {
+		r.paceBystanders(longWait / 4)
+		defer r.paceBystanders(r.bystanderInterval())
+		for nearly := r.after(d - time.Second); !nearly(); r.world.Sleep(time.Second) {
+			if err := r.refresh(); err != nil {
+				return err
+			}
+		}
+	}
+	_, err := r.await(over, func() bool { return false })
+	return err
+}
+
 // await waits until done, and reports whether that came before the deadline.
 func (r *run) await(passed deadline, done func() bool) (bool, error) {
 	for ; ; r.world.Sleep(poll) {

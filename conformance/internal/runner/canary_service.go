@@ -70,5 +70,5 @@ func (r *run) serviceCanaries() (restarted []string, err error) {
 // flowsStartNext reports whether the next step starts flows. Their first probes are held to the state that a canary has shown by then.
 func (r *run) flowsStartNext() bool {
 	rest := r.job.Timeline.Steps[len(r.h.Steps)-1:]
-	return len(rest) > 0 && slices.ContainsFunc(rest[0].Do, func(a timeline.Action) bool { return a.StartFlows != nil })
+	return len(rest) > 0 && slices.ContainsFunc(rest[0].Do, func(a timeline.Action) bool { return a.StartFlows != nil || a.ResumeFlows != nil })
 }

@@ -146,6 +146,7 @@ type fakeFlow struct {
 	last     history.Time
 }
 
+func (*fakeFlow) Reopen()                         {}
 func (fl *fakeFlow) Pace(interval time.Duration)  { fl.interval = interval }
 func (fl *fakeFlow) View(use func(*history.Flow)) { use(&fl.record) }
 func (fl *fakeFlow) Close()                       { fl.interval, fl.record.End = 0, min(fl.record.End, fl.f.Now()) }

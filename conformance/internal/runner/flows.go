@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/conformance/internal/rules/service"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -133,6 +135,34 @@ func (r *run) mark() {
 	}
 }
 
+// weightSample is how many probes show a flow's weights. It tells a part of 70% from one of 50% nearly always.
+const weightSample = 700
+
+// sample waits for many probes of each flow whose state the step has changed, if it has weights or asks for
+// that. It comes after the mark, from which they count.
+func (r *run) sample() error {
+	var flows []*tracker
+	now := r.world.Now()
+	for _, t := range r.flows {
+		t.traffic.View(func(f *history.Flow) {
+			size := f.Sample
+			if t.need == 0 || t.lenient || t.givenUp {
+				return
+			}
+			if r.model.Gateways.Weighted(f, now) {
+				size = max(size, weightSample)
+			}
+			if size > 0 {
+				t.need, t.streak, t.seen, flows = max(t.need, size), service.Streak{}, 0, append(flows, t)
+			}
+		})
+	}
+	if len(flows) == 0 {
+		return nil
+	}
+	return r.settle(flows)
+}
+
 // awaitDamage waits until the step has broken something, where it must. If it never does, the checks say so.
 func (r *run) awaitDamage(waivers []timeline.Waiver) error {
 	_, err := r.await(r.deadline(), func() bool {
@@ -144,9 +174,8 @@ func (r *run) awaitDamage(waivers []timeline.Waiver) error {
 	return err
 }
 
-// stop ends flows once every probe whose fate matters has met it.
-func (r *run) stop(flows []*tracker) error {
-	flows = slices.Clone(flows)
+// quiet takes flows out of the run once every probe whose fate matters has met it.
+func (r *run) quiet(flows []*tracker) error {
 	for _, t := range flows {
 		t.stopping = true
 		t.traffic.Pace(0)
@@ -154,9 +183,40 @@ func (r *run) stop(flows []*tracker) error {
 	_, err := r.await(r.after(time.Hour), func() bool { // every probe times out long before
 		return !slices.ContainsFunc(flows, (*tracker).inFlight)
 	})
+	r.flows = slices.DeleteFunc(r.flows, func(t *tracker) bool { return t.stopping })
+	return err
+}
+
+func (r *run) stop(flows []*tracker) error {
+	flows = slices.Clone(flows)
+	err := r.quiet(flows)
 	for _, t := range flows {
 		t.traffic.Close()
 	}
-	r.flows = slices.DeleteFunc(r.flows, func(t *tracker) bool { return t.stopping })
 	return err
+}
+
+// pause leaves the flows' sockets open.
+func (r *run) pause(flows []*tracker) error {
+	if err := r.observe(flows, func(*tracker) bool { return false }); err != nil {
+		return err
+	}
+	for _, t := range flows {
+		t.traffic.View(func(f *history.Flow) {
+			f.Silences = append(f.Silences, history.Pause{Start: r.world.Now(), End: history.Never})
+		})
+	}
+	r.silent = append(r.silent, flows...)
+	return r.quiet(flows)
+}
+
+func (r *run) resume(flows []*tracker) {
+	for _, t := range flows {
+		now := r.world.Now()
+		t.traffic.View(func(f *history.Flow) { f.Silences[len(f.Silences)-1].End = now })
+		t.stopping, t.interval = false, 0
+		t.beginStep(now)
+	}
+	r.flows, r.silent = append(r.flows, flows...), slices.DeleteFunc(r.silent, func(t *tracker) bool { return !t.stopping })
+	r.pace(nil)
 }

@@ -1,8 +1,6 @@
 package runner
 
 import (
-	"github.com/throughline/throughline/conformance/internal/rules/service"
-
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,9 +9,6 @@ import (
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
-
-// weightSample is how many probes show a flow's weights. It tells a part of 70% from one of 50% nearly always.
-const weightSample = 700
 
 // settleControllers waits until the gateway and members controllers have written all that the step asks of them.
 func (r *run) settleControllers(record *history.Step) error {
@@ -61,21 +56,4 @@ func (r *run) openOnceAddressed(f timeline.Flow) (traffic Traffic, err error) {
 	}
 	r.h.Steps[len(r.h.Steps)-1].StatusDue = r.world.Now()
 	return nil, errTargetDead
-}
-
-// sampleWeights waits for enough probes of each flow whose weights the step has changed. It comes after the mark, from which they count.
-func (r *run) sampleWeights() error {
-	var flows []*tracker
-	now := r.world.Now()
-	for _, t := range r.flows {
-		t.traffic.View(func(f *history.Flow) {
-			if t.need > 0 && !t.lenient && !t.givenUp && r.model.Gateways.Weighted(f, now) {
-				t.need, t.streak, t.seen, flows = max(t.need, weightSample), service.Streak{}, 0, append(flows, t)
-			}
-		})
-	}
-	if len(flows) == 0 {
-		return nil
-	}
-	return r.settle(flows)
 }

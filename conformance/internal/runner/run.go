@@ -30,6 +30,11 @@ type run struct {
 	// opened has every flow in the history's order, and flows those of the timeline that still run.
 	opened []Traffic
 	flows  []*tracker
+	// silent has the flows that are paused.
+	silent     []*tracker
+	bystanders []Traffic
+	// listed has the timeline's slices that exist, by name.
+	listed map[string]*timeline.Slice
 	// postponed has the flows that wait for a pod to get its network.
 	postponed []timeline.Flow
 	// heirs are the pods that take a killed one's address, until they run.
@@ -76,10 +81,16 @@ func (r *run) play(begin func(int, string)) error {
 	}
 	boot.Do = slices.Concat(boot.Do, r.addControllers(), firstStarts(t))
 	for i, step := range append([]timeline.Step{boot}, t.Steps...) {
+		if err := r.meetLeavers(step); err != nil {
+			return err
+		}
 		begin(i, step.Text)
 		r.h.Steps = append(r.h.Steps, history.Step{Text: step.Text, Source: step.Source, Start: r.world.Now()})
 		err := r.step(step, &r.h.Steps[i])
 		r.h.Steps[i].End = r.world.Now()
+		if err == nil && i == 0 {
+			err = r.startBystanders()
+		}
 		if err != nil {
 			return fmt.Errorf("step %d (%s): %w", i, step.Text, err)
 		}
@@ -89,7 +100,8 @@ func (r *run) play(begin func(int, string)) error {
 		return err
 	}
 	r.mark()
-	return r.stop(r.flows)
+	r.paceBystanders(0)
+	return errors.Join(r.stop(r.flows), r.awaitBystanders())
 }
 
 // step applies a step, and waits until it has come into effect wherever the target can know of it.
@@ -150,7 +162,7 @@ func (r *run) step(step timeline.Step, record *history.Step) error {
 		return err
 	}
 	r.mark()
-	return r.sampleWeights()
+	return r.sample()
 }
 
 // refresh brings the history and its model up to date.

@@ -29,6 +29,8 @@ type Job struct {
 	Subset string
 	// Sparse is for a world that itself sends probes whenever the target writes, so that few are needed in between.
 	Sparse bool
+	// Bystanders adds traffic that goes to no Service.
+	Bystanders bool
 	// RealAPI asks for etcd and kube-apiserver in place of the embedded API.
 	RealAPI bool
 }
@@ -97,12 +99,18 @@ type World interface {
 	// Ready runs the readiness probes of the host's processes. Any error but a [NotReadyError] is the testbed's.
 	Ready(host string) error
 	Inspect(node, query string) (string, error)
+	// Census counts what a node's kernel holds.
+	Census(node string) (map[string]int, error)
+	// ServeBystanders has the node and a host beyond the cluster answer on the BystanderPorts, and names those that the tier lets.
+	ServeBystanders(node string) ([]string, error)
 }
 
 // Traffic is a flow that a world sends.
 type Traffic interface {
 	// Pace sets the time between probes. Zero sends no more.
 	Pace(time.Duration)
+	// Reopen makes a flow that keeps a socket, and has nothing in flight, send at once from a new one.
+	Reopen()
 	// View lends the flow's record, which does not change meanwhile.
 	View(func(*history.Flow))
 	Close()

@@ -91,7 +91,7 @@ func parseKubeProxy(spec string) (*Target, error) {
 	if !known {
 		return nil, fmt.Errorf("the mode %q is not iptables, nftables or ipvs", name)
 	}
-	t.Label, t.Features = cmp.Or(options["name"], "kube-proxy:"+name), slices.Concat(proxyFeatures, mode.features, topologyFeatures(t.Version))
+	t.Label, t.Features = cmp.Or(options["name"], "kube-proxy:"+name), slices.Concat(proxyFeatures, mode.features, releaseFeatures(t.Version))
 	t.Needs, t.Programs = append([]netns.Need{netns.Conntrack}, mode.needs...), append([]Program{{"conntrack", "conntrack"}}, mode.programs...)
 	if from.IsImage() {
 		// Newer releases run no conntrack, and their images have none.
@@ -126,9 +126,12 @@ func parseKubeProxy(spec string) (*Target, error) {
 	return t, nil
 }
 
-// topologyFeatures are the hints that a release follows with its default feature gates.
-func topologyFeatures(release string) (features []timeline.Feature) {
+// releaseFeatures are those that a release has gained, with its default feature gates.
+func releaseFeatures(release string) (features []timeline.Feature) {
 	v, err := version.ParseGeneric(release)
+	if err == nil && v.AtLeast(version.MajorMinor(1, 30)) {
+		features = append(features, timeline.FeatureProxyHealth)
+	}
 	if err == nil && v.AtLeast(version.MajorMinor(1, 31)) {
 		features = append(features, timeline.FeatureTopologyZone)
 	}

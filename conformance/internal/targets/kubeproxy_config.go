@@ -83,6 +83,9 @@ func (c proxyConfig) applyTo(t *Target, mode string, gated bool) error {
 	if listed, _ := c.get("nodePortAddresses").([]any); len(listed) > 0 {
 		t.Features = without(t.Features, nodePortsBeyondPrimary...)
 	}
+	if !slices.Contains([]string{"", "0.0.0.0", "0.0.0.0:10256", "[::]:10256"}, c.text("healthzBindAddress")) {
+		t.Features = without(t.Features, timeline.FeatureProxyHealth)
+	}
 	if c.get("iptables.localhostNodePorts") == false {
 		t.Features = without(t.Features, timeline.FeatureNodePortLoopback)
 	}

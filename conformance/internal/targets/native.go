@@ -66,7 +66,7 @@ var nativeFeatures = []timeline.Feature{
 	timeline.FeatureProtocolDowngrade, timeline.FeatureReject, timeline.FeatureSCTP, timeline.FeatureSourceRanges,
 	timeline.FeatureTCPDrain, timeline.FeatureTerminating, timeline.FeatureUDPTracking,
 	timeline.FeatureAnySourcePort, timeline.FeatureFirewall, timeline.FeatureFragmentOrder, timeline.FeatureRangesByFamily, timeline.FeatureTopologyNode, timeline.FeatureTopologyZone,
-	timeline.FeaturePolicyEndPort, timeline.FeaturePolicyHairpin, timeline.FeaturePolicyPodBlocks,
+	timeline.FeatureProxyHealth, timeline.FeaturePolicyEndPort, timeline.FeaturePolicyHairpin, timeline.FeaturePolicyPodBlocks,
 }
 
 func parseNative(spec string) (*Target, error) {

@@ -14,6 +14,7 @@ import (
 // Backend answers probes as one pod.
 type Backend struct {
 	engine *Engine
+	host   Host
 	pod    string
 	stops  []func()
 	// sessions are oldest first.
@@ -24,7 +25,7 @@ type Backend struct {
 func (e *Engine) Serve(on Host, pod string, addrs []netip.Addr, ports []timeline.Port) (*Backend, error) {
 	e.transport.Lock()
 	defer e.transport.Unlock()
-	b := &Backend{engine: e, pod: pod}
+	b := &Backend{engine: e, host: on, pod: pod}
 	for _, addr := range addrs {
 		for _, port := range ports {
 			l := &listener{backend: b, protocol: port.Protocol, at: netip.AddrPortFrom(addr, port.Port)}
@@ -61,7 +62,11 @@ type listener struct {
 	backend  *Backend
 	protocol timeline.Protocol
 	at       netip.AddrPort
+	// send is nil unless it can send a datagram unasked.
+	send func(datagram []byte, to netip.AddrPort)
 }
+
+func (l *listener) Bound(send func([]byte, netip.AddrPort)) { l.send = send }
 
 // Answer records a payload's arrival. If an answer is due, it makes the payload into that.
 func (l *listener) Answer(payload []byte, from netip.AddrPort) []byte {
@@ -75,6 +80,9 @@ func (l *listener) Answer(payload []byte, from netip.AddrPort) []byte {
 		p := &f.record.Probes[m.seq]
 		p.Arrivals = append(p.Arrivals, history.Arrival{At: e.transport.Now(), Pod: l.backend.pod, Protocol: l.protocol, Backend: l.at, Source: from})
 		p.Corrupt = p.Corrupt || !m.intact
+	}
+	if f.record.ServerFirst && l.send != nil {
+		f.speak = func(datagram []byte) { l.send(datagram, from) }
 	}
 	if !f.record.Answered() {
 		f.finish(m.seq, history.Answered)
@@ -118,6 +126,9 @@ type session struct {
 	in       Backlog
 	// owed is the answer to a client that is about to close its sending side.
 	owed []byte
+	// flow and seq are those of its last bare probe.
+	flow *Flow
+	seq  int
 }
 
 func (*session) Connected() {}
@@ -137,6 +148,8 @@ func (s *session) serve(stream []byte) (used int) {
 		}
 	} else if payload == nil {
 		return 0
+	} else if s.note(payload) {
+		return used
 	}
 	switch answer := s.listener.Answer(payload, s.from); {
 	case answer == nil:
@@ -144,17 +157,33 @@ func (s *session) serve(stream []byte) (used int) {
 		return len(stream)
 	case inHTTP:
 		s.conn.Write(Response(http.StatusOK, answer))
-	case s.halfCloses(answer):
+	case s.flow.record.HalfClose:
 		s.owed = slices.Clone(answer)
 	default:
+		s.flow.sendBulk(s.conn, s.seq)
 		s.conn.Write(answer)
 	}
 	return used
 }
 
-func (s *session) halfCloses(answer []byte) bool {
-	m, _ := decode(answer[:atKind+1])
-	return s.listener.backend.engine.flowOf(m).record.HalfClose
+// note takes a bare payload, and reports whether that is all that it needs.
+func (s *session) note(payload []byte) (done bool) {
+	m, ok := decode(payload[:atKind+1])
+	f := s.listener.backend.engine.flowOf(m)
+	if !ok || f == nil {
+		return false
+	}
+	s.flow, s.seq = f, m.seq
+	f.servedBy(s)
+	switch m.kind {
+	case filler:
+		f.takeFiller(payload, m.seq)
+	case farewell:
+		f.endArrived(m.seq)
+	default:
+		return false
+	}
+	return true
 }
 
 func (s *session) Ended() {
@@ -163,6 +192,13 @@ func (s *session) Ended() {
 		s.conn.Write(owed)
 	}
 	s.conn.Close()
+	s.forget()
+	if f := s.flow; f != nil && (f.record.Ending == timeline.ClientCloses || f.record.Ending == timeline.ClientResets) {
+		f.endArrived(s.seq)
+	}
+}
+
+func (s *session) forget() {
 	// Most connections are short, and so near the end.
 	b := s.listener.backend
 	for i, other := range slices.Backward(b.sessions) {

@@ -31,7 +31,9 @@ type client struct {
 	seq int
 	// broken means that the connection ended between two probes. The next one reports it.
 	connected, broken bool
-	in                Backlog
+	// parted means that it has sent its farewell.
+	parted bool
+	in     Backlog
 }
 
 // bind opens a socket. It fails with ErrPortInUse only for a flow with a fixed port.
@@ -75,6 +77,7 @@ func (c *client) send(seq int) {
 	case f.record.Reordered && f.record.Probes[seq].Size > fragmentData:
 		c.sendReordered(f.payload(seq))
 	default:
+		f.sendBulk(c.conn, seq)
 		c.conn.Write(f.payload(seq))
 		if f.record.HalfClose {
 			c.conn.CloseWrite()
@@ -102,6 +105,9 @@ func (c *client) Refused() {
 }
 
 func (c *client) Ended() {
+	if c.sawEnd() {
+		return
+	}
 	c.broken = true
 	// A socket-level balancer ends a UDP socket whose backend has gone, for the client to open another.
 	if c.flow.udp() {
@@ -131,10 +137,14 @@ func (c *client) readDatagram(payload []byte, from netip.AddrPort) {
 		return
 	}
 	p := &f.record.Probes[m.seq]
-	p.Corrupt = p.Corrupt || !m.intact || m.kind != answer
 	if from != f.record.Addr {
 		p.AnswerFrom = from
 	}
+	if m.kind == prompt {
+		c.send(m.seq)
+		return
+	}
+	p.Corrupt, p.AnsweredTwice = p.Corrupt || !m.intact || m.kind != answer, p.Outcome == history.Answered
 	f.finish(m.seq, history.Answered)
 }
 
@@ -153,8 +163,16 @@ func (c *client) readAnswer(stream []byte) (used int) {
 	if payload == nil {
 		return 0
 	}
-	c.answered(c.isAnswer(payload) && len(payload) == len(stream))
-	return len(stream)
+	switch kind(payload[atKind]) {
+	case filler:
+		c.flow.takeFiller(payload, c.seq)
+	case prompt:
+		c.send(c.seq)
+	default:
+		c.answered(c.isAnswer(payload) && len(payload) == len(stream))
+		return len(stream)
+	}
+	return len(payload)
 }
 
 func (c *client) readResponse(stream []byte) (used int) {
@@ -181,6 +199,12 @@ func (c *client) answered(sound bool) {
 	f, p := c.flow, &c.flow.record.Probes[c.seq]
 	p.Corrupt = p.Corrupt || !sound
 	p.Retransmitted = p.Retransmitted || c.retransmitted(p)
+	if s := f.sessions[c.seq]; sound && s != nil && f.record.Ending != "" {
+		c.end(s)
+		return
+	} else if sound && s != nil && f.record.Strays {
+		c.sendStray(s)
+	}
 	f.finish(c.seq, history.Answered)
 	if !sound {
 		f.drop(c, false)
@@ -191,7 +215,7 @@ func (c *client) answered(sound bool) {
 func (c *client) retransmitted(p *history.Probe) bool {
 	f, seq := c.flow, c.seq
 	conn, ok := c.conn.(Retransmitter)
-	if !ok || f.engine.transport.Now()-p.Sent <= slowAnswer || slices.ContainsFunc(f.record.Sizes, func(size int) bool { return size > oneSegment }) {
+	if !ok || f.record.Bulk > 0 || f.engine.transport.Now()-p.Sent <= slowAnswer || slices.ContainsFunc(f.record.Sizes, func(size int) bool { return size > oneSegment }) {
 		return false
 	}
 	return conn.Retransmitted(func() {

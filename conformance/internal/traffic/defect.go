@@ -64,19 +64,28 @@ func resum(ip []byte) []byte {
 
 // soundPacket returns an IP packet with one UDP datagram.
 func soundPacket(from, to netip.AddrPort, payload []byte) ([]byte, error) {
+	return packetOf(from, to, layers.IPProtocolUDP, &layers.UDP{SrcPort: layers.UDPPort(from.Port()), DstPort: layers.UDPPort(to.Port())}, payload)
+}
+
+// header is that of TCP or UDP.
+type header interface {
+	gopacket.SerializableLayer
+	SetNetworkLayerForChecksum(gopacket.NetworkLayer) error
+}
+
+func packetOf(from, to netip.AddrPort, protocol layers.IPProtocol, transport header, payload []byte) ([]byte, error) {
 	var ip interface {
 		gopacket.NetworkLayer
 		gopacket.SerializableLayer
-	} = &layers.IPv6{Version: 6, HopLimit: 64, NextHeader: layers.IPProtocolUDP, SrcIP: from.Addr().AsSlice(), DstIP: to.Addr().AsSlice()}
+	} = &layers.IPv6{Version: 6, HopLimit: 64, NextHeader: protocol, SrcIP: from.Addr().AsSlice(), DstIP: to.Addr().AsSlice()}
 	if from.Addr().Is4() {
-		ip = &layers.IPv4{Version: 4, TTL: 64, Id: from.Port(), Protocol: layers.IPProtocolUDP, SrcIP: from.Addr().AsSlice(), DstIP: to.Addr().AsSlice()}
+		ip = &layers.IPv4{Version: 4, TTL: 64, Id: from.Port(), Protocol: protocol, SrcIP: from.Addr().AsSlice(), DstIP: to.Addr().AsSlice()}
 	}
-	udp := &layers.UDP{SrcPort: layers.UDPPort(from.Port()), DstPort: layers.UDPPort(to.Port())}
-	if err := udp.SetNetworkLayerForChecksum(ip); err != nil {
+	if err := transport.SetNetworkLayerForChecksum(ip); err != nil {
 		return nil, err
 	}
 	buffer := gopacket.NewSerializeBuffer()
-	err := gopacket.SerializeLayers(buffer, gopacket.SerializeOptions{FixLengths: true, ComputeChecksums: true}, ip, udp, gopacket.Payload(payload))
+	err := gopacket.SerializeLayers(buffer, gopacket.SerializeOptions{FixLengths: true, ComputeChecksums: true}, ip, transport, gopacket.Payload(payload))
 	return buffer.Bytes(), err
 }
 

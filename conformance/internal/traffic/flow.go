@@ -32,6 +32,10 @@ type Flow struct {
 	flights []flight
 	// held is the socket that the flow keeps, if it has one now.
 	held *client
+	// sessions has the backend's end of each probe in flight, for a flow that acts there.
+	sessions map[int]*session
+	// speak sends from the backend that it last reached, if that is to speak first.
+	speak func([]byte)
 }
 
 // flight is a probe that awaits its outcome.
@@ -158,7 +162,20 @@ func (f *Flow) send() {
 		f.held = via
 	}
 	f.launch(via, via.port, fresh)
-	via.send(seq)
+	if !f.prompt(via, seq) {
+		via.send(seq)
+	}
+}
+
+// Reopen makes a flow that keeps a socket, and has nothing in flight, send at once from a new one.
+func (f *Flow) Reopen() {
+	f.engine.transport.Lock()
+	defer f.engine.transport.Unlock()
+	if len(f.flights) == 0 && f.interval > 0 {
+		f.drop(f.held, true)
+		f.send()
+		f.schedule()
+	}
 }
 
 // launch records the next probe as sent.
@@ -167,6 +184,9 @@ func (f *Flow) launch(via *client, port uint16, fresh bool) {
 	p := history.Probe{Sent: transport.Now(), Outcome: history.Pending, SourcePort: port, Size: timeline.MinSize, Fresh: fresh}
 	if sizes := f.record.Sizes; len(sizes) > 0 {
 		p.Size = sizes[seq%len(sizes)]
+	}
+	if n := len(f.record.Silences); n > 0 && seq > 0 && f.record.Probes[seq-1].Sent < f.record.Silences[n-1].End {
+		p.Silence = p.Sent - f.record.Probes[seq-1].Sent
 	}
 	f.record.Probes = append(f.record.Probes, p)
 	f.flights = append(f.flights, flight{seq: seq, since: transport.Uptime(), via: via})
@@ -189,7 +209,8 @@ func (f *Flow) finish(seq int, outcome history.Outcome) {
 		return
 	}
 	p.Outcome, p.Done = outcome, f.engine.transport.Now()
-	i, found := slices.BinarySearchFunc(f.flights, seq, func(fl flight, seq int) int { return fl.seq - seq })
+	delete(f.sessions, seq)
+	i, found := f.flightOf(seq)
 	if !found {
 		return
 	}
@@ -201,6 +222,10 @@ func (f *Flow) finish(seq int, outcome history.Outcome) {
 	if f.due < f.alarm {
 		f.schedule() // the next probe was waiting for room
 	}
+}
+
+func (f *Flow) flightOf(seq int) (index int, found bool) {
+	return slices.BinarySearchFunc(f.flights, seq, func(fl flight, seq int) int { return fl.seq - seq })
 }
 
 // drop closes a socket, if there is one, so that the next probe opens another.

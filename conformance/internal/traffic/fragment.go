@@ -3,6 +3,7 @@ package traffic
 import (
 	"encoding/binary"
 	"net/netip"
+	"reflect"
 	"slices"
 )
 
@@ -39,7 +40,7 @@ func fragmentsOf(packet []byte, id uint16) (fragments [][]byte) {
 	return fragments
 }
 
-// sendReordered puts a datagram on the link as the socket would, but with its fragments from the last to the first.
+// sendReordered puts a datagram on the link as the socket would, but with its fragments from the last to the first or, every other time, shuffled.
 func (c *client) sendReordered(payload []byte) {
 	f, e := c.flow, c.flow.engine
 	packet, err := soundPacket(netip.AddrPortFrom(f.record.Client, c.port), f.record.Addr, payload)
@@ -48,7 +49,11 @@ func (c *client) sendReordered(payload []byte) {
 		return
 	}
 	e.datagrams++
-	for _, fragment := range slices.Backward(fragmentsOf(packet, e.datagrams)) {
+	fragments := fragmentsOf(packet, e.datagrams)
+	if e.datagrams%2 == 0 {
+		e.random.Shuffle(len(fragments), reflect.Swapper(fragments))
+	}
+	for _, fragment := range slices.Backward(fragments) {
 		e.Fail(f.host.Inject(fragment))
 	}
 }

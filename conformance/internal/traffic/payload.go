@@ -29,6 +29,10 @@ const (
 	request kind = 'Q'
 	oneWay  kind = 'O'
 	answer  kind = 'A'
+	// A prompt is a backend's first word after a silence, a farewell a client's last after a half-close, and filler is bulk.
+	prompt   kind = 'P'
+	farewell kind = 'Z'
+	filler   kind = 'F'
 )
 
 // message is a payload's header.

@@ -94,6 +94,12 @@ type Retransmitter interface {
 	Retransmitted(spurious func()) bool
 }
 
+// Numbered is a Conn of TCP that knows its sequence numbers.
+type Numbered interface {
+	// Numbers returns the next that it will send, and the next that it expects.
+	Numbers() (next, expected uint32, err error)
+}
+
 // Handler is told what happens on a Conn.
 type Handler interface {
 	Connected()
@@ -111,4 +117,6 @@ type Server interface {
 	Accept(conn Conn, from netip.AddrPort) Handler
 	// Answer takes a datagram, and returns the one to send back, or nil.
 	Answer(datagram []byte, from netip.AddrPort) []byte
+	// Bound lends a UDP port's way to send a datagram unasked, on a transport that has one.
+	Bound(send func(datagram []byte, to netip.AddrPort))
 }

@@ -55,8 +55,12 @@ func (w *World) perform(a timeline.Action) error {
 		if err != nil {
 			return err
 		}
+		w.noteNodeWrite(object)
 		return w.writer.ApplyText(string(object))
 	case timeline.KindDelete:
+		if a.Delete.Kind == "Node" {
+			w.nodes.changing(a.Delete.Name)
+		}
 		return w.cluster.Delete(a.Delete.APIVersion, a.Delete.Kind, a.Delete.Namespace, a.Delete.Name)
 
 	case timeline.KindLabelNode:
@@ -67,6 +71,8 @@ func (w *World) perform(a timeline.Action) error {
 		return w.nodes.byName[a.Partition.Node].Partition(a.Partition.On)
 	case timeline.KindFirewall:
 		return w.nodes.byName[a.Firewall].Firewall()
+	case timeline.KindTrouble:
+		return w.nodes.trouble(*a.Trouble)
 	case timeline.KindRemoveNode:
 		return w.removeNode(w.nodes.byName[a.RemoveNode])
 
@@ -91,7 +97,8 @@ func (w *World) perform(a timeline.Action) error {
 	case timeline.KindStopController:
 		return w.Stop(history.CloudHost, true)
 
-	case timeline.KindStartFlows, timeline.KindStopFlows, timeline.KindStart, timeline.KindStop, timeline.KindWait, timeline.KindInspect:
+	case timeline.KindStartFlows, timeline.KindStopFlows, timeline.KindStart, timeline.KindStop, timeline.KindWait, timeline.KindInspect,
+		timeline.KindPauseFlows, timeline.KindResumeFlows, timeline.KindCensus:
 		return fmt.Errorf("the action %s is the runner's to perform", a.Kind())
 	}
 	return nil
@@ -116,7 +123,15 @@ func (d *demands) add(a timeline.Action) {
 		d.when(a.Delete.Kind == "Namespace", EmptyDeletion)
 	case timeline.KindStartFlows:
 		d.when(slices.ContainsFunc(a.StartFlows, func(f timeline.Flow) bool { return f.Mode == timeline.Malformed }), MalformedPackets)
-		d.when(slices.ContainsFunc(a.StartFlows, func(f timeline.Flow) bool { return f.ServerName != "" }), RealSockets)
+		d.when(slices.ContainsFunc(a.StartFlows, func(f timeline.Flow) bool {
+			return f.ServerName != "" || f.Bulk > 0 || f.Strays || f.ServerFirst && f.To.Protocol == timeline.UDP
+		}), RealSockets)
+		d.when(slices.ContainsFunc(a.StartFlows, func(f timeline.Flow) bool { return f.To.Via == timeline.HealthCheck && f.To.Service == "" }), NodeInsides)
+	case timeline.KindCensus:
+		d.when(true, NodeInsides)
+	case timeline.KindTrouble:
+		d.when(true, NodeInsides)
+		d.when(a.Trouble.Kind == timeline.Reboot, Reboots)
 	case timeline.KindStart:
 		d.needsKubelet(a.Start.Node)
 	case timeline.KindStop:
@@ -139,6 +154,7 @@ func (d *demands) add(a timeline.Action) {
 		d.when(true, InterruptedWrites)
 	case timeline.KindLabelPod, timeline.KindClosePod, timeline.KindKillPod, timeline.KindPutService, timeline.KindDeleteService,
 		timeline.KindPutSlice, timeline.KindDeleteSlice, timeline.KindStopFlows, timeline.KindRemoveNode, timeline.KindLabelNode,
-		timeline.KindCloudFaults, timeline.KindStopController, timeline.KindStartController, timeline.KindFailover, timeline.KindWait:
+		timeline.KindCloudFaults, timeline.KindStopController, timeline.KindStartController, timeline.KindFailover, timeline.KindWait,
+		timeline.KindPauseFlows, timeline.KindResumeFlows:
 	}
 }

@@ -36,6 +36,9 @@ const (
 	RealSockets Ability = "real sockets"
 	// Netfilter is a kernel's own connection tracking and filtering.
 	Netfilter Ability = "netfilter"
+	// NodeInsides is a node that is [Reachable], and Reboots one whose pods outlast a reboot.
+	NodeInsides Ability = "the insides of a node"
+	Reboots     Ability = "reboots"
 )
 
 // Limits says what a tier cannot do.

@@ -1,10 +1,14 @@
 package world
 
 import (
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/scenarios/timeline"
@@ -27,6 +31,8 @@ type node struct {
 	late      bool
 	postponed []timeline.Action
 	removed   bool
+	// drained and readdressed are troubles that its Node object shows.
+	drained, readdressed bool
 }
 
 func (ns *nodes) add(name string, machine Node, late bool) error {
@@ -42,6 +48,15 @@ func (ns *nodes) add(name string, machine Node, late bool) error {
 func (ns *nodes) publish(n *node) error {
 	object := ns.hosts.book.CloudNode(n.state, n.PodRanges())
 	maps.Copy(object.Labels, n.labels)
+	if n.drained {
+		object.Spec.Unschedulable = true
+		object.Spec.Taints = []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule}}
+	}
+	if n.readdressed {
+		for i, addr := range n.Secondary() {
+			object.Status.Addresses[i].Address = addr.String()
+		}
+	}
 	ns.changing(n.state.Name)
 	return ns.cluster.PutNode(object)
 }
@@ -50,6 +65,32 @@ func (ns *nodes) label(l timeline.NodeLabels) error {
 	n := ns.byName[l.Node]
 	n.labels = l.Labels
 	return ns.publish(n)
+}
+
+func (ns *nodes) trouble(t timeline.Trouble) error {
+	n := ns.byName[t.Node]
+	switch t.Kind {
+	case timeline.Drain:
+		n.drained = !t.Over
+	case timeline.NewAddress:
+		n.readdressed = !t.Over
+	default:
+		return n.Node.(Reachable).Suffer(t)
+	}
+	return ns.publish(n)
+}
+
+// Census implements runner.World.
+func (w *World) Census(node string) (map[string]int, error) {
+	return w.nodes.byName[node].Node.(Reachable).Census()
+}
+
+// noteNodeWrite tells of an applied object that is a Node, which gives that node's target cause to exit.
+func (w *World) noteNodeWrite(object []byte) {
+	var o metav1.PartialObjectMetadata
+	if json.Unmarshal(object, &o) == nil && o.Kind == "Node" {
+		w.nodes.changing(o.Name)
+	}
 }
 
 // postpone keeps back the testbed's own pods of a node that has not joined, and the slices that list them.

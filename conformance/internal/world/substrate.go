@@ -11,6 +11,7 @@ import (
 	"github.com/throughline/throughline/conformance/internal/objects"
 	"github.com/throughline/throughline/conformance/internal/provider"
 	"github.com/throughline/throughline/conformance/internal/runner"
+	"github.com/throughline/throughline/conformance/internal/traffic"
 	"github.com/throughline/throughline/scenarios/timeline"
 	"github.com/throughline/throughline/topology/sandbox"
 )
@@ -96,6 +97,24 @@ type Node interface {
 	Partition(cut bool) error
 	// Remove destroys a node that has been cut off and has no pods left.
 	Remove() error
+}
+
+// Reachable is a Node on a tier that has [NodeInsides].
+type Reachable interface {
+	// Suffer begins or ends a trouble of its kernel.
+	Suffer(timeline.Trouble) error
+	// Census counts what its kernel holds, flow tables aside.
+	Census() (map[string]int, error)
+}
+
+// Listening is a Host that can answer probes without a pod.
+type Listening interface {
+	Listen(name string, ports []timeline.Port) (*traffic.Backend, error)
+}
+
+// Surrounded is a Substrate that can have a host beyond the cluster which pods reach.
+type Surrounded interface {
+	AddNeighbour() (Host, error)
 }
 
 // PodConfig is what a pod is made from.

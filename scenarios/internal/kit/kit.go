@@ -43,6 +43,9 @@ func register(name, description string, variant Script, body func(*Script)) {
 			if group := path.Dir(name); group == "members" || group == "subset" {
 				s.Label(timeline.NativeOnly)
 			}
+			if slices.Contains(quick, name) {
+				s.Label("quick")
+			}
 			body(&s)
 		})
 	})

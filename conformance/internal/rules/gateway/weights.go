@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/throughline/throughline/conformance/history"
@@ -12,12 +11,8 @@ import (
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
-const (
-	// precision is the error in a part's size that a Gateway is allowed, as the specification leaves some.
-	precision = 0.01
-	// surprise is -ln of the chance below which a count is taken for wrong: one in 10^12.
-	surprise = 12 * math.Ln10
-)
+// precision is the error in a part's size that a Gateway is allowed, as the specification leaves some.
+const precision = 0.01
 
 // weights counts where the flow's probes went while nothing changed.
 func (j checker) weights(f *history.Flow) {
@@ -67,7 +62,7 @@ func (j checker) judgeParts(f *history.Flow, seq int, parts []part, counts []int
 		total += n
 	}
 	for i, share := range parts {
-		if !implausible(counts[i], total, share.Fraction) {
+		if !rules.Implausible(counts[i], total, share.Fraction-precision, share.Fraction+precision) {
 			continue
 		}
 		what, rule := fmt.Sprint("went to ", share.Backends.Sorted()), weightsAreKept
@@ -84,23 +79,6 @@ func (j checker) judgeParts(f *history.Flow, seq int, parts []part, counts []int
 			"%d of %d probes %s, where the weights give %.3g%%", counts[i], total, what, 100*share.Fraction)})
 		return
 	}
-}
-
-// implausible applies Chernoff's bound: k or further of n independent draws, each with the
-// chance p, have a chance of at most exp(-n D(k/n || p)), whatever n is.
-func implausible(k, n int, p float64) bool {
-	if n == 0 {
-		return false
-	}
-	seen := float64(k) / float64(n)
-	p = min(max(seen, p-precision), p+precision)
-	term := func(a, b float64) float64 {
-		if a == 0 {
-			return 0
-		}
-		return a * math.Log(a/b)
-	}
-	return float64(n)*(term(seen, p)+term(1-seen, 1-p)) > surprise
 }
 
 // independent reports whether the Gateway makes a new choice for each of the flow's probes.

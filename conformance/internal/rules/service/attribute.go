@@ -13,6 +13,8 @@ var atRestart = map[*rules.Rule]struct{ down, starting *rules.Rule }{
 	newConnectionsSucceed:      {servesWhileDown, restartRefusesNothing},
 	connectionSurvives:         {flowsSurviveWhileDown, restartLosesNothing},
 	connectionOutlivesEndpoint: {flowsSurviveWhileDown, restartLosesNothing},
+	idleFlowSurvives:           {flowsSurviveWhileDown, restartLosesNothing},
+	bystandersDoNotNotice:      {servesWhileDown, restartRefusesNothing},
 	udpFlowStays:               {flowsSurviveWhileDown, restartLosesNothing},
 }
 
@@ -57,6 +59,9 @@ func (m *Model) attribute(f *history.Flow, seq int, end history.Time, finding ru
 	}
 	for _, fault := range m.H.Faults {
 		switch {
+		case fault.Kind == history.Wiped && fault.End < p.Sent && finding.Rule == newConnectionsSucceed && slices.Contains(m.Handlers(f), fault.Host):
+			finding.Rule = rulesComeBack
+			return finding
 		case fault.Kind != history.Stopped || fault.Start > end || !slices.Contains(m.Handlers(f), fault.Host):
 		case p.Sent < fault.End:
 			finding.Rule = stricter.down

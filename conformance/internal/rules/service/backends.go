@@ -2,6 +2,7 @@ package service
 
 import (
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -29,7 +30,7 @@ func noBackends() Backends {
 
 // endpoints is one version of one slice.
 type endpoints struct {
-	ready, fallback, serving, listed oracle.Set
+	ready, fallback, serving, listed, unready oracle.Set
 	// hints has an entry for each that is ready.
 	hints []hint
 }
@@ -43,13 +44,10 @@ func (q *Query) BackendsIn(family corev1.IPFamily, s *corev1.Service, port *core
 	b := noBackends()
 	var hinted []hint
 	everReady, everFallback, alwaysServing := oracle.Set{}, oracle.Set{}, oracle.Set{}
-	for _, all := range oracle.Versions(&q.Window, q.Slices, func(slice *discoveryv1.EndpointSlice) bool {
-		return slice.Namespace == s.Namespace && slice.Labels[discoveryv1.LabelServiceName] == s.Name && string(slice.AddressType) == string(family)
-	}) {
+	for _, versions := range q.readSlices(family, s, port, local) {
 		var ready, usable, listed oracle.Set
 		hasReady, hasUsable := true, true
-		for _, slice := range all {
-			e := q.endpointsOf(slice, port, local)
+		for _, e := range versions {
 			hinted = append(hinted, e.hints...)
 			everReady.Add(e.ready)
 			everFallback.Add(e.fallback)
@@ -84,8 +82,48 @@ func (q *Query) BackendsIn(family corev1.IPFamily, s *corev1.Service, port *core
 	return b
 }
 
+// readSlices returns every way in which a target may read each of the port's slices. It may pass
+// over one that is labelled headless, and may believe either of two that disagree about an endpoint.
+func (q *Query) readSlices(family corev1.IPFamily, s *corev1.Service, port *corev1.ServicePort, local bool) (read [][]endpoints) {
+	all := oracle.Versions(&q.Window, q.Slices, func(slice *discoveryv1.EndpointSlice) bool {
+		return slice.Namespace == s.Namespace && slice.Labels[discoveryv1.LabelServiceName] == s.Name && string(slice.AddressType) == string(family)
+	})
+	unreadyIn := map[netip.AddrPort][]int{}
+	for i, versions := range all {
+		read = append(read, nil)
+		for _, slice := range versions {
+			e := q.endpointsOf(slice, port, local)
+			read[i] = append(read[i], e)
+			for backend := range e.unready {
+				unreadyIn[backend] = append(unreadyIn[backend], i)
+			}
+			if _, marked := oracle.ValueOr(slice, discoveryv1.EndpointSlice{}).Labels[corev1.IsHeadlessService]; marked {
+				read[i] = append(read[i], q.endpointsOf(nil, port, local))
+			}
+		}
+	}
+	for i, versions := range all {
+		disputed := func(backend netip.AddrPort) bool {
+			return slices.ContainsFunc(unreadyIn[backend], func(other int) bool { return other != i })
+		}
+		for _, slice := range versions {
+			if len(unreadyIn) > 0 && len(all) > 1 {
+				e := q.endpointsOf(slice, port, local)
+				for backend := range e.ready {
+					if disputed(backend) {
+						delete(e.ready, backend)
+						delete(e.listed, backend)
+					}
+				}
+				read[i] = append(read[i], e)
+			}
+		}
+	}
+	return read
+}
+
 func (q *Query) endpointsOf(slice *discoveryv1.EndpointSlice, port *corev1.ServicePort, local bool) endpoints {
-	e := endpoints{ready: oracle.Set{}, fallback: oracle.Set{}, serving: oracle.Set{}, listed: oracle.Set{}}
+	e := endpoints{ready: oracle.Set{}, fallback: oracle.Set{}, serving: oracle.Set{}, listed: oracle.Set{}, unready: oracle.Set{}}
 	if slice == nil {
 		return e
 	}
@@ -109,6 +147,7 @@ func (q *Query) endpointsOf(slice *discoveryv1.EndpointSlice, port *corev1.Servi
 			if ready {
 				e.hints = append(e.hints, hint{backend, oracle.ValueOr(endpoint.Hints, discoveryv1.EndpointHints{})})
 			}
+			e.unready.Include(backend, !ready)
 			e.serving.Include(backend, serving)
 			e.ready.Include(backend, inScope && ready)
 			e.fallback.Include(backend, inScope && !ready && serving && terminating)

@@ -14,13 +14,17 @@ import (
 // Check judges every probe of every flow.
 func (m *Model) Check(j *rules.Judging) {
 	for i := range m.H.Flows {
-		if f := &m.H.Flows[i]; f.Canary {
+		switch f := &m.H.Flows[i]; {
+		case f.Bystander:
+			m.checkBystander(j, f)
+		case f.Canary:
 			checkCanaryProbes(j, f)
-		} else {
+		default:
 			m.checkProbes(j, f)
 			m.checkDeadlines(j, f)
 		}
 	}
+	m.checkShares(j)
 }
 
 // checkProbes judges each probe against all that was true from the state that had settled when it was sent to the end of its flight.

@@ -31,6 +31,8 @@ type Expectation struct {
 
 	// Detail is what the flow's Path adds, or nil.
 	Detail Detail
+	// proxied means that the address is that of a load balancer with the ipMode Proxy.
+	proxied bool
 	// untracked means that the target may choose anew for each datagram, as socket hooks do, and that its choice may be changing.
 	untracked bool
 	// Drains extends MustStay to every backend that is not impaired.

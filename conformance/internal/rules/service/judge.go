@@ -33,8 +33,11 @@ type Judge struct {
 	astray bool
 	// early means that the socket connected when its port may not have existed, and has reached nothing since.
 	early bool
-	// chosen is the backend that affinity picked, and when it was last used.
+	// chosen is the backend that affinity picked, and when it was last used. It was picked no earlier than pinned.
 	chosen history.Arrival
+	pinned history.Time
+	// rested means that the present probe is the first after a pause.
+	rested bool
 	// Memory is for the flow's Path, which replaces it and never changes it in place.
 	Memory any
 
@@ -63,7 +66,10 @@ func (j *Judge) Next(p *history.Probe, span oracle.Span) []rules.Finding {
 	} else if p.Fresh {
 		j.opened = j.settled
 	}
-	j.until, j.Findings = span.To, j.Findings[:0]
+	j.until, j.rested, j.Findings = span.To, p.Silence > 0, j.Findings[:0]
+	if !j.Stream() && p.Silence > timeline.UDPSilence {
+		j.LeaveBackend()
+	}
 	if path := j.model.pathOf(j.Flow); path != nil {
 		path.Judge(j, p, span)
 	} else {
@@ -79,6 +85,11 @@ func (j *Judge) Next(p *history.Probe, span oracle.Span) []rules.Finding {
 func (j *Judge) payload(p *history.Probe) {
 	if p.Corrupt {
 		j.Find(payloadIsIntact, "a payload of %d bytes arrived changed", p.Size)
+	}
+	if len(p.Arrivals) > 1 {
+		j.Find(deliveredOnce, "one probe was delivered to %s and again to %s", Name(p.Arrivals[0]), Name(p.Arrivals[1]))
+	} else if p.AnsweredTwice {
+		j.Find(deliveredOnce, "one answer was delivered twice")
 	}
 	if p.Outcome == history.Answered && len(p.Arrivals) == 0 && (j.Flow.HTTP == nil || p.Status == http.StatusOK) {
 		j.Find(onlyBackendsAnswer, "a probe was answered, though no backend received it")
@@ -160,8 +171,12 @@ func (j *Judge) protected(e *Expectation) bool {
 // continuity is the rule that protects the socket on its backend.
 func (j *Judge) continuity(e *Expectation) *rules.Rule {
 	switch {
+	case j.rested:
+		return idleFlowSurvives
 	case !j.Stream():
 		return udpFlowStays
+	case j.Flow.Strays:
+		return straysDoNoHarm
 	case e.MustStay[j.on.Backend] && j.model.Expect(j.Flow, oracle.At(j.until)).MayStay[j.on.Backend]:
 		return connectionSurvives
 	}

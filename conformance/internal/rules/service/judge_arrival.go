@@ -39,6 +39,10 @@ func (j *Judge) misdelivery(a history.Arrival, stayed bool, e *Expectation, span
 		j.Find(udpLeavesRemovedBackend, "the flow still reaches %s, which is no longer its backend", Name(a))
 		return
 	}
+	if e.proxied && !e.Declared {
+		j.Find(proxiedAddressIsLeftAlone, "%s was reached without the load balancer, though its ipMode is Proxy", Name(a))
+		return
+	}
 	if e.Forbidden {
 		j.Find(sourceRangesHold, "%s is outside the source ranges, yet reached %s", j.Flow.Client, Name(a))
 		return
@@ -76,9 +80,13 @@ func (j *Judge) choice(a history.Arrival, e *Expectation) {
 	if !j.Flow.Fresh() {
 		return
 	}
-	// Half of the timeout leaves room for a target's coarser clock.
-	if last := j.chosen; e.Eligible[last.Backend] && a.Backend != last.Backend && a.At-last.At < e.Affinity/2 {
+	// A target may count the timeout from the client's first connection or from its last. Half of it leaves room for a coarse clock.
+	last := j.chosen
+	if e.Eligible[last.Backend] && a.Backend != last.Backend && a.At-j.pinned < e.Affinity/2 {
 		j.Find(affinityHolds, "the client's next connection went to %s, though %s was still valid", Name(a), Name(last))
+	}
+	if last.Backend.IsValid() && a.Backend != last.Backend {
+		j.pinned = last.At
 	}
 	j.chosen = history.Arrival{}
 	if e.Affinity > 0 {

@@ -19,6 +19,10 @@ func (j *Judge) outcome(p *history.Probe, e *Expectation) {
 	before := len(j.Findings)
 	switch {
 	case what == "" || j.early:
+	case p.Unclosed && len(p.Arrivals) > 0:
+		if e.protects(p.Arrivals[0].Backend) {
+			j.Find(connectionEndArrives, "%s: %s", j.Flow.Ending, what)
+		}
 	case j.protected(e):
 		j.Find(j.continuity(e), "%s, while the flow's backend %s was still valid", what, Name(j.on))
 	case j.strays(p, e):
@@ -83,6 +87,8 @@ func Failure(p *history.Probe) string {
 		return subject + " was refused"
 	case p.Outcome == history.Reset:
 		return "the connection was reset"
+	case p.Outcome == history.Lost && p.Unclosed:
+		return "the end of a connection never reached the other side"
 	case p.Outcome == history.Lost && len(p.Arrivals) > 0:
 		return subject + " arrived, but its answer was lost"
 	case p.Outcome == history.Lost:
@@ -96,6 +102,8 @@ func Failure(p *history.Probe) string {
 func (j *Judge) health(p *history.Probe, e *Expectation) {
 	switch healthy := p.Status == http.StatusOK; {
 	case p.Outcome == history.Pending:
+	case j.Flow.To.Service == "":
+		j.ownHealth(p, e)
 	case p.Outcome != history.Answered && !e.MayFail:
 		j.Find(healthCheckPasses, "the health check got no answer: %s", Failure(p)).Loss = p.Outcome == history.Lost
 	case p.Outcome != history.Answered:
@@ -105,5 +113,17 @@ func (j *Judge) health(p *history.Probe, e *Expectation) {
 		j.Find(healthCheckFails, "the health check answered 200 on a node with no ready backend")
 	case !healthy && !e.MayBeUnhealthy:
 		j.Find(healthCheckPasses, "the health check answered %d on a node with a ready backend", p.Status)
+	}
+}
+
+func (j *Judge) ownHealth(p *history.Probe, e *Expectation) {
+	switch healthy := p.Status == http.StatusOK; {
+	case p.Outcome != history.Answered && !e.MayFail:
+		j.Find(proxyReportsItsHealth, "the proxy's health port gave no answer: %s", Failure(p)).Loss = p.Outcome == history.Lost
+	case p.Outcome != history.Answered:
+	case healthy && !e.MayBeHealthy:
+		j.Find(proxyReportsItsHealth, "the proxy answered 200 on a node that is about to be deleted")
+	case !healthy && !e.MayBeUnhealthy:
+		j.Find(proxyReportsItsHealth, "the proxy answered %d on a sound node", p.Status)
 	}
 }

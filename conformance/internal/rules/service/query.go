@@ -18,6 +18,8 @@ type Query struct {
 	Client netip.Addr
 	// Host is the client's.
 	Host history.Host
+	// proxied means that a Service has the address with the ipMode Proxy.
+	proxied bool
 }
 
 // Query begins one about the flow, as if it had that protocol.
@@ -40,16 +42,18 @@ func unpublished() reading { return reading{Backends: noBackends()} }
 
 func (q *Query) derive() *Expectation {
 	var readings []reading
-	switch q.To.Via {
-	case timeline.OnHost:
+	switch via := q.To.Via; {
+	case via == timeline.OnHost:
 		readings = q.hostPorts()
-	case timeline.Direct:
+	case via == timeline.HealthCheck && q.To.Service == "":
+		readings = []reading{q.proxyHealth()}
+	case via == timeline.Direct:
 		readings = []reading{q.direct()}
 	default:
 		readings = q.servicePorts()
 	}
-	if len(readings) == 0 {
-		readings = []reading{unpublished()}
+	if len(readings) == 0 || q.atUnlistedAddress() {
+		readings = append(readings, unpublished())
 	}
 	stream := q.To.Protocol != timeline.UDP
 	e := &Expectation{
@@ -89,7 +93,7 @@ func (q *Query) derive() *Expectation {
 	if q.Filter != nil {
 		q.Filter.Narrow(q, e)
 	}
-	e.Mixed = q.Mixed
+	e.Mixed, e.proxied = q.Mixed, q.proxied
 	e.untracked = q.Mixed && q.To.Protocol == timeline.UDP && q.Host.Kind != history.Outside && !q.Has(timeline.FeatureUDPTracking)
 	return e
 }
@@ -113,6 +117,11 @@ func (q *Query) ApplyFaults(e *Expectation) {
 		case history.Partitioned:
 			cut = true
 			q.partition(f.Host, e)
+		case history.Wiped:
+			cut = true
+			q.wipe(f.Host, e)
+		case history.Congested:
+			cut, e.MayFail = true, true
 		case history.Stopped:
 			// The target's process serves health checks, and may call itself unhealthy while it starts.
 			if q.To.Via == timeline.HealthCheck && f.Host == q.To.Node {
@@ -139,6 +148,19 @@ func (q *Query) partition(node string, e *Expectation) {
 	e.MayFail = e.MayFail || clientIn != entryIn
 	for _, host := range q.Hosts {
 		if backendIn := host.Node == node; host.Kind == history.Pod && (clientIn != entryIn || entryIn != backendIn) {
+			for _, addr := range host.Addrs {
+				e.Impaired[addr] = true
+			}
+		}
+	}
+}
+
+// wipe impairs every backend whose traffic passes the node, which has forgotten how it translated that.
+func (q *Query) wipe(node string, e *Expectation) {
+	onWay := q.Entry() == node || q.Host.Kind != history.Outside && q.Host.Node == node
+	e.MayFail, e.KeepsSource, e.Affinity = e.MayFail || onWay, e.KeepsSource && !onWay, 0
+	for _, host := range q.Hosts {
+		if host.Kind == history.Pod && (onWay || host.Node == node) {
 			for _, addr := range host.Addrs {
 				e.Impaired[addr] = true
 			}

@@ -91,6 +91,42 @@ var (
 		ID: "health-check-closes", Promise: timeline.Convergence, Blames: timeline.ProxyRole, Source: specDocs,
 		Text: "A health-check node port that its Service no longer has is closed.",
 	}
+	connectionEndArrives = &rules.Rule{
+		ID: "connection-end-arrives", Promise: timeline.Continuity, Blames: timeline.ProxyRole, Source: proxyDocs,
+		Text: "A close, a half-close or a reset from either end of a connection reaches the other.",
+	}
+	straysDoNoHarm = &rules.Rule{
+		ID: "stray-segments-do-no-harm", Promise: timeline.Continuity, Blames: timeline.ProxyRole, Source: conntrackTest,
+		Text: "A segment that is repeated, late or outside the window does not break its connection.",
+	}
+	bystandersDoNotNotice = &rules.Rule{
+		ID: "bystanders-do-not-notice", Promise: timeline.Availability, Blames: timeline.ProxyRole, Source: networkModel,
+		Text: "Traffic from a pod to another pod, to its node or out of the cluster, which goes to no Service, arrives once and unchanged.",
+	}
+	proxiedAddressIsLeftAlone = &rules.Rule{
+		ID: "proxied-address-is-left-alone", Promise: timeline.Membership, Blames: timeline.ProxyRole, Source: serviceDocs + "#load-balancer-ip-mode",
+		Text: "A node does not serve the address of a load balancer whose ipMode is Proxy.",
+	}
+	proxyReportsItsHealth = &rules.Rule{
+		ID: "proxy-reports-its-health", Promise: timeline.Availability, Blames: timeline.ProxyRole, Source: proxyDocs + "#external-traffic-policy",
+		Text: "With the feature proxy-health, the proxy's health port answers 200, unless its node is about to be deleted.",
+	}
+	idleFlowSurvives = &rules.Rule{
+		ID: "idle-flow-survives", Promise: timeline.Continuity, Blames: timeline.ProxyRole,
+		Text: "A TCP connection that has been silent, or a UDP flow that has been for up to 25 seconds, goes on with its endpoint, whichever end speaks first.",
+	}
+	deliveredOnce = &rules.Rule{
+		ID: "delivered-once", Promise: timeline.Integrity, Blames: timeline.ProxyRole,
+		Text: "No request and no answer is delivered twice.",
+	}
+	sharesAreEven = &rules.Rule{
+		ID: "shares-are-even", Promise: timeline.Availability, Blames: timeline.ProxyRole,
+		Text: "No ready endpoint gets under a third, or over twice, its share of the new connections.",
+	}
+	rulesComeBack = &rules.Rule{
+		ID: "rules-come-back", Promise: timeline.Convergence, Blames: timeline.ProxyRole,
+		Text: "After a node's rules were flushed, or it was rebooted, its Services work again by the deadline.",
+	}
 	udpFlowStays = &rules.Rule{
 		ID: "udp-flow-stays", Promise: timeline.Continuity, Blames: timeline.ProxyRole,
 		Text: "A UDP flow keeps its endpoint, and loses no datagram, for as long as that endpoint takes new traffic.",
@@ -142,5 +178,7 @@ func Rules() []*rules.Rule {
 		healthCheckFails, healthCheckCloses, udpFlowStays, connectionOutlivesEndpoint, servesWhileDown,
 		flowsSurviveWhileDown, restartRefusesNothing, restartLosesNothing,
 		rollbackKeepsServices, rollbackKeepsFlows, rollbackKeepsSources, malformedIsDropped,
+		connectionEndArrives, straysDoNoHarm, bystandersDoNotNotice, proxiedAddressIsLeftAlone, proxyReportsItsHealth,
+		idleFlowSurvives, deliveredOnce, sharesAreEven, rulesComeBack,
 	}
 }

@@ -47,7 +47,7 @@ func (q *Query) portOf(s *corev1.Service) *corev1.ServicePort {
 		case timeline.ExternalIP:
 			published = p.Port == number && slices.ContainsFunc(s.Spec.ExternalIPs, q.IsAddr)
 		case timeline.LoadBalancer:
-			published = p.Port == number && slices.ContainsFunc(s.Status.LoadBalancer.Ingress, func(in corev1.LoadBalancerIngress) bool { return q.IsAddr(in.IP) })
+			published = p.Port == number && slices.ContainsFunc(s.Status.LoadBalancer.Ingress, q.isVIP)
 		case timeline.NodePort:
 			published = p.NodePort == number
 		default:
@@ -60,6 +60,13 @@ func (q *Query) portOf(s *corev1.Service) *corev1.ServicePort {
 		}
 	}
 	return nil
+}
+
+// isVIP reports whether the ingress is the flow's address, and one that nodes serve.
+func (q *Query) isVIP(in corev1.LoadBalancerIngress) bool {
+	proxied := q.IsAddr(in.IP) && oracle.ValueOr(in.IPMode, corev1.LoadBalancerIPModeVIP) == corev1.LoadBalancerIPModeProxy
+	q.proxied = q.proxied || proxied
+	return q.IsAddr(in.IP) && !proxied
 }
 
 func (q *Query) inFamilyOf(s *corev1.Service) bool {
@@ -99,6 +106,10 @@ func (q *Query) readService(s *corev1.Service) []reading {
 		scopes = append(scopes, true)
 	}
 	var readings []reading
+	// Kubernetes gives this label to what belongs to headless Services, so that a proxy need not even watch it.
+	if _, marked := s.Labels[corev1.IsHeadlessService]; marked {
+		readings = append(readings, unpublished())
+	}
 	for _, local := range scopes {
 		r := base
 		r.local, r.Backends = local, q.backendsOf(s, q.portOf(s), local)

@@ -13,6 +13,7 @@ func Check(j *rules.Judging, missed func(c history.Canary, sent int) rules.Findi
 	checkProcesses(j)
 	checkCanaries(j, missed)
 	checkInspections(j)
+	checkCensuses(j)
 	for _, p := range j.H.PendingPods {
 		text := fmt.Sprintf("the pod %s on node %s did not start: %s", p.Name, p.Node, p.Error)
 		j.Record(rules.Finding{Rule: podsStart, Text: text}, p.Node, p.At).Component = p.Component

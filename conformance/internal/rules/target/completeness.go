@@ -10,7 +10,8 @@ import (
 // checkTraffic doubts a flow that was idle during a step of its life, or after it.
 func checkTraffic(j *rules.Judging, f *history.Flow) {
 	for i, step := range j.H.Steps {
-		if f.Start > step.End || f.End <= step.End {
+		silent := slices.ContainsFunc(f.Silences, func(s history.Pause) bool { return s.Start <= step.End && step.End < s.End })
+		if f.Start > step.End || f.End <= step.End || silent {
 			continue
 		}
 		during := slices.ContainsFunc(f.Probes, func(p history.Probe) bool { return p.Sent <= step.End && p.Done >= step.Start })

@@ -23,6 +23,10 @@ var (
 		ID: "inspection-holds", Promise: timeline.Economy,
 		Text: "The target's answer to an inspection is what the scenario says. The scenario may name another promise.",
 	}
+	nothingLeaks = &rules.Rule{
+		ID: "nothing-leaks", Promise: timeline.Economy, Blames: timeline.ProxyRole,
+		Text: "After churn and deletion, a node's rules, chains, sets, routes and BPF map entries return to where they were, flow tables aside.",
+	}
 	// ScenarioCheck is the rule of whatever a scenario's own Go code finds.
 	ScenarioCheck = &rules.Rule{
 		ID: "scenario-check-holds", Promise: timeline.Economy,
@@ -33,6 +37,6 @@ var (
 // Rules lists the subject's.
 func Rules() []*rules.Rule {
 	return []*rules.Rule{
-		doesNotCrash, becomesReady, podsStart, inspectionHolds, ScenarioCheck,
+		doesNotCrash, becomesReady, podsStart, inspectionHolds, nothingLeaks, ScenarioCheck,
 	}
 }

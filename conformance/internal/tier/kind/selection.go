@@ -168,7 +168,7 @@ func (s *survey) rest() {
 	listed := map[string]timeline.State{}
 	for _, slice := range s.slices {
 		for _, e := range slice.Endpoints {
-			s.odd[e.Pod] = s.odd[e.Pod] || s.gone[e.Pod] || e.State == timeline.Unstated ||
+			s.odd[e.Pod] = s.odd[e.Pod] || s.gone[e.Pod] || e.State == timeline.Unstated || e.State == timeline.Published || e.State == timeline.PublishedStopping ||
 				cmp.Or(listed[e.Pod], e.State) != e.State || terminating(s.states[e.Pod]) && !terminating(e.State)
 			listed[e.Pod], s.states[e.Pod] = e.State, e.State
 			for _, port := range slice.Ports {

@@ -104,6 +104,7 @@ func limitsOf(proxy runner.Component) world.Limits {
 		world.NoKubelet:         "it needs the kubelet of a node that is cut off or not ready",
 		world.BareObjects:       "it writes a Pod or a Node that no kubelet stands behind",
 		world.EmptyDeletion:     "deleting a real Namespace deletes all that is in it",
+		world.NodeInsides:       "only the tier netns reaches into a node to count or disturb what it holds",
 		world.InterruptedWrites: "only the tier sim can interrupt a target between two writes",
 	}
 	if in := proxy.Installation; in != nil {

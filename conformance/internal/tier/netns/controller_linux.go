@@ -38,6 +38,15 @@ func (s *substrate) AddController(name string, log *sandbox.Log) (_ world.Contro
 	return controller{p, s.hostOn(ns, machine.Sockets)}, err
 }
 
+// AddNeighbour implements world.Surrounded.
+func (s *substrate) AddNeighbour() (world.Host, error) {
+	ns, err := s.addHostBesideNodes()
+	if err != nil {
+		return nil, err
+	}
+	return s.network.Host(ns, func(f func() error) error { return s.network.In(ns, f) }), nil
+}
+
 // addHostBesideNodes adds an outside host that has a route to every pod.
 func (s *substrate) addHostBesideNodes() (*network.Host, error) {
 	ns, err := s.network.AddOutside(s.nodes[0].Namespace)

@@ -20,6 +20,9 @@ func Limits(job *runner.Job, noIPv6 string) world.Limits {
 	if cni := job.Builds[job.First].CNI(); cni != nil && cni.Primary {
 		lacks[world.ChosenAddresses] = "the target's network plugin chooses each pod's address"
 	}
+	if job.Builds[job.First].CNI() != nil {
+		lacks[world.Reboots] = "after a reboot, the target's network plugins would have to set every pod up again"
+	}
 	if noIPv6 != "" {
 		lacks[world.IPv6] = "this machine has no IPv6: " + noIPv6
 	}

@@ -27,6 +27,7 @@ var limits = world.Limits{Lacks: map[world.Ability]string{
 	world.PathMTU:          "path MTU discovery is the work of a kernel's IP stack, which the tier sim does not have",
 	world.MalformedPackets: "malformed packets are left to a kernel's IP stack, which the tier sim does not have",
 	world.RealSockets:      "TLS, bulk transfers and forged segments need a kernel's sockets, which the tier sim does not have",
+	world.NodeInsides:      "only the tier netns reaches into a node to count or disturb what it holds",
 	world.Netfilter:        noNetfilter,
 }}
 

@@ -165,6 +165,11 @@ func (h *Host) Listen(protocol timeline.Protocol, at netip.AddrPort, server traf
 	}
 	if protocol == timeline.UDP {
 		s.watch(unix.EPOLLIN, func(uint32) { s.answerDatagrams(server) })
+		server.Bound(func(datagram []byte, to netip.AddrPort) {
+			if !s.closed {
+				_, _ = send(s.fd, datagram, to) // the client sees a failure as a loss
+			}
+		})
 	} else {
 		s.watch(unix.EPOLLIN, func(uint32) { s.acceptStreams(protocol, server) })
 	}

@@ -55,12 +55,33 @@ func (s *stream) Write(data []byte) {
 		return
 	}
 	n, err := send(s.fd, s.out, netip.AddrPort{})
-	s.out = append(s.out[:0], s.out[max(n, 0):]...)
+	if n == len(s.out) {
+		s.out = s.out[:0]
+	} else {
+		s.out = s.out[max(n, 0):]
+	}
 	if err != nil && !errors.Is(err, unix.EAGAIN) {
 		s.handler.Ended()
 	} else if s.finishing {
 		s.CloseWrite()
 	}
+}
+
+// Numbers implements traffic.Numbered. The kernel tells them only of a socket that is in repair mode.
+func (s *stream) Numbers() (next, expected uint32, err error) {
+	if s.closed {
+		return 0, 0, os.ErrClosed
+	}
+	const receiveQueue, sendQueue = 1, 2
+	err = unix.SetsockoptInt(s.fd, unix.IPPROTO_TCP, unix.TCP_REPAIR, unix.TCP_REPAIR_ON)
+	read := func(queue int) uint32 {
+		chooseErr := unix.SetsockoptInt(s.fd, unix.IPPROTO_TCP, unix.TCP_REPAIR_QUEUE, queue)
+		number, readErr := unix.GetsockoptInt(s.fd, unix.IPPROTO_TCP, unix.TCP_QUEUE_SEQ)
+		err = errors.Join(err, chooseErr, readErr)
+		return uint32(number)
+	}
+	next, expected = read(sendQueue), read(receiveQueue)
+	return next, expected, errors.Join(err, unix.SetsockoptInt(s.fd, unix.IPPROTO_TCP, unix.TCP_REPAIR, unix.TCP_REPAIR_OFF_NO_WP))
 }
 
 func (s *stream) CloseWrite() {

@@ -9,7 +9,7 @@ import (
 
 func init() {
 	register(family{
-		name: "policy", needs: []timeline.Feature{timeline.FeaturePolicy}, percent: 8, unfair: policyBeyondChecks,
+		name: "policy", needs: []timeline.Feature{timeline.FeaturePolicy}, percent: 8,
 		setup: declarePolicies, traffic: sendDirectly,
 		moves: []move{
 			{8, addPolicy},
@@ -182,11 +182,4 @@ func stopPolicyController(g *generator) bool {
 		})
 	}
 	return true
-}
-
-func policyBeyondChecks(t *timeline.Timeline, _ []timeline.Feature) string {
-	if t.Runs(timeline.PolicyController) && t.Runs(timeline.GatewayController) {
-		return "the checks do not follow network policy through a Gateway"
-	}
-	return ""
 }

@@ -17,6 +17,7 @@ type settings struct {
 	kind                                     timeline.Exposure
 	ipFamilies                               []timeline.Family
 	externalIP, internalLocal, externalLocal bool
+	proxyMode, publishNotReady               bool
 	// foreign hands the Service to another proxy.
 	foreign  bool
 	affinity time.Duration
@@ -50,6 +51,8 @@ func (g *generator) varied(s settings) settings {
 	may(g.uses(timeline.FeatureInternalPolicy, 45), func() { s.internalLocal = !s.internalLocal })
 	may(g.uses(timeline.FeatureExternalPolicy, 55) && s.external(), func() { s.externalLocal = !s.externalLocal })
 	may(g.uses(timeline.FeatureTopologyNode, 15), func() { s.prefers = map[timeline.Distribution]timeline.Distribution{"": timeline.SameNode}[s.prefers] })
+	may(g.decides("ipMode", 10) && s.kind == timeline.LoadBalancer, func() { s.proxyMode = !s.proxyMode })
+	may(g.decides("publish", 10), func() { s.publishNotReady = !s.publishNotReady })
 	may(g.decides("another proxy", 10), func() { s.foreign = !s.foreign })
 	may(g.uses(timeline.FeatureAffinity, 45), func() {
 		if s.affinity > 0 && g.chance(75) {
@@ -73,7 +76,7 @@ func (g *generator) varied(s settings) settings {
 	pick(g, changes...)()
 	s.externalLocal = s.externalLocal && s.external()
 	if s.kind != timeline.LoadBalancer {
-		s.allowed = nil
+		s.allowed, s.proxyMode = nil, false
 	}
 	return s
 }
@@ -98,6 +101,8 @@ func (s settings) changesFrom(old settings) (options []expr) {
 	differs(s.internalLocal != old.internalLocal, call(scenarios.InternalPolicy, policies[s.internalLocal]))
 	differs(s.externalLocal != old.externalLocal, call(scenarios.ExternalPolicy, policies[s.externalLocal]))
 	differs(s.affinity != old.affinity, call(scenarios.Affinity, s.affinity))
+	differs(s.proxyMode != old.proxyMode, call(scenarios.ProxyMode, s.proxyMode))
+	differs(s.publishNotReady != old.publishNotReady, call(scenarios.PublishNotReady, s.publishNotReady))
 	differs(s.prefers != old.prefers, call(scenarios.Prefer, s.prefers))
 	differs(s.allowed != old.allowed, call(scenarios.SourceRanges, allowed))
 	differs(s.foreign != old.foreign, call(scenarios.Labelled, "service.kubernetes.io/service-proxy-name", map[bool]string{true: "another"}[s.foreign]))
