@@ -14,8 +14,9 @@ TIER ?=
 API ?=
 BASELINE ?=
 OUT ?= out
-# How many scenarios run at once.
-PROCS ?= $(shell n=$$(( 2 * $$(getconf _NPROCESSORS_ONLN) )); echo $$(( n < 16 ? n : 16 )))
+# How many scenarios run at once: four for each processor on native and kube-proxy, which cost little to start, and else two.
+PER_PROCESSOR = $(if $(filter-out native% kube-proxy:% embedded,$(TARGET) $(FROM) $(TO) $(WITH) $(API)),2,4)
+PROCS ?= $(shell n=$$(( $(PER_PROCESSOR) * $$(getconf _NPROCESSORS_ONLN) )); echo $$(( n < 16 ? n : 16 )))
 
 # The kube-proxy releases to install, and where.
 VERSIONS ?= 1.34.3

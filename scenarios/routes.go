@@ -93,6 +93,11 @@ func (r Rule) Header(name, value string) Rule {
 	})
 }
 
+// Method requires the request's method. Every probe is a POST.
+func (r Rule) Method(method string) Rule {
+	return r.narrow(func(m *gatewayv1.HTTPRouteMatch) { m.Method = new(gatewayv1.HTTPMethod(method)) })
+}
+
 // Query requires a parameter of the query.
 func (r Rule) Query(name, value string) Rule {
 	return r.narrow(func(m *gatewayv1.HTTPRouteMatch) {

@@ -89,6 +89,7 @@ type Engine struct {
 	chosen *Chosen
 	// diskFull is set once a result could not be kept for that reason.
 	diskFull atomic.Bool
+	starts   starts
 }
 
 // New reads the target, and checks that this machine can test it and keep the report. The caller closes the engine.

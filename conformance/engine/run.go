@@ -51,8 +51,12 @@ func (e *Engine) Run(ctx context.Context, c Case, step func(index int, text stri
 	for _, target := range e.plan.Targets() {
 		result.Notes = slices.Compact(slices.Concat(result.Notes, target.Notes))
 	}
+	if err := e.starts.hopeless(t); err != nil {
+		return e.keep(c, t, &attempt{result: withError(result, err), seed: e.options.Seed}), nil
+	}
 	began := time.Now()
 	worst := e.repeat(ctx, c, result, step)
+	e.starts.note(t, worst.result)
 	if e.options.EveryGap && worst.result.Verdict == reports.Pass {
 		c, worst = e.everyGap(ctx, c, worst, result)
 		t, _ = c.Scenario.Timeline() // it has been run

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/targets"
@@ -15,10 +16,13 @@ type namespaces struct {
 	*netns.Worlds
 	// noIPv6 says why this machine cannot run IPv6 scenarios.
 	noIPv6 string
+	// light means that the target is native or kube-proxy, which cost little to start.
+	light bool
 }
 
 func openNetns(ctx context.Context, options Options, plan *targets.Plan) (runner.Tier, error) {
 	tier := namespaces{Worlds: &netns.Worlds{}}
+	tier.light = options.API != realAPI && !slices.ContainsFunc(plan.Components(), func(c runner.Component) bool { return !c.Native && !c.KubeProxy })
 	for _, d := range diagnose(ctx, plan, options.API) {
 		if d.Optional {
 			tier.noIPv6 = d.Problem
@@ -34,4 +38,9 @@ func (n namespaces) Unsupported(job *runner.Job) string {
 }
 
 // Parallelism exceeds the cores, since a world spends most of its time waiting.
-func (namespaces) Parallelism() int { return min(2*runtime.GOMAXPROCS(0), 16) }
+func (n namespaces) Parallelism() int {
+	if n.light {
+		return min(4*runtime.GOMAXPROCS(0), 24)
+	}
+	return min(2*runtime.GOMAXPROCS(0), 16)
+}

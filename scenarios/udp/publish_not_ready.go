@@ -12,7 +12,7 @@ func init() {
 		func(s *kit.Script) {
 			a := s.Node("a")
 			pods, others := s.Pods("dns", 3), s.Pods("other", 1)
-			pods.Set(timeline.Unready, pods.All()...)
+			pods.Set(timeline.Unready, pods.Pod(0), pods.Pod(1))
 			s.Service("other", kit.DNS.To(others))
 			s.Hold(s.Client(a), s.Service("dns", scenarios.PublishNotReady(true), kit.DNS.To(pods)), kit.HeldOnly, scenarios.Count(8))
 			others.Grow(1)

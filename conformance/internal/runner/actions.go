@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"maps"
+
 	"github.com/throughline/throughline/conformance/internal/rules/target"
 
 	"cmp"
@@ -112,8 +114,10 @@ func named(flows []*tracker, names []string) []*tracker {
 // tidyEvery is longer than kube-proxy keeps a chain that it has emptied.
 const tidyEvery = 1100 * time.Millisecond
 
-// census counts until nothing has leaked. A target may tidy up only when it next has work, so canaries give it some.
+// census counts until nothing has leaked or, with nothing to compare, until the target has come to rest.
+// A target may tidy up only when it next has work, so canaries give it some.
 func (r *run) census(spec timeline.Census) error {
+	var last map[string]int
 	for passed := r.deadline(); ; {
 		late := passed()
 		counts, err := r.world.Census(spec.Node)
@@ -121,11 +125,11 @@ func (r *run) census(spec timeline.Census) error {
 			return err
 		}
 		count := history.Census{Census: spec, At: r.world.Now(), Counts: counts}
-		if late || len(target.Leaks(count, r.h.Censuses)) == 0 {
+		if late || spec.Against == "" && maps.Equal(counts, last) || spec.Against != "" && len(target.Leaks(count, r.h.Censuses)) == 0 {
 			r.h.Censuses = append(r.h.Censuses, count)
 			return nil
 		}
-		r.nodes[spec.Node].unproven = true
+		last, r.nodes[spec.Node].unproven = counts, spec.Against != ""
 		if err := r.wait(tidyEvery); err != nil {
 			return err
 		}

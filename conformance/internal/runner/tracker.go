@@ -56,6 +56,8 @@ type aimed struct {
 	waivers        []timeline.Waiver
 	// lenient flows need not show the state: they are paused, or excused.
 	lenient, paused bool
+	// touched means that the step wrote an object of a flow of new connections, and is to change nothing for it.
+	touched bool
 	// need is the streak to wait for, and proof the one that rules out luck.
 	need, proof int
 	// seen counts the probes sent since the time of look, and wanted is how many to wait for.
@@ -122,6 +124,7 @@ func (t *tracker) aim(applied history.Time, paused bool, waivers []timeline.Waiv
 		if len(f.Marks) == 0 || !before.Same(after) {
 			t.need = t.proof
 		}
+		t.touched = t.need == 0 && before.Mixed && f.Fresh()
 	})
 	t.lookAgain(applied, false)
 	t.wanted = 0

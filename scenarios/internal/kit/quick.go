@@ -14,4 +14,9 @@ var quick = []string{
 	"slices/backend-replaced", "slices/connection-drains", "slices/terminating", "slices/terminating-everywhere", "slices/unready",
 	"udp/backend-removed",
 	"upgrade/service-made-on-new-build",
+	"capacity/backends-full",
+	"gateway/denial-tells-nothing", "gateway/http-grant-revoked", "gateway/http-routes-late", "gateway/https-rotation", "gateway/invalid-share", "gateway/tcp-and-udp-listeners",
+	"members/pruned-while-down",
+	"policy/malformed", "policy/new-pod-is-isolated", "policy/sharer-deleted",
+	"subset/node-fails",
 }

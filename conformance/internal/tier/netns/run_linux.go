@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 
@@ -73,6 +74,7 @@ func converse(ctx context.Context, role string, talk func(*sandbox.Child) error,
 
 // ServeWorld is the main function of [WorldRole].
 func ServeWorld(box *sandbox.Box) error {
+	debug.SetGCPercent(400) // a world is short-lived, and keeps most of what it makes
 	var job runner.Job
 	if err := box.Receive(&job); err != nil {
 		return err
