@@ -40,31 +40,55 @@ func (r *run) serviceCanaries() (restarted []string, err error) {
 		}
 		n.unproven, n.behind, nodes = false, false, append(nodes, n)
 	}
+	return restarted, r.prove(nodes, flipsPerCanary)
+}
+
+// controllerDelay is how long slices follow a change of their Service, as they do in a cluster.
+const controllerDelay = 25 * time.Millisecond
+
+// serviceComesFirst is between the write of a Service and those of its slices. What becomes of a UDP flow can depend on which
+// a proxy sees first, so one with such flows must prove that it has the Service. A scenario gets the other order by holding events.
+func (r *run) serviceComesFirst() error {
+	var nodes []*node
+	for _, name := range r.job.Timeline.Nodes {
+		hasUDP := slices.ContainsFunc(r.flows, func(t *tracker) bool { return t.spec.To.Protocol == timeline.UDP && t.handledBy([]string{name}) })
+		if n := r.nodes[name]; hasUDP && n.attentive() && !n.unproven && !r.job.Sparse && !r.enforcesPolicy() {
+			nodes = append(nodes, n)
+		}
+	}
+	if len(nodes) == 0 {
+		r.world.Sleep(controllerDelay)
+	}
+	return r.prove(nodes, 1)
+}
+
+// prove flips the nodes' canary Services so many times.
+func (r *run) prove(nodes []*node, flips int) error {
 	var canaries []*canary
 	defer func() { closeCanaries(canaries) }()
 	for _, n := range nodes {
 		for _, family := range r.families {
 			c, err := r.openCanary(canary{of: n, host: n.name}, timeline.Flow{
-				Name: fmt.Sprintf("%s canary on %s #%d", family, n.name, n.flips/flipsPerCanary+1), From: n.canaryClient(),
+				Name: fmt.Sprintf("%s canary on %s #%d", family, n.name, n.flips+1), From: n.canaryClient(),
 				To: timeline.Destination{Via: timeline.ClusterIP, Service: n.canaryBackend(), Family: family, Port: service.CanaryPort},
 			}, n.canaryBackend(), max(canaryInterval, time.Duration(len(nodes)*len(r.families))*time.Millisecond))
 			if err != nil {
-				return nil, err
+				return err
 			}
 			canaries = append(canaries, c)
 		}
 	}
-	for i := 0; i < flipsPerCanary && len(canaries) > 0; i++ {
+	for i := 0; i < flips && len(canaries) > 0; i++ {
 		var change []timeline.Action
 		for _, n := range nodes {
 			n.flips++
 			change = append(change, r.canaryService(n)...)
 		}
 		if err := r.flip(canaries, change); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return restarted, nil
+	return nil
 }
 
 // flowsStartNext reports whether the next step starts flows. Their first probes are held to the state that a canary has shown by then.

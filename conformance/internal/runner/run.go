@@ -6,15 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
-
-// controllerDelay is how long slices follow a change of their Service, as they do in a
-// cluster. Without it, a target would see the two in either order by chance.
-const controllerDelay = 25 * time.Millisecond
 
 // errTargetDead ends a run early. The history says why, and the checks make a violation of that.
 var errTargetDead = errors.New("the target is not at work")
@@ -111,7 +106,9 @@ func (r *run) step(step timeline.Step, record *history.Step) error {
 	}
 	for i, a := range step.Do {
 		if len(r.h.Steps) > 1 && i > 0 && step.Do[i-1].PutService != nil && (a.PutSlice != nil || a.DeleteSlice != "") {
-			r.world.Sleep(controllerDelay)
+			if err := r.serviceComesFirst(); err != nil {
+				return err
+			}
 		}
 		if err := r.do(a); err != nil {
 			return err

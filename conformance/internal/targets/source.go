@@ -77,6 +77,9 @@ func (s source) ask(program string, args ...string) (string, error) {
 	ctx, cancel := awake.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	command := s.Command(ctx, program, args...)
+	if !s.IsImage() && s.Dir != "" {
+		command.Env = append(command.Environ(), "PATH="+strings.Join(append(s.Path(), runner.Path()), ":"))
+	}
 	command.WaitDelay = time.Second
 	output, err := command.CombinedOutput()
 	switch {

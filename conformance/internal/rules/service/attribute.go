@@ -66,11 +66,16 @@ func (m *Model) attribute(f *history.Flow, seq int, end history.Time, finding ru
 		case p.Sent < fault.End:
 			finding.Rule = stricter.down
 			return finding
-		case m.H.StepAt(p.Sent) == m.H.StepAt(fault.End) && recovers(f, seq):
+		case m.H.StepAt(p.Sent) == m.H.StepAt(fault.End) && recovers(f, seq) && !m.missedIn(f, m.H.StepAt(p.Sent)):
 			finding.Rule = stricter.starting
 		}
 	}
 	return finding
+}
+
+// missedIn reports whether the flow missed a step's deadline.
+func (m *Model) missedIn(f *history.Flow, step int) bool {
+	return slices.ContainsFunc(f.Marks, func(mark history.Mark) bool { return mark.Missed && m.H.StepAt(mark.At) == step })
 }
 
 // recovers reports whether the flow's last probe that met its fate, of those after this one, was answered.

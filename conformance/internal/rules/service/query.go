@@ -121,7 +121,7 @@ func (q *Query) ApplyFaults(e *Expectation) {
 			cut = true
 			q.wipe(f.Host, e)
 		case history.Congested:
-			cut, e.MayFail = true, true
+			cut, e.MayFail, e.Eligible = true, true, oracle.Set{}
 		case history.Stopped:
 			// The target's process serves health checks, and may call itself unhealthy while it starts.
 			if q.To.Via == timeline.HealthCheck && f.Host == q.To.Node {
