@@ -11,8 +11,8 @@ VM_PACKAGES ?= ./datapath/internal/hook ./datapath/internal/kernel ./datapath/ba
 VM_KERNELS := .tools/kernels
 VM_UNPACKED := $(if $(KERNEL),$(if $(filter %.deb,$(KERNEL)),$(VM_KERNELS)/$(basename $(notdir $(KERNEL)))),$(VM_KERNELS)/$(KERNEL_SERIES))
 VM_IMAGE = $(if $(VM_UNPACKED),$$(echo $(abspath $(VM_UNPACKED))/boot/vmlinuz-*),$(abspath $(KERNEL)))
-# With the module sctp, probes use the kernel's SCTP sockets.
-VM_RUN = $(abspath .tools/vmrun) -kernel $(VM_IMAGE) -accel $(ACCEL) -module sctp $(VM_FLAGS)
+# With the module sctp, probes use the kernel's SCTP sockets. Nothing loads ip_vs on demand.
+VM_RUN = $(abspath .tools/vmrun) -kernel $(VM_IMAGE) -accel $(ACCEL) -module sctp -module ip_vs $(VM_FLAGS)
 VM_LABEL := protocol || upgrade || sctp
 vm-option = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
 
