@@ -180,6 +180,16 @@ linters:
             - github.com/throughline/throughline/conformance/internal/
             - github.com/throughline/throughline/reports
             - github.com/throughline/throughline/topology
+        review:
+          list-mode: lax
+          files: ["${base-path}/conformance/review/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/throughline/throughline/internal/
+            - github.com/throughline/throughline/scenarios
+            - github.com/throughline/throughline/conformance/history
+            - github.com/throughline/throughline/reports$
+            - github.com/throughline/throughline/conformance/engine
         exploration:
           list-mode: lax
           files: ["${base-path}/sim/explore/**", "!$test"]
@@ -234,6 +244,7 @@ linters:
             - "!${base-path}/conformance/history/**"
             - "!${base-path}/conformance/internal/**"
             - "!${base-path}/conformance/matchers/**"
+            - "!${base-path}/conformance/review/**"
             - "!${base-path}/controlplane/**"
             - "!${base-path}/datapath/**"
             - "!${base-path}/deploy/**"

@@ -35,6 +35,7 @@ func Describe(config Config, list ...*scenarios.Scenario) bool {
 	ginkgo.ReportBeforeSuite(func(ctx ginkgo.SpecContext, report ginkgo.Report) {
 		if !report.SuiteConfig.DryRun {
 			prepare(ctx)
+			fmt.Println(s.engine.Announce(s.chosen.Cases))
 		}
 	})
 	if err != nil {

@@ -14,12 +14,12 @@ type ChangeKind string
 const (
 	// NewFailure fails, and the baseline does not say so.
 	NewFailure ChangeKind = "new failure"
-	// WorseFailure is a known failure that breaks a further promise, or in which the target is not at work.
+	// WorseFailure is a known failure with a violation that none of the baseline's excuses.
 	WorseFailure ChangeKind = "worse failure"
 	// LostPass passed, and is now missing, unsupported or in error.
 	LostPass ChangeKind = "lost pass"
 
-	// KnownFailure breaks no promise that it does not break in the baseline.
+	// KnownFailure has only violations that those of the baseline excuse.
 	KnownFailure ChangeKind = "known failure"
 	// Fix failed, and now passes.
 	Fix ChangeKind = "fix"
@@ -38,7 +38,7 @@ type Change struct {
 	Kind ChangeKind
 	// Old is nil if the baseline lacks the scenario, and New if the newer report does.
 	Old, New *Result
-	// Promises are those that New breaks and Old does not.
+	// Promises are those that New breaks, and Old does not, or not in that way.
 	Promises []timeline.Promise
 }
 
@@ -102,8 +102,8 @@ func compare(old, now *Result) Change {
 	switch {
 	case is == Fail && was == Fail:
 		c.Kind = KnownFailure
-		for _, v := range now.Violations {
-			if !slices.ContainsFunc(old.Violations, v.knownBy) && !slices.Contains(c.Promises, v.Promise) {
+		for _, v := range c.unexcused() {
+			if !slices.Contains(c.Promises, v.Promise) {
 				c.Kind, c.Promises = WorseFailure, append(c.Promises, v.Promise)
 			}
 		}
@@ -123,22 +123,11 @@ func compare(old, now *Result) Change {
 	return c
 }
 
-// knownBy reports whether a baseline's violation excuses this one. A target that is not at work breaks
-// convergence too, but tests nothing, so only its own rule excuses that, and nothing does at the first start.
-func (v Violation) knownBy(old Violation) bool {
-	atFirstStart := v.Step != nil && v.Step.Index == 0
-	switch {
-	case v.Promise != old.Promise, v.notAtWork() && atFirstStart:
-		return false
-	case v.Vital:
-		return old.Rule == v.Rule || old.notAtWork() && old.Rule == ""
-	}
-	return true
-}
-
-// notAtWork is Vital, also in a report whose violations name no rule.
-func (v Violation) notAtWork() bool {
-	return v.Vital || v.Rule == "" && v.Promise == timeline.Convergence && v.Flow == "" && v.Step != nil
+// unexcused lists the new result's failures for which the old has no like.
+func (c Change) unexcused() []Violation {
+	return slices.DeleteFunc(c.New.Failures(), func(v Violation) bool {
+		return slices.ContainsFunc(c.Old.Violations, func(old Violation) bool { return old.Excuses(v) })
+	})
 }
 
 // resultIndex finds a report's results. One filed under no target matches any.

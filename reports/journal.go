@@ -73,9 +73,12 @@ func (f *Folder) UnfinishedDir(scenario string) string {
 }
 
 // Overwrites reports whether a run in the folder could replace the report at the path.
-func (f *Folder) Overwrites(path string) bool {
+func (f *Folder) Overwrites(path string) bool { return Replaces(f.dir, path) }
+
+// Replaces reports whether writing a report into dir could replace the one at the path.
+func Replaces(dir, path string) bool {
 	theirs, err := os.Stat(reportFile(path))
-	return err == nil && slices.ContainsFunc([]string{f.dir, f.own(previousName)}, func(dir string) bool {
+	return err == nil && slices.ContainsFunc([]string{dir, filepath.Join(dir, scenariosName, previousName)}, func(dir string) bool {
 		ours, err := os.Stat(filepath.Join(dir, reportName))
 		return err == nil && os.SameFile(ours, theirs)
 	})

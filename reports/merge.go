@@ -22,7 +22,10 @@ import (
 // files, and writes the result into dir, which may hold one of them. No two may
 // have a result for the same scenario, tier and target. If a sharded run lacks
 // a shard, the merged report is partial.
-func Merge(dir string, paths ...string) (*Report, error) {
+func Merge(dir string, paths ...string) (*Report, error) { return MergeAgainst(nil, dir, paths...) }
+
+// MergeAgainst is [Merge], with renderings that tell the baseline's failures from regressions. The baseline may be nil.
+func MergeAgainst(baseline *Report, dir string, paths ...string) (*Report, error) {
 	if len(paths) == 0 {
 		return nil, errors.New("there are no reports to merge")
 	}
@@ -49,7 +52,7 @@ func Merge(dir string, paths ...string) (*Report, error) {
 			return nil, err
 		}
 	}
-	if err := merged.Write(dir, nil); err != nil {
+	if err := merged.Write(dir, baseline); err != nil {
 		return nil, err
 	}
 	return merged, nil
@@ -71,7 +74,7 @@ func (r *Report) add(other *Report, file string, origins map[identity]string) er
 		}
 	}
 	r.LostFeatures = append(r.LostFeatures, other.LostFeatures...)
-	r.Parts = append(r.Parts, other.parts()...)
+	r.Parts, r.Measurements = append(r.Parts, other.parts()...), append(r.Measurements, other.Measurements...)
 	return nil
 }
 
@@ -110,7 +113,7 @@ func sumRuns(runs []*Run) *Run {
 		sum.Seconds += run.Seconds
 		sum.Seed, sum.Focus, sum.Label = agreed(sum.Seed, run.Seed), agreed(sum.Focus, run.Focus), agreed(sum.Label, run.Label)
 		sum.API, sum.Only = agreed(sum.API, run.API), sum.Only && run.Only
-		sum.Partial = sum.Partial || run.Partial
+		sum.Partial, sum.TolerateSeconds = sum.Partial || run.Partial, max(sum.TolerateSeconds, run.TolerateSeconds)
 		sum.Unfinished = append(sum.Unfinished, run.Unfinished...)
 	}
 	sum.Throughline, sum.Kernel = strings.Join(sortedSet(versions), ", "), strings.Join(sortedSet(kernels), ", ")

@@ -20,7 +20,7 @@ func (r *Report) present(baseline *Report) *view.Report {
 		if c.New == nil && !c.Regression() {
 			continue
 		}
-		result := presentResult(c, baseline != nil)
+		result := presentResult(r.Review.excuse(c), baseline != nil)
 		result.Column = column(c.subject())
 		if c.New == nil && r.partial() {
 			result.Change += " from a partial report"
@@ -39,6 +39,10 @@ func (r *Report) present(baseline *Report) *view.Report {
 	v.Figures = figureTables(r, column)
 	r.presentRun(v)
 	v.Status, v.Headline = r.headline(v, baseline)
+	v.Plots = plots(r.Measurements)
+	if r.Review != nil {
+		r.presentReview(v)
+	}
 	return v
 }
 
@@ -127,6 +131,9 @@ func (r *Report) headline(v *view.Report, baseline *Report) (view.Status, string
 	case baseline != nil:
 		return view.Passed, "No regressions against the baseline" + unrun
 	}
+	if gaps := v.Where(func(r *view.Result) bool { return len(r.Tolerated()) > 0 }); len(gaps) > 0 {
+		return view.Passed, fmt.Sprintf("Every scenario that ran passed, %d with a tolerated gap%s", len(gaps), unrun)
+	}
 	return view.Passed, "Every scenario that ran passed" + unrun
 }
 
@@ -166,7 +173,10 @@ func (r *Report) presentRun(v *view.Report) {
 	for _, gap := range missingShards(r.Parts) {
 		v.Warnings = append(v.Warnings, "This report is partial: "+gap+".")
 	}
-	var started, merged string
+	var started, merged, tolerated string
+	if run.TolerateSeconds > 0 {
+		tolerated = view.Seconds(run.TolerateSeconds)
+	}
 	if !run.Started.IsZero() {
 		started = run.Started.UTC().Format("2006-01-02 15:04 UTC")
 	}
@@ -180,6 +190,7 @@ func (r *Report) presentRun(v *view.Report) {
 		{Label: "seed", Text: view.Some(sortedSet(seeds), 8)},
 		{Label: "focus", Text: run.Focus},
 		{Label: "label", Text: run.Label},
+		{Label: "tolerating", Text: tolerated},
 		{Label: "shard", Text: run.Shard},
 		{Label: "merged from", Text: merged},
 		{Label: "started", Text: started},

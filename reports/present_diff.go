@@ -17,7 +17,7 @@ import (
 func WriteDiff(w io.Writer, changes []Change, color bool) {
 	lists := []terminal.List{
 		{Title: "New failures", Status: view.Failed},
-		{Title: "Known failures that break a further promise", Status: view.Failed},
+		{Title: "Known failures that have become worse", Status: view.Failed},
 		{Title: "No longer passing", Status: view.Failed},
 		{Title: "Fixed", Status: view.Passed},
 		{Title: "Known failures", Status: view.Known},
@@ -83,7 +83,7 @@ func (c Change) details() []string {
 	}
 	details := append([]string{v.Change, v.Reason}, v.Fixes...)
 	for _, first := range v.Firsts() {
-		if slices.Contains(c.Promises, timeline.Promise(first.Promise)) {
+		if !first.Tolerated && slices.Contains(c.Promises, timeline.Promise(first.Promise)) {
 			details = append(details, strings.TrimSuffix(first.Name()+": "+first.Message, ": "))
 		}
 	}

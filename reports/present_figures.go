@@ -1,6 +1,8 @@
 package reports
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -29,7 +31,9 @@ func figureTables(r *Report, column func(*Result) string) []view.Table {
 }
 
 func figureTable(group string, results []*Result, column func(*Result) string) view.Table {
-	slices.SortFunc(results, func(a, b *Result) int { return a.identity().compare(b.identity()) })
+	slices.SortFunc(results, func(a, b *Result) int {
+		return cmp.Or(cmp.Compare(sizeOf(a), sizeOf(b)), a.identity().compare(b.identity()))
+	})
 	var columns, names []string
 	for _, r := range results {
 		columns = append(columns, column(r))
@@ -65,4 +69,10 @@ func formatFigure(value float64) string {
 		return strconv.FormatFloat(value, 'f', 0, 64)
 	}
 	return strconv.FormatFloat(value, 'g', 4, 64)
+}
+
+// sizeOf is the number of Services of a measurement's result, and zero for any other.
+func sizeOf(r *Result) (services int) {
+	_, _ = fmt.Sscanf(r.Scenario, "measure/%d-services", &services) // any other name leaves it at zero
+	return services
 }

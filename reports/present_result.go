@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/throughline/throughline/conformance/history"
+	"github.com/throughline/throughline/internal/trackrecord"
 	"github.com/throughline/throughline/reports/internal/view"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
@@ -39,6 +40,8 @@ func presentResult(c Change, hasBaseline bool) view.Result {
 	for _, violation := range r.Violations {
 		v.Violations = append(v.Violations, violation.present())
 	}
+	// What fails the scenario comes first.
+	slices.SortStableFunc(v.Violations, func(a, b view.Violation) int { return cmp.Compare(fmt.Sprint(a.Tolerated), fmt.Sprint(b.Tolerated)) })
 	if len(r.Fixed) > 0 {
 		v.Fixes = append(v.Fixes, "the new build keeps "+promiseList(r.Fixed)+", which the old build breaks")
 	}
@@ -84,6 +87,12 @@ func (c Change) sentence() string {
 		return "a known failure, but now the target is not at work"
 	case c.Kind == WorseFailure && len(c.Old.Violations) == 0:
 		return "a known failure that names no promise, and now breaks " + promiseList(c.Promises)
+	case c.Kind == WorseFailure && slices.Contains(c.Old.broken(), c.Promises[0]):
+		v := c.unexcused()[0]
+		if slices.ContainsFunc(c.Old.Violations, func(old Violation) bool { return old.sameKind(v) }) {
+			return fmt.Sprintf("known to break %s, but now far more: %s; the outage lasted %s", v.Promise, v.extent(), outageText(v.OutageSeconds, v.Recovered))
+		}
+		return fmt.Sprintf("known to break %s, but by another rule, protocol or outcome than now: %s", v.Promise, v.kind())
 	case c.Kind == WorseFailure:
 		return fmt.Sprintf("known to break %s, and now also breaks %s", promiseList(c.Old.broken()), promiseList(c.Promises))
 	case c.Kind == NewFailure && c.Old == nil:
@@ -138,12 +147,14 @@ var origins = map[Origin]string{
 	OriginUpgrade:  "brought by the upgrade",
 	OriginRollback: "brought by the rollback",
 	OriginExisting: "already there on the old build",
+
+	OriginAfterwards: "new in the new build",
 }
 
 func (v Violation) present() view.Violation {
 	shown := view.Violation{
 		Promise: string(v.Promise), Message: v.Message, Flow: v.Flow, Seconds: v.Seconds,
-		Stricter: v.Basis == history.Throughline, Vital: v.Vital, Origin: cmp.Or(origins[v.Origin], string(v.Origin)),
+		Rule: v.Rule, Tolerated: v.Tolerated, Stricter: v.Basis == history.Throughline, Vital: v.Vital, Origin: cmp.Or(origins[v.Origin], string(v.Origin)),
 	}
 	add := func(label, text string) { shown.Facts = append(shown.Facts, view.Fact{Label: label, Text: text}) }
 	if v.Rule != "" {
@@ -166,9 +177,41 @@ func (v Violation) present() view.Violation {
 		add("after", v.Step.sentence())
 	}
 	if v.Count > 1 {
-		add("extent", view.Count(v.Count, "probe")+" of "+view.Count(max(v.Flows, 1), "flow")+" during this step")
+		add("extent", v.extent()+" during this step")
+	}
+	if v.OutageSeconds > 0 {
+		shown.Outage = outageText(v.OutageSeconds, v.Recovered)
+		add("outage", shown.Outage)
+	}
+	if v.Affected != nil {
+		for _, o := range v.Affected.Flows {
+			shown.Outages = append(shown.Outages, view.Outage{Flow: o.Flow, Start: o.StartSeconds, Seconds: o.Seconds})
+		}
+	}
+	if fault, found := trackrecord.Find(v.Known); found {
+		shown.Known = fault.ID
+		add("known", fault.Sentence())
 	}
 	return shown
+}
+
+func (v Violation) extent() string {
+	return view.Count(v.Count, "probe") + " of " + view.Count(max(v.Flows, 1), "flow")
+}
+
+func (v Violation) kind() string {
+	text := cmp.Or(v.Rule, string(v.Promise))
+	if v.Packet != nil {
+		text += fmt.Sprintf(" (%s, %s)", v.Packet.Protocol, v.Packet.Outcome)
+	}
+	return text
+}
+
+func outageText(seconds float64, recovered bool) string {
+	if recovered {
+		return view.Seconds(seconds) + ", then it recovered"
+	}
+	return "at least " + view.Seconds(seconds) + ", and it did not recover by itself"
 }
 
 func (s Step) sentence() string {

@@ -28,6 +28,9 @@ type Report struct {
 	Deselected []string `json:"deselected,omitempty"`
 	// Parts are the runs that a merged report was made from.
 	Parts []Part `json:"parts,omitempty"`
+	// Review is set by throughline review, and Measurements by throughline measure.
+	Review       *Review       `json:"review,omitempty"`
+	Measurements []Measurement `json:"measurements,omitempty"`
 }
 
 // Part is one of the runs in a merged report, with what it selected.
@@ -50,6 +53,8 @@ type Run struct {
 	Label       string    `json:"label,omitempty"`
 	// API is "real" if etcd and kube-apiserver stood in for the embedded API.
 	API string `json:"api,omitempty"`
+	// TolerateSeconds is the longest outage that the run accepted.
+	TolerateSeconds float64 `json:"tolerateSeconds,omitempty"`
 	// Shard is "I/N". Deal is the same for shards that divided the same scenarios in the same way.
 	Shard string `json:"shard,omitempty"`
 	Deal  string `json:"deal,omitempty"`
@@ -136,6 +141,8 @@ type Result struct {
 	Notes []string `json:"notes,omitempty"`
 	// Fixed lists, where a run has two builds, the promises that the old one breaks here and the new one keeps.
 	Fixed []timeline.Promise `json:"fixed,omitempty"`
+	// Mended has the old build's violations of those.
+	Mended []Violation `json:"mended,omitempty"`
 	// Figures are measurements that are reported but not judged.
 	Figures []Figure `json:"figures,omitempty"`
 	// Files are the run's saved files, by slash-separated paths from the report's folder.
@@ -188,6 +195,32 @@ type Violation struct {
 	Count int `json:"count,omitempty"`
 	// Origin is set where a run swaps two builds.
 	Origin Origin `json:"origin,omitempty"`
+
+	// OutageSeconds is the longest time for which one of its flows suffered. Outside traffic, it is the rest of the step.
+	// It is zero only where it was not recorded, as in a baseline that was written by hand.
+	OutageSeconds float64 `json:"outageSeconds,omitempty"`
+	// Recovered means that every flow's outage ended by itself, before the next step began.
+	Recovered bool `json:"recovered"`
+	// Tolerated means that it ended within the time that the run accepted, and so fails nothing.
+	Tolerated bool      `json:"tolerated,omitempty"`
+	Affected  *Affected `json:"affected,omitempty"`
+	// Known names the fault of the track record that it matches, by its upstream report if there is one.
+	Known string `json:"known,omitempty"`
+}
+
+// Affected is all the traffic that a violation hit.
+type Affected struct {
+	Flows []Outage `json:"flows"`
+}
+
+// Outage is what one flow suffered. It may have begun in an earlier step.
+type Outage struct {
+	Flow string `json:"flow"`
+	// Outcome is that of its first bad probe.
+	Outcome      string  `json:"outcome,omitempty"`
+	StartSeconds float64 `json:"startSeconds"`
+	Seconds      float64 `json:"seconds"`
+	Recovered    bool    `json:"recovered"`
 }
 
 // Origin tells which part of a swap of builds a failure belongs to.
@@ -199,6 +232,8 @@ const (
 	OriginRollback Origin = "rollback"
 	// OriginExisting was already there on the old build.
 	OriginExisting Origin = "existing"
+	// OriginAfterwards, in a review, is a fault of the new build that needs no swap.
+	OriginAfterwards Origin = "afterwards"
 )
 
 // Step locates a step of a scenario. Step 0 is the target's first start.

@@ -19,7 +19,7 @@ func (a identity) compare(b identity) int {
 // broken lists the promises that the result breaks, each once, in order of first breach.
 func (r *Result) broken() []timeline.Promise {
 	var promises []timeline.Promise
-	for _, v := range r.Violations {
+	for _, v := range r.Failures() {
 		if !slices.Contains(promises, v.Promise) {
 			promises = append(promises, v.Promise)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/internal/files"
+	"github.com/throughline/throughline/internal/trackrecord"
 	"github.com/throughline/throughline/reports/internal/page"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
@@ -68,7 +69,7 @@ func (r *Report) column(t Target) page.Column {
 		case result.Target != t.Name || !result.ran():
 		case result.Verdict == Error:
 			unjudged++
-		case slices.ContainsFunc(result.Violations, func(v Violation) bool { return v.Basis == history.Kubernetes }):
+		case slices.ContainsFunc(result.Failures(), func(v Violation) bool { return v.Basis == history.Kubernetes }):
 			judged, required = judged+1, required+1
 		case result.Verdict == Fail:
 			judged, stricter = judged+1, stricter+1
@@ -85,14 +86,14 @@ func (r *Report) column(t Target) page.Column {
 
 func (r *Report) cell(t Target, rule Rule, anchors []string, baseline *Report) (c page.Cell) {
 	for i, result := range r.Results {
-		at := slices.IndexFunc(result.Violations, func(v Violation) bool { return v.Rule == rule.ID })
+		at := slices.IndexFunc(result.Violations, func(v Violation) bool { return v.Rule == rule.ID && !v.Tolerated })
 		switch {
 		case result.Target != t.Name:
 		case at >= 0:
 			c.Tried++
 			c.Faults = append(c.Faults, page.Fault{
 				Scenario: result.Scenario, Link: pageName + "#" + anchors[i], Message: result.Violations[at].Message,
-				Runs: result.Runs, FailedRuns: result.FailedRuns, Cause: baseline.reasonFor(result.Scenario),
+				Runs: result.Runs, FailedRuns: result.FailedRuns, Cause: cmp.Or(baseline.reasonFor(result.Scenario), knownCause(result.Violations[at])),
 			})
 		case (result.Verdict == Pass || result.Verdict == Fail) && rule.isTriedBy(result, t):
 			c.Tried++
@@ -120,6 +121,13 @@ func (r *Report) reasonFor(scenario string) string {
 		if r.Results[i].Scenario == scenario && r.Results[i].Verdict == Fail {
 			return r.Results[i].Reason
 		}
+	}
+	return ""
+}
+
+func knownCause(v Violation) string {
+	if fault, found := trackrecord.Find(v.Known); found {
+		return fault.Sentence()
 	}
 	return ""
 }

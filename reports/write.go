@@ -71,7 +71,11 @@ func (r *Report) Summary(w io.Writer, dir string, baseline *Report, color bool) 
 
 // ExitCode is 1 if something failed or a feature was lost, and the baseline does not say so;
 // else 2 if the testbed erred, the report is partial or no scenario ran; else 0.
+// That of a review goes by its answers.
 func (r *Report) ExitCode(baseline *Report) int {
+	if r.Review != nil {
+		return r.Review.exitCode()
+	}
 	if len(r.unacceptedLosses(baseline)) > 0 {
 		return 1
 	}

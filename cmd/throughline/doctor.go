@@ -10,14 +10,19 @@ import (
 )
 
 func doctorCommand() *cobra.Command {
-	var target, with, api string
+	var options engine.Options
+	var paths []string
 	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Say what this machine lacks to test a target, and how to mend it",
 		Long:  "Try out everything that a run needs, inside a sandbox. The exit status is 2 if a run could not start.\n\n" + targetsHelp,
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			all, err := engine.Doctor(command.Context(), target, with, api)
+			preview, err := previewReview(command, options, paths, engine.Selection{})
+			if err != nil {
+				return err
+			}
+			all, err := engine.Doctor(command.Context(), options)
 			if err != nil {
 				return err
 			}
@@ -33,15 +38,21 @@ func doctorCommand() *cobra.Command {
 					lines, outcome = append(lines, fmt.Sprintf("missing\t%s: %s", d.Subject, printable.Line(d.Problem))), trouble
 				}
 			}
+			if preview != nil {
+				for _, sentence := range preview.Preview() {
+					lines = append(lines, "review\t"+printable.Line(sentence))
+				}
+			}
 			if err := show(command.OutOrStdout(), false, lines, func(line string) string { return line }); err != nil {
 				return err
 			}
 			return outcome
 		},
 	}
-	command.Flags().StringVar(&target, "target", "", "the `target` to check for (default native)")
-	command.Flags().StringVar(&with, "with", "", withHelp)
-	command.Flags().StringVar(&api, "api", "embedded", "the Kubernetes `API` to check for: embedded or real")
+	command.Flags().StringVar(&options.Target, "target", "", "the `target` to check for (default native)")
+	command.Flags().StringVar(&options.With, "with", "", withHelp)
+	command.Flags().StringVar(&options.API, "api", "embedded", "the Kubernetes `API` to check for: embedded or real")
+	addReviewFlags(command, &options, &paths)
 	complete(command, "api", cobra.ShellCompDirectiveNoFileComp, engine.APIs()...)
 	return command
 }

@@ -8,7 +8,7 @@ import (
 
 const targetsHelp = `A target is one of these, or the path of a target file:
   native[:v1|v2|v3][,proto-diff=false][,subset=gke|steady]
-  kube-proxy:SOURCE[,mode=iptables|nftables|ipvs][,config=FILE]
+  kube-proxy:SOURCE[,mode=iptables|nftables|ipvs][,config=FILE][,min-sync=DURATION]
   cilium:SOURCE[,config=FILE]
   calico:SOURCE[,mode=iptables|nftables|ebpf]
   kpng:SOURCE, kube-network-policies:SOURCE, kube-router:SOURCE, traefik:SOURCE

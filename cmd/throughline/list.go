@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/throughline/throughline/conformance/engine"
+	"github.com/throughline/throughline/internal/printable"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -32,8 +34,10 @@ func listCommand() *cobra.Command {
 	var asJSON, features, rules bool
 	var selection engine.Selection
 	var save string
+	var options engine.Options
+	var paths []string
 	command := &cobra.Command{
-		Use: "list", Short: "List the scenarios, the features that a target can declare, or the rules", Args: cobra.NoArgs,
+		Use: "list", Short: "List the scenarios, those that a review would run, the features that a target can declare, or the rules", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if rules {
 				return show(command.OutOrStdout(), asJSON, engine.Rules(), func(r engine.Rule) string {
@@ -45,14 +49,21 @@ func listCommand() *cobra.Command {
 					return fmt.Sprintf("%s\t%s\t%s", f.Name, map[bool]string{false: "required", true: "optional"}[f.Optional], f.Description)
 				})
 			}
-			all, err := listScenarios(selection)
+			cases, remarks, err := listCases(command, options, paths, selection)
 			if err == nil && save != "" {
-				err = saveTimelines(selection, save)
+				err = saveTimelines(cases, save)
 			}
-			if err != nil {
-				return err
+			if err == nil {
+				err = show(command.OutOrStdout(), asJSON, describeCases(cases), func(s listed) string { return s.Name + "\t" + s.Description })
 			}
-			return show(command.OutOrStdout(), asJSON, all, func(s listed) string { return s.Name + "\t" + s.Description })
+			for _, remark := range remarks {
+				if asJSON {
+					command.PrintErrln(printable.Line(remark))
+				} else {
+					_, _ = fmt.Fprintln(command.OutOrStdout(), printable.Line(remark))
+				}
+			}
+			return err
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON, with each scenario's labels and needs")
@@ -61,6 +72,7 @@ func listCommand() *cobra.Command {
 	command.Flags().StringVar(&save, "save", "", "also write each scenario's timeline into this `folder`, for run --timeline")
 	command.MarkFlagsMutuallyExclusive("features", "rules", "save")
 	addSelectionFlags(command, &selection)
+	addReviewFlags(command, &options, &paths)
 	return command
 }
 
@@ -72,18 +84,29 @@ func listFeatures() []listedFeature {
 	return all
 }
 
-func listScenarios(selection engine.Selection) ([]listed, error) {
-	cases, err := builtin()
+// listCases returns the catalog's or, with the flags of a review, its cases and its preview.
+func listCases(command *cobra.Command, options engine.Options, paths []string, selection engine.Selection) (cases []engine.Case, remarks []string, err error) {
+	r, err := previewReview(command, options, paths, selection)
+	if r != nil && err == nil {
+		return slices.Concat(r.Services, r.Catalog), r.Preview(), nil
+	}
+	if err == nil {
+		cases, err = builtin()
+	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	chosen, err := selection.Choose(cases)
+	return chosen.Cases, nil, err
+}
+
+func describeCases(cases []engine.Case) []listed {
 	all := []listed{}
-	for _, c := range chosen.Cases {
-		t, _ := c.Scenario.Timeline() // builtin has looked
+	for _, c := range cases {
+		t, _ := c.Scenario.Timeline() // whoever made the case has looked
 		all = append(all, listed{Name: c.Name, Description: t.Description, Labels: c.Labels(), Needs: append([]timeline.Feature{}, t.Needs()...), Reports: t.Reports})
 	}
-	return all, err
+	return all
 }
 
 func show[T any](w io.Writer, asJSON bool, items []T, row func(T) string) error {

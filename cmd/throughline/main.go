@@ -62,7 +62,7 @@ a testbed error, or no scenario run; else 0.`,
 	command.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, c.CommandPath())
 	})
-	command.AddCommand(doctorCommand(), listCommand(), runCommand(), exploreCommand(), fleetCommand(), reportCommand(), datapath.Command(), controlplane.Command(), controlplane.SubsetCommand())
+	command.AddCommand(doctorCommand(), listCommand(), reviewCommand(), runCommand(), bisectCommand(), measureCommand(), exploreCommand(), fleetCommand(), reportCommand(), datapath.Command(), controlplane.Command(), controlplane.SubsetCommand())
 	return command
 }
 

@@ -27,6 +27,13 @@ func newProgress(w io.Writer, done, total int) *progress {
 	return &progress{w: w, width: terminalWidth(w), done: done, total: total, running: map[string]string{}}
 }
 
+// More adds to the scenarios that are expected.
+func (p *progress) More(scenarios int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.total += scenarios
+}
+
 func (p *progress) Step(scenario string, index int, step string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -16,7 +16,9 @@ import (
 func reportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "report", Short: "Compare, merge and recheck reports; none of this needs root", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return errors.New("report needs one of diff, merge and recheck") },
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("report needs one of diff, merge, recheck and scoreboard")
+		},
 	}
 	command.AddCommand(diffCommand(), mergeCommand(), recheckCommand(), scoreboardCommand())
 	return command
@@ -44,15 +46,25 @@ func diffCommand() *cobra.Command {
 }
 
 func mergeCommand() *cobra.Command {
-	var out string
+	var out, baselinePath string
 	command := &cobra.Command{
 		Use: "merge --out DIR REPORT...", Short: "Join the reports of shards or of several targets into one; exit with 2 if it is partial", Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			merged, err := reports.Merge(out, args...)
+			baseline, err := engine.LoadBaseline(baselinePath, nil)
 			if err != nil {
 				return err
 			}
-			merged.Summary(command.OutOrStdout(), out, nil, colorful(command.OutOrStdout()))
+			if baselinePath != "" && reports.Replaces(out, baselinePath) {
+				return fmt.Errorf("the merged report would replace its own baseline, %s: write it into another folder", baselinePath)
+			}
+			merged, err := reports.MergeAgainst(baseline, out, args...)
+			if err != nil {
+				return err
+			}
+			merged.Summary(command.OutOrStdout(), out, baseline, colorful(command.OutOrStdout()))
+			if baseline != nil {
+				return status(merged.ExitCode(baseline))
+			}
 			if merged.Run != nil && merged.Run.Partial {
 				return trouble
 			}
@@ -60,6 +72,7 @@ func mergeCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&out, "out", "", "write the merged report into this `folder`")
+	command.Flags().StringVar(&baselinePath, "baseline", "", "show the failures of this `report` as known, and exit with 1 on a regression")
 	cobra.CheckErr(command.MarkFlagRequired("out"))
 	return command
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/throughline/throughline/internal/printable"
 	"github.com/throughline/throughline/scenarios"
 	"github.com/throughline/throughline/scenarios/catalog"
-	"github.com/throughline/throughline/scenarios/manifests"
 )
 
 type runFlags struct {
 	engine.Options
 	engine.Selection
-	timeline, manifests string
+	timeline  string
+	manifests []string
 }
 
 func runCommand() *cobra.Command {
@@ -42,7 +42,8 @@ func runCommand() *cobra.Command {
 	flags.Uint64Var(&f.Seed, "seed", 1, "the seed, `N`, of source ports and probe timing, and on sim of the order of events")
 	flags.IntVar(&f.Parallel, "parallel", 0, "run `N` scenarios at once (default: what suits the tier and the machine)")
 	flags.StringVar(&f.timeline, "timeline", "", "run the timeline at this `path`, or each one in that folder, in place of the catalog")
-	flags.StringVar(&f.manifests, "manifests", "", "test the Services at this `path` (a file, a folder, or - for stdin), in place of the catalog")
+	addManifestsFlag(command, &f.manifests, "in place of the catalog, test the Services")
+	addTolerateFlag(command, &f.Tolerate)
 	flags.StringVar(&f.BaselinePath, "baseline", "", "fail only on regressions from this `report`")
 	flags.StringVar(&f.Out, "out", "out", "write the report into this `folder`")
 	flags.BoolVar(&f.Resume, "resume", false, "go on from the partial report in that folder")
@@ -57,17 +58,9 @@ func (f *runFlags) run(command *cobra.Command) error {
 	if f.Repeat < 1 || f.Parallel < 1 && command.Flags().Changed("parallel") || f.Out == "" {
 		return errors.New("--repeat and --parallel must be at least 1, and --out must name a folder")
 	}
-	cases, err := f.cases(command)
+	chosen, cases, err := f.choose(command)
 	if err != nil {
 		return err
-	}
-	chosen, err := f.Choose(cases)
-	if err != nil {
-		return err
-	}
-	chosen.Only = f.timeline != "" || f.manifests != ""
-	if len(chosen.Cases) == 0 {
-		return fmt.Errorf("none of the %d scenarios is selected; throughline list shows their names and labels", len(cases))
 	}
 	whole := cases
 	if chosen.Only {
@@ -84,6 +77,7 @@ func (f *runFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return errors.Join(err, e.Close())
 	}
+	command.PrintErrln(printable.Line(e.Announce(left)))
 	progress := newProgress(command.ErrOrStderr(), len(resumed), len(chosen.Cases))
 	report := e.Report(chosen, append(resumed, e.RunAll(command.Context(), left, progress)...))
 	progress.finish()
@@ -95,22 +89,36 @@ func (f *runFlags) run(command *cobra.Command) error {
 	return status(report.ExitCode(f.Baseline))
 }
 
+// choose also returns the cases that it chose from.
+func (f *runFlags) choose(command *cobra.Command) (chosen engine.Chosen, all []engine.Case, err error) {
+	if all, err = f.cases(command); err != nil {
+		return chosen, nil, err
+	}
+	if chosen, err = f.Choose(all); err == nil && len(chosen.Cases) == 0 {
+		err = fmt.Errorf("none of the %d scenarios is selected; throughline list shows their names and labels", len(all))
+	}
+	chosen.Only = f.timeline != "" || len(f.manifests) > 0
+	return chosen, all, err
+}
+
 func builtin() ([]engine.Case, error) { return engine.Cases(catalog.All()) }
 
 func (f *runFlags) cases(command *cobra.Command) ([]engine.Case, error) {
 	switch {
 	case f.timeline != "":
 		return loadTimelines(f.timeline)
-	case f.manifests == "":
+	case len(f.manifests) == 0:
 		return builtin()
 	}
-	cluster, err := manifests.Load(f.manifests, command.InOrStdin())
+	cluster, err := loadManifests(command, f.manifests)
 	if err != nil {
 		return nil, err
 	}
-	for _, note := range cluster.Notes() {
-		command.PrintErrln(printable.Line(note))
+	subject, err := engine.Describe(f.Options)
+	if err != nil {
+		return nil, err
 	}
+	cluster.Narrow(subject.Features)
 	var cases []engine.Case
 	for _, c := range cluster.Cases() {
 		made := engine.Case{Name: c.Name, Untestable: c.Untestable, Notes: c.Notes}

@@ -43,17 +43,12 @@ func loadTimelines(path string) ([]engine.Case, error) {
 	return engine.Cases(all)
 }
 
-// saveTimelines writes each selected scenario as GROUP/name.json below the folder.
-func saveTimelines(selection engine.Selection, folder string) error {
-	cases, err := builtin()
-	if err != nil {
-		return err
-	}
-	chosen, err := selection.Choose(cases)
-	for _, c := range chosen.Cases {
+// saveTimelines writes each case as GROUP/name.json below the folder.
+func saveTimelines(cases []engine.Case, folder string) error {
+	for _, c := range cases {
 		if err := c.Scenario.Save(filepath.Join(folder, filepath.FromSlash(c.Name)+".json")); err != nil {
 			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -20,12 +20,13 @@ type Diagnosis struct {
 	Optional bool
 }
 
-// Doctor tries out everything that a run of the target needs on the tier netns, with the given API.
-func Doctor(ctx context.Context, target, with, api string) ([]Diagnosis, error) {
-	if err := (Options{API: api}).checkTier(); err != nil {
+// Doctor tries out everything that a run of the target needs on the tier netns.
+func Doctor(ctx context.Context, options Options) ([]Diagnosis, error) {
+	api := options.API
+	if err := options.checkTier(); err != nil {
 		return nil, err
 	}
-	plan, err := targets.NewPlan(targets.Choice{Target: target, With: with})
+	plan, err := options.plan()
 	if err != nil {
 		return nil, err
 	}

@@ -35,6 +35,8 @@ type Options struct {
 	Seed   uint64
 	// EveryGap, on the tier sim, also runs each scenario once for each write of the target that could go wrong.
 	EveryGap bool
+	// Tolerate is the longest gap in traffic that fails nothing. Patience is how long a gap is watched for its end at least.
+	Tolerate, Patience time.Duration
 	// Out is the report's folder. If it is empty, nothing is saved.
 	Out string
 	// Baseline has the failures that are known. It may be nil. BaselinePath is where it was read from.
@@ -59,6 +61,8 @@ type Case struct {
 	Seed uint64
 	// Keep, if set, says of a result whether its files are saved.
 	Keep func(reports.Result) bool
+	// BlameOnly runs it on the old build alone only if it breaks a rule, and so finds no fix.
+	BlameOnly bool
 }
 
 // Cases wraps scenarios, and returns the first mistake in any of them.
@@ -97,10 +101,10 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 	if err := options.checkTier(); err != nil {
 		return nil, err
 	}
-	if options.Repeat < 0 || options.Parallel < 0 {
-		return nil, errors.New("the numbers of repeats and of parallel scenarios cannot be negative")
+	if options.Repeat < 0 || options.Parallel < 0 || options.Tolerate < 0 {
+		return nil, errors.New("the numbers of repeats and of parallel scenarios, and the time to tolerate, cannot be negative")
 	}
-	plan, err := targets.NewPlan(targets.Choice{Target: options.Target, From: options.From, To: options.To, With: options.With})
+	plan, err := options.plan()
 	if err != nil {
 		return nil, err
 	}
@@ -118,6 +122,22 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 		}
 	}
 	return e, nil
+}
+
+func (o Options) plan() (*targets.Plan, error) {
+	return targets.NewPlan(targets.Choice{Target: o.Target, From: o.From, To: o.To, With: o.With})
+}
+
+// Between returns an engine that swaps two other builds, and adds its results to this one's report. Only this one is closed.
+func (e *Engine) Between(from, to string) (*Engine, error) {
+	options := e.options
+	options.From, options.To = from, to
+	plan, err := options.plan()
+	if err != nil {
+		return nil, err
+	}
+	plan.Label = e.plan.Label
+	return &Engine{options: options, plan: plan, target: e.target, started: e.started, tier: e.tier, folder: e.folder, chosen: e.chosen}, nil
 }
 
 // Close gives up the folder, and removes what the tier keeps between scenarios, such as a cluster.
@@ -142,6 +162,11 @@ type Progress interface {
 
 // RunAll runs the cases in parallel. If ctx ends, or the run is to stop early, it returns the results that it has.
 func (e *Engine) RunAll(ctx context.Context, cases []Case, progress Progress) []reports.Result {
+	return e.RunFew(ctx, cases, progress, e.Workers())
+}
+
+// RunFew is RunAll with no more than so many cases at once.
+func (e *Engine) RunFew(ctx context.Context, cases []Case, progress Progress, most int) []reports.Result {
 	var results []reports.Result
 	var mu sync.Mutex
 	var workers sync.WaitGroup
@@ -151,7 +176,7 @@ func (e *Engine) RunAll(ctx context.Context, cases []Case, progress Progress) []
 		queue <- c
 	}
 	close(queue)
-	for range e.Workers() {
+	for range min(most, e.Workers()) {
 		workers.Go(func() {
 			for c := range queue {
 				if failed.Load() || e.diskFull.Load() {
@@ -179,6 +204,7 @@ func (e *Engine) Report(chosen Chosen, results []reports.Result) *reports.Report
 		Throughline: version.String(), Kernel: netns.Kernel(), Seed: e.options.Seed,
 		Started: e.started.UTC().Truncate(time.Second), Seconds: seconds(time.Since(e.started)),
 		Focus: chosen.Focus, Label: chosen.Label, Shard: chosen.Shard, Deal: chosen.Deal, Only: chosen.Only,
+		TolerateSeconds: e.options.Tolerate.Seconds(),
 	}
 	if e.options.API == realAPI {
 		run.API = realAPI

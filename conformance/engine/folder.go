@@ -82,6 +82,7 @@ func (e *Engine) resumable() (kept []reports.Result, err error) {
 		{"another target or build", bytes.Equal(asJSON(old.Targets), asJSON(now.Targets))},
 		{"another release of throughline", old.Run.Throughline == now.Run.Throughline},
 		{"another seed", old.Run.Seed == now.Run.Seed},
+		{"another time to tolerate", old.Run.TolerateSeconds == now.Run.TolerateSeconds},
 		{"another API", old.Run.API == now.Run.API},
 		{"another selection of scenarios", [3]string{old.Run.Focus, old.Run.Label, old.Run.Shard} == [3]string{now.Run.Focus, now.Run.Label, now.Run.Shard}},
 		{"another tier", !slices.ContainsFunc(old.Results, func(r reports.Result) bool { return r.Tier != e.Tier() })},
@@ -174,6 +175,11 @@ func (e *Engine) save(c Case, t *timeline.Timeline, a *attempt) (failures error)
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.evidence)) {
 		if relative := write(name, func(file string) error { return files.Write(file, a.evidence[name]) }); relative != "" {
+			saved.Evidence = append(saved.Evidence, relative)
+		}
+	}
+	if a.control != nil {
+		if relative := write("old-build-history.json.gz", a.control.Save); relative != "" {
 			saved.Evidence = append(saved.Evidence, relative)
 		}
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
-// judge completes a result from a history. A violation outranks any doubt.
-func judge(result reports.Result, h *history.History, custom []scenarios.Check) reports.Result {
+// judge completes a result from a history. A violation outranks any doubt, unless it is a gap no longer than tolerate.
+func judge(result reports.Result, h *history.History, custom []scenarios.Check, tolerate time.Duration) reports.Result {
 	j := checks.Judge(h)
 	result.CustomChecks, result.Waivers = nil, nil
 	for _, check := range custom {
@@ -47,7 +47,10 @@ func judge(result reports.Result, h *history.History, custom []scenarios.Check) 
 		result.Figures = append(result.Figures, reports.Figure(f))
 	}
 	result.Verdict, result.Reason = reports.Pass, ""
-	if len(result.Violations) > 0 {
+	for i := range result.Violations {
+		result.Violations[i].Tolerated = result.Violations[i].Tolerable(tolerate)
+	}
+	if len(result.Failures()) > 0 {
 		result.Verdict = reports.Fail
 	} else if len(j.Doubts) > 0 {
 		result.Verdict, result.Reason = reports.Error, strings.Join(j.Doubts[:min(len(j.Doubts), 3)], "; ")
@@ -109,19 +112,37 @@ func group(h *history.History, found []history.Violation) []reports.Violation {
 		if len(h.Steps) > 0 {
 			told.Step = stepOf(h, h.StepAt(v.At))
 		}
+		outage := outageOf(h, v)
+		told.OutageSeconds, told.Recovered = outage.Seconds, outage.Recovered
 		i := slices.IndexFunc(grouped, func(g reports.Violation) bool {
 			return g.Flow != "" && v.Flow != "" && g.Rule == v.Rule && g.Promise == v.Promise && g.Component == v.Component && sameStep(g, told) && protocols[g.Flow] == protocols[v.Flow]
 		})
 		if i >= 0 {
-			grouped[i].Flows, grouped[i].Count = grouped[i].Flows+1, grouped[i].Count+v.Count
+			g := &grouped[i]
+			g.Flows, g.Count, g.Affected.Flows = g.Flows+1, g.Count+v.Count, append(g.Affected.Flows, outage)
+			g.OutageSeconds, g.Recovered = max(g.OutageSeconds, outage.Seconds), g.Recovered && outage.Recovered
 			continue
 		}
 		if v.Flow != "" {
-			told.Flows, told.Packet = 1, packetOf(h, v)
+			told.Flows, told.Packet, told.Affected = 1, packetOf(h, v), &reports.Affected{Flows: []reports.Outage{outage}}
 		}
 		grouped = append(grouped, told)
 	}
 	return grouped
+}
+
+// outageOf takes a violation whose outage no rule has measured to last for the rest of its step.
+func outageOf(h *history.History, v history.Violation) reports.Outage {
+	if v.Since == 0 && v.Outage == 0 {
+		if v.Since = v.At; len(h.Steps) > 0 {
+			v.Outage = h.Steps[h.StepAt(v.At)].End - v.At
+		}
+	}
+	outage := reports.Outage{Flow: v.Flow, StartSeconds: seconds(v.Since), Seconds: seconds(max(v.Outage, time.Millisecond)), Recovered: v.Recovered}
+	if packet := packetOf(h, v); packet != nil {
+		outage.Outcome = packet.Outcome
+	}
+	return outage
 }
 
 func sameStep(a, b reports.Violation) bool {

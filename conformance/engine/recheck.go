@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/reports"
@@ -15,6 +16,11 @@ import (
 // it runs those that the known cases have; it returns a line for each other one,
 // whose earlier findings stand.
 func Recheck(report *reports.Report, dir string, known []Case) (notRun []string, err error) {
+	var tolerate time.Duration
+	if report.Run != nil {
+		tolerate = time.Duration(report.Run.TolerateSeconds * float64(time.Second))
+	}
+	report.Review = nil // its answers rest on the old verdicts
 	for i, old := range report.Results {
 		if old.Files.History == "" {
 			if old.Verdict == reports.Pass || old.Verdict == reports.Fail {
@@ -27,7 +33,7 @@ func Recheck(report *reports.Report, dir string, known []Case) (notRun []string,
 			return nil, err
 		}
 		have, lack := customChecks(old, known)
-		result := judge(old, h, have)
+		result := judge(old, h, have, tolerate)
 		result.CustomChecks = old.CustomChecks
 		for _, name := range lack {
 			notRun = append(notRun, fmt.Sprintf("%s: the check %q is Go code that this program does not have", old.Scenario, name))
@@ -53,12 +59,15 @@ func customChecks(result reports.Result, known []Case) (have []scenarios.Check, 
 	return have, lack
 }
 
-// carryOver keeps what the history alone cannot tell: origins, and the findings of checks that were not run.
+// carryOver keeps what the history alone cannot tell: origins, known faults, and the findings of checks that were not run.
 func carryOver(result *reports.Result, old reports.Result, notRun []string) {
 	for _, was := range old.Violations {
 		for i, v := range result.Violations {
 			if v.Promise == was.Promise && sameStep(v, was) {
 				result.Violations[i].Origin = was.Origin
+			}
+			if v.Rule == was.Rule && v.Flow == was.Flow && sameStep(v, was) {
+				result.Violations[i].Known = was.Known
 			}
 		}
 		if slices.ContainsFunc(notRun, func(name string) bool { return strings.HasPrefix(was.Message, checkPrefix(name)) }) {

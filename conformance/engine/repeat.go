@@ -24,6 +24,9 @@ func (e *Engine) repeatCommand(c Case, seed uint64) string {
 			words = append(words, flag[0], quote(portable(flag[1])))
 		}
 	}
+	if e.options.Tolerate > 0 {
+		words = append(words, "--tolerate", e.options.Tolerate.String())
+	}
 	if catalog.Has(c.Scenario) {
 		words = append(words, "--focus", quote("^"+regexp.QuoteMeta(c.Name)+"$"))
 	} else {

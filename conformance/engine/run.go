@@ -14,15 +14,13 @@ import (
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
-// capturedViolations is how many of a result's violations the packet capture covers.
-const capturedViolations = 8
-
 // attempt is one run of one scenario.
 type attempt struct {
-	result   reports.Result
-	history  *history.History
-	evidence runner.Files
-	seed     uint64
+	result reports.Result
+	// control is the history of the old build alone, if that is evidence.
+	history, control *history.History
+	evidence         runner.Files
+	seed             uint64
 }
 
 // Run runs one case, and saves its files. It fails only if ctx ends first.
@@ -61,10 +59,10 @@ func (e *Engine) Run(ctx context.Context, c Case, step func(index int, text stri
 		c, worst = e.everyGap(ctx, c, worst, result)
 		t, _ = c.Scenario.Timeline() // it has been run
 	}
-	if e.plan.Compares && worst.history != nil {
-		control := e.try(ctx, e.plan.Control(), c, worst.seed, result, func(index int, text string) { step(index, text+", on the old build alone") })
-		attribute(&worst.result, t, control.result)
+	if e.plan.Compares && worst.history != nil && (!c.BlameOnly || len(worst.result.Violations) > 0) {
+		e.compare(ctx, c, &worst, result, step)
 	}
+	recognise(&worst.result, t, e.plan)
 	if ctx.Err() != nil {
 		return result, ctx.Err()
 	}
@@ -87,7 +85,7 @@ func (e *Engine) Unsupported(t *timeline.Timeline) string {
 func (e *Engine) job(plan *targets.Plan, t *timeline.Timeline, seed uint64) (*runner.Job, error) {
 	job, err := plan.Job(t, seed)
 	if err == nil {
-		job.RealAPI, job.Bystanders = e.options.API == realAPI, true
+		job.RealAPI, job.Bystanders, job.Patience = e.options.API == realAPI, true, max(e.options.Patience, e.options.Tolerate+time.Second)
 	}
 	return job, err
 }
@@ -128,9 +126,9 @@ func (e *Engine) try(ctx context.Context, plan *targets.Plan, c Case, seed uint6
 	job, err := e.job(plan, t, seed)
 	if err == nil {
 		a.evidence, err = e.tier.Run(ctx, job, runner.Observer{Step: step, Log: e.logKeeper(c.Name), Judge: func(h *history.History) runner.Wanted {
-			a.history, a.result = h, judge(blank, h, c.Scenario.Checks())
+			a.history, a.result = h, judge(blank, h, c.Scenario.Checks(), e.options.Tolerate)
 			wanted := runner.Wanted{State: a.result.Verdict != reports.Pass}
-			for _, v := range a.result.Violations[:min(len(a.result.Violations), capturedViolations)] {
+			for _, v := range a.result.Violations {
 				wanted.Around = append(wanted.Around, history.Time(v.Seconds*float64(time.Second)))
 			}
 			return wanted

@@ -200,6 +200,11 @@ type Violation struct {
 	Seq  int    `json:"seq,omitempty"`
 	// Count is the number of probes of this flow that broke this promise during the same step.
 	Count int `json:"count,omitempty"`
+	// Since and Outage are the start and the length of the flow's outage, which may span several steps and rules.
+	// Recovered means that it ended by itself, within the step in which it began.
+	Since     Time          `json:"since,omitempty"`
+	Outage    time.Duration `json:"outage,omitempty"`
+	Recovered bool          `json:"recovered,omitempty"`
 }
 
 // Basis says who asks for a rule.

@@ -2,7 +2,9 @@ package manifests
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
+	"slices"
 
 	"github.com/throughline/throughline/scenarios/timeline"
 )
@@ -19,7 +21,8 @@ type endpointSlice struct {
 	family    timeline.Family
 	ports     []timeline.Port
 	endpoints []endpoint
-	hinted    bool
+	// zoneHints and nodeHints mean that some endpoint has one.
+	zoneHints, nodeHints bool
 }
 
 type endpoint struct {
@@ -50,16 +53,41 @@ func readSlice(v value) endpointSlice {
 		}
 		// Proxies use an endpoint's first address only. Before Kubernetes 1.21, its node was part of its topology.
 		e := endpoint{
-			address: addresses[0].address(), state: stateOf(item.field("conditions")),
+			address: addresses[0].addressOr(s.family), state: stateOf(item.field("conditions")),
 			node: cmp.Or(item.field("nodeName").text(), item.field("topology").field("kubernetes.io/hostname").text()),
 		}
 		if familyOf(e.address) != s.family {
 			addresses[0].want("an " + string(s.family) + " address, as addressType says")
 		}
 		s.endpoints = append(s.endpoints, e)
-		s.hinted = s.hinted || !item.field("hints").empty()
+		s.zoneHints = s.zoneHints || !item.field("hints").field("forZones").empty()
+		s.nodeHints = s.nodeHints || !item.field("hints").field("forNodes").empty()
 	}
 	return s
+}
+
+// readEndpoints makes a slice of each subset and family, as Kubernetes' mirroring controller does.
+func readEndpoints(v value) (all []endpointSlice) {
+	for _, subset := range v.field("subsets").items() {
+		var ports []timeline.Port
+		for _, item := range subset.field("ports").items() {
+			ports = append(ports, timeline.Port{Name: item.field("name").text(), Protocol: protocolOf(item), Port: item.field("port").port()})
+		}
+		byFamily := map[timeline.Family][]endpoint{}
+		for _, list := range []struct {
+			field string
+			state timeline.State
+		}{{"addresses", timeline.Ready}, {"notReadyAddresses", timeline.Unready}} {
+			for _, item := range subset.field(list.field).items() {
+				e := endpoint{address: item.field("ip").addressOr(timeline.IPv4), node: item.field("nodeName").text(), state: list.state}
+				byFamily[familyOf(e.address)] = append(byFamily[familyOf(e.address)], e)
+			}
+		}
+		for _, family := range slices.Sorted(maps.Keys(byFamily)) {
+			all = append(all, endpointSlice{family: family, ports: ports, endpoints: byFamily[family]})
+		}
+	}
+	return all
 }
 
 // stateOf reads an endpoint's conditions. One that terminates counts as no

@@ -111,7 +111,7 @@ func TestLimitsCountOverAllFiles(t *testing.T) {
 	dir := writeAll(t, map[string]string{"a.yaml": one, "b.yaml": strings.Replace(one, "web", "api", 1)})
 	exact := standardLimits
 	exact.bytes, exact.services, exact.files = 2*len(one), 2, 2
-	if _, err := load(dir, nil, exact); err != nil {
+	if _, err := load(nil, exact, dir); err != nil {
 		t.Errorf("at the limits: %v", err)
 	}
 	for want, lower := range map[string]func(*limits){
@@ -121,7 +121,7 @@ func TestLimitsCountOverAllFiles(t *testing.T) {
 	} {
 		within := exact
 		lower(&within)
-		_, err := load(dir, nil, within)
+		_, err := load(nil, within, dir)
 		wantError(t, err, want)
 	}
 }
@@ -151,7 +151,7 @@ func FuzzLoad(f *testing.F) {
 	within := standardLimits
 	within.aliased = 10_000
 	f.Fuzz(func(t *testing.T, text string) {
-		c, err := load("-", strings.NewReader(text), within)
+		c, err := load(strings.NewReader(text), within, "-")
 		if err == nil {
 			checkCases(t, c.Cases())
 		} else if message := err.Error(); !strings.HasPrefix(message, "standard input: ") || strings.ContainsFunc(message, func(r rune) bool { return r < ' ' }) {

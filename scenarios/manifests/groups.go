@@ -21,6 +21,9 @@ const (
 	firstFreePort, nodesOwnPorts = 8000, 10000
 )
 
+// testbedPorts are those below nodesOwnPorts on which a test node has its API, and answers bystanders.
+var testbedPorts = []uint16{6443, 6444, 6543, 6544, 9009}
+
 // group is a set of backends that serve the same ports of the Service on the same target ports.
 type group struct {
 	// ports are as a slice has them, in the Service's order.
@@ -147,7 +150,7 @@ func (s *shape) populate(g *group) {
 	switch {
 	case g.hostNetwork: // a node has each port once
 		ready = 2
-	case s.local(): // each node chooses among its own
+	case s.local() || s.distribution != "": // each node chooses among its own
 		ready = 2 * minReady
 	}
 	g.lasting = slices.Repeat([]timeline.State{timeline.Ready}, ready)
@@ -196,7 +199,7 @@ func (s *shape) placeHostPorts() {
 		}
 		moved := map[uint16]uint16{}
 		for i, p := range g.ports {
-			if moved[p.Port] == 0 && (p.Port >= nodesOwnPorts || taken[p.Port]) {
+			if moved[p.Port] == 0 && (p.Port >= nodesOwnPorts || slices.Contains(testbedPorts, p.Port) || taken[p.Port]) {
 				moved[p.Port] = s.freePort(nil)
 				s.note("Moved the host-network target port %d to %d, since a test node may use it.", p.Port, moved[p.Port])
 			}

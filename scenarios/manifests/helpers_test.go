@@ -27,7 +27,7 @@ func sample(t testing.TB, name string) string {
 	return string(text)
 }
 
-func loadText(text string) (*Cluster, error) { return Load("-", strings.NewReader(text)) }
+func loadText(text string) (*Cluster, error) { return Load(strings.NewReader(text), "-") }
 
 // casesOf loads manifests that must be sound, and checks what holds for every case.
 func casesOf(t reporter, text string) []Case {

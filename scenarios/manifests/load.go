@@ -10,14 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/throughline/throughline/internal/files"
+	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 // limits bounds one call of Load.
@@ -41,14 +40,18 @@ type Cluster struct {
 	nodes    map[string]node
 	// nodeAddresses tells the endpoints on a node's own network from pods.
 	nodeAddresses map[netip.Addr]bool
-	// passedOver counts what was not read, by what it is.
+	// legacy has the slices that stand for each Endpoints object.
+	legacy map[objectKey]defined[[]endpointSlice]
+	// passedOver counts the objects that were not read, and skipped names the files, by what they are.
 	passedOver map[string]int
+	skipped    map[string][]string
+	// lacks has the features that the target does not, if that is known.
+	lacks []timeline.Feature
 }
 
-// Load reads a file, every YAML and JSON file below a folder, or stdin if path
-// is "-". An error names the file, the place and the cause.
-func Load(path string, stdin io.Reader) (*Cluster, error) {
-	return load(path, stdin, standardLimits)
+// Load reads each path, which is a file, a folder, or "-" for stdin. An error names the file, the place and the cause.
+func Load(stdin io.Reader, paths ...string) (*Cluster, error) {
+	return load(stdin, standardLimits, paths...)
 }
 
 // loader reads manifests into a Cluster.
@@ -61,29 +64,40 @@ type loader struct {
 	file string
 }
 
-func load(path string, stdin io.Reader, within limits) (*Cluster, error) {
-	l := &loader{limits: within, expansion: files.Expansion{Aliased: within.aliased, Depth: within.depth}, Cluster: &Cluster{
-		services: map[objectKey]defined[service]{}, slices: map[objectKey]defined[endpointSlice]{},
-		nodes: map[string]node{}, nodeAddresses: map[netip.Addr]bool{}, passedOver: map[string]int{},
+func newLoader(within limits) *loader {
+	return &loader{limits: within, expansion: files.Expansion{Aliased: within.aliased, Depth: within.depth}, Cluster: &Cluster{
+		services: map[objectKey]defined[service]{}, slices: map[objectKey]defined[endpointSlice]{}, legacy: map[objectKey]defined[[]endpointSlice]{},
+		nodes: map[string]node{}, nodeAddresses: map[netip.Addr]bool{}, passedOver: map[string]int{}, skipped: map[string][]string{},
 	}}
-	var err error
-	if path == "-" {
-		path = "standard input"
-		err = l.readStream(path, stdin)
-	} else if info, statErr := os.Stat(path); statErr == nil && info.IsDir() {
-		err = l.readFolder(path)
-	} else {
-		err = l.readFile(path)
+}
+
+func load(stdin io.Reader, within limits, paths ...string) (*Cluster, error) {
+	l, names := newLoader(within), slices.Clone(paths)
+	for i, path := range paths {
+		var err error
+		switch info, statErr := os.Stat(path); {
+		case path == "-":
+			names[i] = "standard input"
+			err = l.readStream(names[i], stdin)
+		case statErr == nil && info.IsDir():
+			err = l.readFolder(path)
+		case statErr == nil && isKustomization(path):
+			_, err = l.readKustomizations([]string{path})
+		default:
+			err = l.readFile(path)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	switch {
-	case err != nil:
-		return nil, err
+	switch all := strings.Join(names, ", "); {
 	case len(l.services) > 0:
 		return l.Cluster, nil
-	case len(l.passedOver)+len(l.slices)+len(l.nodes) == 0:
-		return nil, fmt.Errorf("%s: empty, but Kubernetes Services were expected", path)
+	case len(l.passedOver)+len(l.skipped)+len(l.slices)+len(l.legacy)+len(l.nodes) == 0:
+		return nil, fmt.Errorf("%s: empty, but Kubernetes Services were expected", all)
+	default:
+		return nil, fmt.Errorf("%s: there is no Service in it. %s", all, strings.Join(l.Notes(), " "))
 	}
-	return nil, fmt.Errorf("%s: there is no Service in it. %s", path, strings.Join(l.Notes(), " "))
 }
 
 func (l *loader) readStream(name string, r io.Reader) error {
@@ -105,66 +119,8 @@ func (l *loader) readFile(path string) error {
 	return l.readText(path, text)
 }
 
-func (l *loader) readFolder(root string) error {
-	var paths []string
-	seen := 0
-	// The separator makes the walk follow a root that is a link.
-	root = filepath.Clean(root) + string(filepath.Separator)
-	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		hidden := err == nil && path != root && strings.HasPrefix(entry.Name(), ".")
-		if path != root {
-			seen++
-		}
-		switch {
-		case err != nil:
-			return err
-		case seen > l.limits.files:
-			return fmt.Errorf("%s: more than the limit of %d files", root, l.limits.files)
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case hidden || entry.IsDir():
-		case !isManifestName(path):
-			l.passedOver["file without a .yaml, .yml or .json name"]++
-		default:
-			paths = append(paths, path)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	if err := l.measure(paths); err != nil {
-		return err
-	}
-	for _, path := range paths {
-		if err := l.readFile(path); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// measure refuses files that are past a limit, alone or together, before the first of them is parsed.
-func (l *loader) measure(paths []string) error {
-	trial := loader{limits: l.limits, bytes: l.bytes}
-	for _, path := range paths {
-		// Opening a named pipe would wait for a writer.
-		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-			return fmt.Errorf("%s: not a regular file", path)
-		}
-		if err := trial.nextFile().Measure(path); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func isManifestName(path string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")))
-}
-
 func (l *loader) readText(name string, text []byte) error {
-	l.file, text = name, tidy(text)
+	l.file, text = name, withoutLogs(tidy(text))
 	for root, err := range documents(text, l.limits.depth) {
 		if err == nil {
 			err = l.checkExpansion(root)

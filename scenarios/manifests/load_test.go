@@ -173,7 +173,7 @@ func TestFolder(t *testing.T) {
 		}
 	}
 	for _, path := range []string{dir, link} {
-		c := must(Load(path, nil))
+		c := must(Load(nil, path))
 		if asJSON(t, c.Cases()) != asJSON(t, casesOf(t, clean)) {
 			t.Errorf("the cases of %s differ from those of one file", path)
 		}
@@ -184,11 +184,11 @@ func TestFolder(t *testing.T) {
 
 func TestErrorsNameTheirFiles(t *testing.T) {
 	dir := writeAll(t, map[string]string{"a.yaml": web("ports: [{port: 80}]"), "b/c.yaml": "\n" + web("ports: [{port: 81}]")})
-	_, err := Load(dir, nil)
+	_, err := Load(nil, dir)
 	wantError(t, err, fmt.Sprintf("%s/b/c.yaml: line 3, column 1: Service default/web: differs from the one of the same name in %[1]s/a.yaml, line 2", dir))
-	_, err = Load(filepath.Join(dir, "missing.yaml"), nil)
+	_, err = Load(nil, filepath.Join(dir, "missing.yaml"))
 	wantError(t, err, "missing.yaml: no such file")
-	_, err = Load(t.TempDir(), nil)
+	_, err = Load(nil, t.TempDir())
 	wantError(t, err, "empty, but Kubernetes Services were expected")
 }
 

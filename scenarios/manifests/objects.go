@@ -70,6 +70,8 @@ func (l *loader) readObject(n *yaml.Node, implied string) error {
 		l.passedOver["document without a kind"]++
 	case core && kind == "Service":
 		l.addService(v)
+	case core && kind == "Endpoints":
+		l.addEndpoints(v)
 	case core && kind == "Node":
 		l.addNode(v)
 	case (core || group == discoveryGroup) && kind == "EndpointSlice":
@@ -124,6 +126,14 @@ func (l *loader) addSlice(v value) {
 		key.name = fmt.Sprintf("#%d", len(l.slices))
 	}
 	define(l.slices, key, readSlice(v), l.file, v)
+}
+
+func (l *loader) addEndpoints(v value) {
+	v.subject = "Endpoints"
+	metadata := v.field("metadata")
+	key := objectKey{name: metadata.field("name").text(), namespace: namespaceOf(metadata)}
+	v.subject += " " + printable(key.String())
+	define(l.legacy, key, readEndpoints(v), l.file, v)
 }
 
 func namespaceOf(metadata value) string {

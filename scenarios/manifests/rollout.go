@@ -12,14 +12,19 @@ import (
 // the third, so that every change adds one, removes one and alters their number.
 var churnNodes = [...]string{nodeA, nodeB, nodeA}
 
-// rollout writes a shape's timeline.
+// rollout writes the timeline of one Service, or of several that share their pods.
 type rollout struct {
+	t       *timeline.Timeline
+	members []member
+	// churns counts the changes of backends so far, and drained has the nodes whose pods are not listed.
+	churns  int
+	drained []string
+}
+
+// member is a shape with the name that its Service has in the timeline.
+type member struct {
 	*shape
-	t *timeline.Timeline
-	// name is the Service's in the timeline.
 	name string
-	// churns counts the changes of backends so far.
-	churns int
 }
 
 func (s *shape) nodes() []string {
@@ -29,28 +34,51 @@ func (s *shape) nodes() []string {
 	return []string{nodeA, nodeB}
 }
 
-func (s *shape) timeline(caseName string) *timeline.Timeline {
-	r := rollout{shape: s, name: s.key.name, t: &timeline.Timeline{
-		Version: timeline.Version, Name: caseName, Labels: []string{"manifests"}, Nodes: s.nodes(),
-		Description: fmt.Sprintf("The %s Service %s keeps its traffic through a rolling upgrade and its rollback, while backends come and go.", s.exposure, s.key),
-	}}
-	if r.name[0] <= '9' || strings.HasPrefix(r.name, timeline.ReservedPrefix) {
-		r.name = "service"
-		s.note("Renamed to %q: the testbed cannot use its own name.", r.name)
+func (s *shape) caseName() string { return "service/" + s.key.namespace + "." + s.key.name }
+
+// usableName is the Service's own, if the testbed can give a Service that name.
+func (s *shape) usableName() string {
+	if name := s.key.name; name[0] > '9' && !strings.HasPrefix(name, timeline.ReservedPrefix) {
+		return name
 	}
-	rounds := s.rounds(r.name)
+	return "service"
+}
+
+func (s *shape) timeline() *timeline.Timeline {
+	m := member{s, s.usableName()}
+	if m.name != s.key.name {
+		s.note("Renamed to %q: the testbed cannot use its own name.", m.name)
+	}
+	rounds := s.rounds(m.name)
 	if len(rounds) > 1 {
 		s.note("Its ports and ways in take turns over %d upgrades and rollbacks, to keep the load low.", len(rounds))
 	}
-	r.addClients(rounds)
-	r.addService()
+	r := newRollout(s.caseName(), []member{m}, rounds)
+	r.t.Description = fmt.Sprintf("The %s Service %s keeps its traffic through a rolling upgrade and its rollback, while backends come and go.", s.exposure, s.key)
 	for i, round := range rounds {
 		if i > 0 {
-			r.stop(rounds[i-1])
+			r.step("stop traffic", stopping(slices.Concat(rounds[i-1].early, rounds[i-1].late)))
 		}
 		r.roll(round)
 	}
 	return r.t
+}
+
+// newRollout makes the cluster that the target finds.
+func newRollout(name string, members []member, rounds []round) *rollout {
+	r := &rollout{members: members, t: &timeline.Timeline{Version: timeline.Version, Name: name, Labels: []string{"manifests"}}}
+	for _, m := range members {
+		if len(m.nodes()) > len(r.t.Nodes) {
+			r.t.Nodes = m.nodes()
+		}
+	}
+	r.addClients(rounds)
+	r.addZones()
+	for _, m := range members {
+		r.addService(m)
+	}
+	r.t.Setup = append(r.t.Setup, r.putSlices()...)
+	return r
 }
 
 // addClients adds the hosts that some flow comes from.
@@ -74,55 +102,101 @@ func (r *rollout) addClients(rounds []round) {
 	}
 }
 
-func (r *rollout) addPod(pod timeline.Pod) {
-	r.t.Setup = append(r.t.Setup, timeline.Action{AddPod: &pod})
+func zoneOf(node string) string { return "zone-" + node }
+
+func (r *rollout) addZones() {
+	has := func(d timeline.Distribution) bool {
+		return slices.ContainsFunc(r.members, func(m member) bool { return m.distribution == d })
+	}
+	if has(timeline.SameNode) {
+		r.t.Requires = append(r.t.Requires, timeline.FeatureTopologyNode)
+	} else if !has(timeline.SameZone) {
+		return
+	}
+	r.t.Requires = append(r.t.Requires, timeline.FeatureTopologyZone)
+	for _, node := range r.t.Nodes {
+		labels := map[string]string{"topology.kubernetes.io/zone": zoneOf(node)}
+		r.t.Setup = append(r.t.Setup, timeline.Action{LabelNode: &timeline.NodeLabels{Node: node, Labels: labels}})
+	}
 }
 
-func (r *rollout) addService() {
-	for g, group := range r.groups {
-		for i, state := range group.lasting {
-			r.addPod(timeline.Pod{Name: r.podName("backend", g, i), Node: r.t.Nodes[i%2], HostNetwork: group.hostNetwork && state == timeline.Ready})
+// addPod adds it once.
+func (r *rollout) addPod(pod timeline.Pod) {
+	if !slices.ContainsFunc(r.t.Setup, func(a timeline.Action) bool { return a.AddPod != nil && a.AddPod.Name == pod.Name }) {
+		r.t.Setup = append(r.t.Setup, timeline.Action{AddPod: &pod})
+	}
+}
+
+func (r *rollout) addService(m member) {
+	for g, group := range m.groups {
+		for i := range group.lasting {
+			r.addPod(r.lasting(m, g, i))
 		}
-		for i, node := range churnNodes {
-			r.addPod(timeline.Pod{Name: r.podName("churn", g, i), Node: node})
+		for i := range churnNodes {
+			r.addPod(r.churning(m, g, i))
 		}
 	}
 	spec := timeline.Service{
-		Name: r.name, Type: r.exposure, Families: slices.Clone(r.families), ExternalIP: len(r.externalFamilies) > 0,
-		InternalLocal: r.internalLocal, ExternalLocal: r.externalLocal, Affinity: timeline.Duration(r.affinity),
+		Name: m.name, Type: m.exposure, Families: slices.Clone(m.families), ExternalIP: len(m.externalFamilies) > 0,
+		InternalLocal: m.internalLocal, ExternalLocal: m.externalLocal, Affinity: timeline.Duration(m.affinity), Distribution: m.distribution,
 	}
-	for _, p := range r.ports {
+	for _, p := range m.ports {
 		spec.Ports = append(spec.Ports, p.Port)
 	}
-	if r.restricted {
+	if m.restricted {
 		spec.SourceRanges = []string{outsideVia(nodeA)}
 	}
-	r.t.Setup = append(append(r.t.Setup, timeline.Action{PutService: &spec}), r.putSlices()...)
+	r.t.Setup = append(r.t.Setup, timeline.Action{PutService: &spec})
 }
 
-func (r *rollout) podName(role string, g, i int) string {
-	if len(r.groups) == 1 {
+func (r *rollout) lasting(m member, g, i int) timeline.Pod {
+	pod := timeline.Pod{Name: m.podName("backend", g, i), Node: r.t.Nodes[i%2], HostNetwork: m.groups[g].hostNetwork && m.groups[g].lasting[i] == timeline.Ready}
+	if pod.HostNetwork && len(r.members) > 1 { // a node has each port once
+		pod.Name = "host-" + pod.Node
+	}
+	return pod
+}
+
+func (r *rollout) churning(m member, g, i int) timeline.Pod {
+	return timeline.Pod{Name: m.podName("churn", g, i), Node: churnNodes[i]}
+}
+
+func (s *shape) podName(role string, g, i int) string {
+	if len(s.groups) == 1 {
 		return fmt.Sprintf("%s-%d", role, i+1)
 	}
 	return fmt.Sprintf("set%d-%s-%d", g+1, role, i+1)
 }
 
 // putSlices lists each group's lasting backends, with those whose turn it is.
-func (r *rollout) putSlices() []timeline.Action {
-	var actions []timeline.Action
-	for g, group := range r.groups {
-		var endpoints []timeline.Endpoint
-		for i, state := range group.lasting {
-			endpoints = append(endpoints, timeline.Endpoint{Pod: r.podName("backend", g, i), State: state})
-		}
-		for _, i := range [][]int{{0, 1}, {2}}[r.churns%2] {
-			endpoints = append(endpoints, timeline.Endpoint{Pod: r.podName("churn", g, i), State: timeline.Ready})
-		}
-		for _, family := range r.families {
-			actions = append(actions, timeline.Action{PutSlice: &timeline.Slice{
-				Name:    fmt.Sprintf("%s.set%d.%s", r.name, g+1, strings.ToLower(string(family))),
-				Service: r.name, Family: family, Ports: group.ports, Endpoints: endpoints,
-			}})
+func (r *rollout) putSlices() (actions []timeline.Action) {
+	for _, m := range r.members {
+		for g, group := range m.groups {
+			var endpoints []timeline.Endpoint
+			list := func(pod timeline.Pod, state timeline.State) {
+				e := timeline.Endpoint{Pod: pod.Name, State: state}
+				if m.distribution != "" {
+					e.ForZone = zoneOf(pod.Node)
+				}
+				if m.distribution == timeline.SameNode {
+					e.ForNode = pod.Node
+				}
+				if !slices.Contains(r.drained, pod.Node) {
+					endpoints = append(endpoints, e)
+				}
+			}
+			for i, state := range group.lasting {
+				list(r.lasting(m, g, i), state)
+			}
+			for _, i := range [][]int{{0, 1}, {2}}[r.churns%2] {
+				list(r.churning(m, g, i), timeline.Ready)
+			}
+			for _, family := range m.families {
+				actions = append(actions, timeline.Action{PutSlice: &timeline.Slice{
+					Name:    fmt.Sprintf("%s.set%d.%s", m.name, g+1, strings.ToLower(string(family))),
+					Service: m.name, Family: family, Ports: group.ports, Endpoints: endpoints,
+				}})
+			}
 		}
 	}
 	return actions
@@ -164,10 +238,9 @@ func (r *rollout) swap(verb, build string, nodes []string) {
 	r.step(verb+" "+strings.Join(nodes, ", "), slices.Concat(stops, starts)...)
 }
 
-func (r *rollout) stop(traffic round) {
-	var names []string
-	for _, f := range slices.Concat(traffic.early, traffic.late) {
-		names = append(names, f.Name)
+func stopping(flows []timeline.Flow) (a timeline.Action) {
+	for _, f := range flows {
+		a.StopFlows = append(a.StopFlows, f.Name)
 	}
-	r.step("stop traffic", timeline.Action{StopFlows: names})
+	return a
 }

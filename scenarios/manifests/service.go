@@ -47,6 +47,10 @@ type service struct {
 	affinity                     time.Duration
 	// restricted means that the source ranges keep some clients out.
 	restricted bool
+	// ranges says what became of the source ranges, if it has any.
+	ranges string
+	// distribution is its trafficDistribution, or what its annotation for topology-aware routing amounts to.
+	distribution timeline.Distribution
 	// proxied means that its load balancer has addresses, none of which reaches the nodes.
 	proxied bool
 
@@ -79,6 +83,7 @@ func readService(v value) service {
 	s.readFamilies(spec, clusterIPs)
 	s.readPorts(spec)
 	s.readPolicies(spec)
+	s.readDistribution(spec, metadata.field("annotations"))
 	s.readLoadBalancer(spec, v.field("status").field("loadBalancer"))
 
 	if spec.field("publishNotReadyAddresses").flag(false) {
@@ -87,13 +92,37 @@ func readService(v value) service {
 	// Addresses and node ports count as read: each has its counterpart in the testbed.
 	s.ignore("spec.", spec.others("type", "clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "externalIPs", "ports",
 		"internalTrafficPolicy", "externalTrafficPolicy", "healthCheckNodePort", "sessionAffinity", "sessionAffinityConfig",
-		"loadBalancerSourceRanges", "allocateLoadBalancerNodePorts", "publishNotReadyAddresses")...)
+		"loadBalancerSourceRanges", "allocateLoadBalancerNodePorts", "publishNotReadyAddresses", "trafficDistribution")...)
 	s.ignore("", v.others("apiVersion", "kind", "metadata", "spec", "status")...)
 	s.ignored = sortedSet(s.ignored)
 	s.annotations = sortedSet(slices.DeleteFunc(metadata.field("annotations").others(), func(name string) bool {
-		return name == "kubectl.kubernetes.io/last-applied-configuration" || strings.HasPrefix(name, "meta.helm.sh/")
+		return slices.Contains(topologyAnnotations, name) || name == "kubectl.kubernetes.io/last-applied-configuration" || strings.HasPrefix(name, "meta.helm.sh/")
 	}))
+	if s.ranges == "" && !metadata.field("annotations").field(rangesAnnotation).empty() {
+		s.ranges = "Its source ranges are not tested: they are in an annotation, which cloud providers read and kube-proxy does not."
+	}
 	return s
+}
+
+const rangesAnnotation = "service.beta.kubernetes.io/load-balancer-source-ranges"
+
+var topologyAnnotations = []string{"service.kubernetes.io/topology-mode", "service.kubernetes.io/topology-aware-hints"}
+
+func (s *service) readDistribution(spec, annotations value) {
+	switch value := timeline.Distribution(spec.field("trafficDistribution").text()); value {
+	case timeline.SameZone, timeline.PreferSameZone:
+		s.distribution = timeline.SameZone
+	case timeline.SameNode:
+		s.distribution = value
+	case "":
+	default:
+		s.ignore("spec.", "trafficDistribution")
+	}
+	for _, name := range topologyAnnotations {
+		if strings.EqualFold(annotations.field(name).text(), "auto") {
+			s.distribution = timeline.SameZone
+		}
+	}
 }
 
 func (s *service) ignore(prefix string, fields ...string) {
@@ -108,10 +137,13 @@ func (s *service) readFamilies(spec value, clusterIPs []value) {
 		s.families = withFamily(s.families, choice(item, timeline.IPv4, timeline.IPv6))
 	}
 	for _, item := range clusterIPs {
-		s.families, s.allocated = withFamily(s.families, familyOf(item.address())), true
+		if !item.variable() {
+			s.families, s.allocated = withFamily(s.families, familyOf(item.address())), true
+		}
 	}
 	for _, item := range spec.field("externalIPs").items() {
-		s.externalFamilies = withFamily(s.externalFamilies, familyOf(item.address()))
+		first := append(slices.Clip(s.families), timeline.IPv4)[0]
+		s.externalFamilies = withFamily(s.externalFamilies, familyOf(item.addressOr(first)))
 	}
 }
 
@@ -178,7 +210,7 @@ func (s *service) readLoadBalancer(spec, status value) {
 	}
 	if s.exposure != timeline.LoadBalancer {
 		if len(ranges) > 0 {
-			s.ignore("spec.", "loadBalancerSourceRanges")
+			s.ranges = "Its source ranges are not tested: they apply only to the type LoadBalancer."
 		}
 		return
 	}
@@ -187,6 +219,12 @@ func (s *service) readLoadBalancer(spec, status value) {
 		open[familyOf(p.Addr())] = open[familyOf(p.Addr())] || p.Bits() == 0
 	}
 	s.restricted = slices.Contains(slices.Collect(maps.Values(open)), false)
+	switch {
+	case s.restricted:
+		s.ranges = "Its source ranges became one allowed client and one that must be kept out."
+	case len(ranges) > 0:
+		s.ranges = "Its source ranges allow every client, so none is tested for being kept out."
+	}
 	ingress := status.field("ingress").items()
 	s.proxied = len(ingress) > 0 && !slices.ContainsFunc(ingress, func(in value) bool {
 		return in.field("ip").text() != "" && choice(in.field("ipMode"), "VIP", "Proxy") == "VIP"

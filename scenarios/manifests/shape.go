@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -39,15 +40,14 @@ func (s *shape) derive(clusterFamilies []timeline.Family) (untestable string) {
 	}
 	s.ignored = slices.Clone(s.ignored)
 	s.settleFamilies(clusterFamilies)
+	s.narrow()
 	s.settleExposure()
+	s.settleHints()
 	s.findGroups()
 	if len(s.groups) > maxGroups {
 		return fmt.Sprintf("its ports need %d separate sets of backends, and a case has at most %d", len(s.groups), maxGroups)
 	}
 	s.idle = s.local() && s.hasIdleNode()
-	if slices.ContainsFunc(s.slices, func(slice endpointSlice) bool { return slice.hinted }) {
-		s.ignore("", "endpoints[].hints")
-	}
 	if len(s.ignored) > 0 {
 		s.note("Ignored fields: %s.", listed(sortedSet(s.ignored)))
 	}
@@ -83,6 +83,45 @@ func (s *shape) settleFamilies(cluster []timeline.Family) {
 	s.families = withFamily(withFamily(s.families, timeline.IPv4), timeline.IPv6)
 }
 
+func (s *shape) lacking(f timeline.Feature) bool { return slices.Contains(s.cluster.lacks, f) }
+
+// narrow leaves out the ports and the family that the target lacks, unless nothing would be left.
+func (s *shape) narrow() {
+	others := slices.DeleteFunc(slices.Clone(s.ports), func(p servicePort) bool { return p.Protocol == timeline.SCTP })
+	if s.lacking(timeline.FeatureSCTP) && len(others) > 0 && len(others) < len(s.ports) {
+		s.ports = others
+		s.note("Its SCTP ports are not tested: the target does not declare sctp.")
+	}
+	if s.lacking(timeline.FeatureIPv6) && len(s.families) == 2 {
+		s.families = []timeline.Family{timeline.IPv4}
+		s.note("Its IPv6 addresses are not tested: the target does not declare ipv6.")
+	}
+}
+
+// settleHints gives the Service the distribution that its endpoints' hints show, as far as the target follows hints.
+func (s *shape) settleHints() {
+	for _, slice := range s.slices {
+		switch {
+		case slice.nodeHints:
+			s.distribution = timeline.SameNode
+		case slice.zoneHints:
+			s.distribution = cmp.Or(s.distribution, timeline.SameZone)
+		}
+	}
+	if s.distribution == timeline.SameNode && s.lacking(timeline.FeatureTopologyNode) {
+		s.distribution = timeline.SameZone
+		s.note("Its preference for the client's node is not tested: the target does not declare topology-node.")
+	}
+	switch {
+	case s.distribution == "":
+	case s.lacking(timeline.FeatureTopologyZone):
+		s.distribution = ""
+		s.note("Its topology hints are not tested: the target does not declare topology-zone.")
+	default:
+		s.note("Each node has a zone of its own, and each endpoint a hint for where it runs.")
+	}
+}
+
 // settleExposure drops the settings that have no way in to act on.
 func (s *shape) settleExposure() {
 	named := s.externalFamilies
@@ -97,8 +136,8 @@ func (s *shape) settleExposure() {
 	if s.proxied {
 		s.note("Invented a load balancer address that reaches the nodes: the real one has only a host name, or ipMode Proxy.")
 	}
-	if s.restricted {
-		s.note("Its source ranges became one allowed client and one that must be kept out.")
+	if s.ranges != "" {
+		s.note("%s", s.ranges)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"regexp"
 	"sort"
 	"strconv"
 	"strings"
@@ -114,4 +115,15 @@ func locateYAML(read []byte, err error) *fault {
 		f.near = true
 	}
 	return f
+}
+
+// podLog is a container's log, as kubectl cluster-info dump puts it between the objects.
+var podLog = regexp.MustCompile(`(?ms)^==== START logs for .*?==== END logs for [^\n]*====$|^Cluster info dumped to [^\n]*$`)
+
+// withoutLogs keeps the numbers of the other lines.
+func withoutLogs(text []byte) []byte {
+	if !bytes.Contains(text, []byte("==== START logs for ")) && !bytes.Contains(text, []byte("\nCluster info dumped to ")) {
+		return text
+	}
+	return podLog.ReplaceAllFunc(text, func(log []byte) []byte { return bytes.Repeat([]byte("\n"), bytes.Count(log, []byte("\n"))) })
 }

@@ -99,31 +99,38 @@ func (s *shape) rounds(name string) []round {
 	divide := func(a, b int) int { return (a + b - 1) / b }
 	count := divide(len(paths), budget/(1+minHeld))
 
-	numbers := map[string]int{}
-	flow := func(p path, mode timeline.Mode) timeline.Flow {
-		prefix := fmt.Sprintf("%s>%s %s#", p.from, p.to, mode)
-		numbers[prefix]++
-		return timeline.Flow{Name: fmt.Sprint(prefix, numbers[prefix]), From: p.from, To: p.to, Mode: mode}
-	}
+	names := flowNames{}
 	var rounds []round
 	for batch := range slices.Chunk(paths, divide(len(paths), count)) {
-		var r round
-		held := min(budget/len(batch)-1, maxHeld)
-		for _, p := range batch {
-			r.early = append(r.early, flow(p, timeline.New))
-			for i := range held - held/2 {
-				r.early = append(r.early, flow(p, heldMode(p, i)))
-			}
-			for i := range held / 2 {
-				r.late = append(r.late, flow(p, heldMode(p, i)))
-			}
-		}
-		for _, p := range sentinels {
-			r.early = append(r.early, flow(p, timeline.New))
-		}
-		rounds = append(rounds, r)
+		rounds = append(rounds, names.round(batch, sentinels, min(budget/len(batch)-1, maxHeld)))
 	}
 	return rounds
+}
+
+// flowNames numbers the flows of each path and mode.
+type flowNames map[string]int
+
+func (n flowNames) flow(p path, mode timeline.Mode) timeline.Flow {
+	prefix := fmt.Sprintf("%s>%s %s#", p.from, p.to, mode)
+	n[prefix]++
+	return timeline.Flow{Name: fmt.Sprint(prefix, n[prefix]), From: p.from, To: p.to, Mode: mode}
+}
+
+// round gives each path so many held flows.
+func (n flowNames) round(paths, sentinels []path, held int) (r round) {
+	for _, p := range paths {
+		r.early = append(r.early, n.flow(p, timeline.New))
+		for i := range held - held/2 {
+			r.early = append(r.early, n.flow(p, heldMode(p, i)))
+		}
+		for i := range held / 2 {
+			r.late = append(r.late, n.flow(p, heldMode(p, i)))
+		}
+	}
+	for _, p := range sentinels {
+		r.early = append(r.early, n.flow(p, timeline.New))
+	}
+	return r
 }
 
 // heldMode returns the mode of a path's ith held flow. UDP has three ways to keep a socket.

@@ -1,14 +1,18 @@
 package manifests
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"math"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 const nullTag, mergeTag = "!!null", "!!merge"
@@ -206,7 +210,27 @@ func (v value) address() netip.Addr {
 	return addr.Unmap()
 }
 
+// variable reports whether the value is still to be filled in, as by envsubst.
+func (v value) variable() bool { return shellVariable.MatchString(v.text()) }
+
+var shellVariable = regexp.MustCompile(`\$(\{[^}]+\}|\(?[A-Za-z_])`)
+
+// addressOr takes a variable for an address of the given family, which is the same wherever the text is.
+func (v value) addressOr(family timeline.Family) netip.Addr {
+	if !v.variable() {
+		return v.address()
+	}
+	sum := sha256.Sum256([]byte(v.text()))
+	if sum[0] = 0xfd; family == timeline.IPv6 {
+		return netip.AddrFrom16([16]byte(sum[:16]))
+	}
+	return netip.AddrFrom4([4]byte(sum[:4]))
+}
+
 func (v value) prefix() netip.Prefix {
+	if v.variable() { // which surely stands for fewer than all
+		return netip.PrefixFrom(v.addressOr(timeline.IPv4), 32)
+	}
 	prefix, err := netip.ParsePrefix(strings.TrimSpace(v.text()))
 	if err != nil {
 		v.want("an address range such as 192.0.2.0/24")

@@ -110,6 +110,19 @@ func (t *Timeline) Swaps() bool {
 	return false
 }
 
+// StartIn returns a start of the target that a step makes, or nil. Steps count from 1, as in a report.
+func (t *Timeline) StartIn(step int) *Start {
+	if step < 1 || step > len(t.Steps) {
+		return nil
+	}
+	for _, a := range t.Steps[step-1].Do {
+		if a.Start != nil {
+			return a.Start
+		}
+	}
+	return nil
+}
+
 // Duration is a time.Duration that is written as text, such as "1.5s".
 type Duration time.Duration
 

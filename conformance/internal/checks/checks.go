@@ -72,6 +72,7 @@ func Judge(h *history.History) rules.Judgement {
 	m.policy.Check(j)
 	j.CheckDamage()
 	target.CheckCompleteness(j)
+	j.MeasureOutages()
 	slices.SortStableFunc(j.Violations, func(a, b history.Violation) int { return cmp.Compare(a.At, b.At) })
 	return j.Judgement
 }

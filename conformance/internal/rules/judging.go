@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/scenarios/timeline"
@@ -42,6 +43,8 @@ type Judging struct {
 	H *history.History
 	// reported finds the violation that counts further cases like it.
 	reported map[occasion]int
+	// spells has each flow's bad probes, with an entry for each of its violations.
+	spells map[*history.Flow][]spell
 	// broken holds the "must" waivers whose damage was seen.
 	broken map[*timeline.Waiver]bool
 }
@@ -54,7 +57,7 @@ type occasion struct {
 
 // NewJudging has found nothing yet.
 func NewJudging(h *history.History) *Judging {
-	return &Judging{H: h, reported: map[occasion]int{}, broken: map[*timeline.Waiver]bool{}}
+	return &Judging{H: h, reported: map[occasion]int{}, spells: map[*history.Flow][]spell{}, broken: map[*timeline.Waiver]bool{}}
 }
 
 // Doubt records a reason why the lack of a violation proves nothing.
@@ -92,8 +95,11 @@ func (j *Judging) Report(f *history.Flow, seq int, finding Finding) {
 		j.reported[k] = len(j.Violations)
 		v := j.Record(finding, j.entry(f, p), p.Sent)
 		v.Flow, v.Seq = f.Name, seq
+		j.spells[f] = append(j.spells[f], spell{violations: []int{j.reported[k]}, first: seq, lasts: finding.Lasts})
 	}
 	j.Violations[j.reported[k]].Count++
+	s := &j.spells[f][slices.IndexFunc(j.spells[f], func(s spell) bool { return s.violations[0] == j.reported[k] })]
+	s.last, s.bad = max(s.last, seq), s.bad+1
 }
 
 // entry is the node at which the probe's address is served.

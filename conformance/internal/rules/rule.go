@@ -38,4 +38,6 @@ type Finding struct {
 	Blames timeline.Role
 	// Loss marks a finding that a packet dropped by the testbed would explain.
 	Loss bool
+	// Lasts marks a finding about all of a step's probes, from which no later probe shows a recovery.
+	Lasts bool
 }

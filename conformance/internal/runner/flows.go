@@ -49,6 +49,7 @@ func (r *run) start(flows []timeline.Flow) error {
 			return err
 		}
 		t := newTracker(traffic, r.model, r.job.Features)
+		t.patience = max(t.patience, r.job.Patience)
 		t.mustBreak = slices.ContainsFunc(r.job.Timeline.Steps, func(step timeline.Step) bool {
 			return slices.ContainsFunc(step.Waivers, t.wantsDamage)
 		})

@@ -149,7 +149,7 @@ func (r *run) step(step timeline.Step, record *history.Step) error {
 	if err := r.policyCanary(); err != nil {
 		return err
 	}
-	if err := r.observe(r.flows, func(t *tracker) bool { return t.touched || t.handledBy(restarted) }); err != nil {
+	if err := r.observe(r.flows, func(t *tracker) bool { return t.touched || t.failed > 0 || t.handledBy(restarted) }); err != nil {
 		return err
 	}
 	if err := r.awaitDamage(step.Waivers); err != nil {

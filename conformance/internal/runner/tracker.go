@@ -32,6 +32,7 @@ type tracker struct {
 	handlers []string
 	interval time.Duration
 	stopping bool
+	patience time.Duration
 
 	// strict holds probes to the state at applied, and takes those that are overdue for lost.
 	strict     *service.Judge
@@ -69,7 +70,7 @@ type aimed struct {
 }
 
 func newTracker(traffic Traffic, model *checks.Model, features []timeline.Feature) *tracker {
-	t := &tracker{traffic: traffic, model: model, features: features}
+	t := &tracker{traffic: traffic, model: model, features: features, patience: patience}
 	traffic.View(func(f *history.Flow) {
 		t.name, t.spec, t.handlers = f.Name, f.Flow, model.Handlers(f)
 		t.strict, t.fair = model.Judge(f), model.Judge(f)
@@ -207,12 +208,12 @@ func (t *tracker) shows() (shows bool) {
 
 // done reports whether there is no reason left to wait for the flow.
 func (t *tracker) done(now history.Time) bool {
-	if t.failed > 0 && now > t.failed+patience && t.look < t.failed {
+	if t.failed > 0 && now > t.failed+t.patience && t.look < t.failed {
 		return true
 	}
 	enough := t.seen >= t.wanted
 	t.traffic.View(func(f *history.Flow) { enough = enough || t.blocked(f) })
-	return enough && (t.lenient || t.givenUp || t.failed > 0 && now > t.failed+patience || t.shows())
+	return enough && (t.lenient || t.givenUp || t.failed > 0 && now > t.failed+t.patience || t.shows())
 }
 
 // worthHurrying is false for a flow that needs few probes, or that many have not helped.

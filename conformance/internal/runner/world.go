@@ -24,6 +24,8 @@ type Job struct {
 	Features []timeline.Feature
 	// Deadline is how long any one change may take.
 	Deadline time.Duration
+	// Patience is how long a flow that has failed is watched for its recovery, if that is more than a second.
+	Patience time.Duration
 	Seed     uint64
 	// Subset is the strategy of the controller, for a timeline with a cloud.
 	Subset string

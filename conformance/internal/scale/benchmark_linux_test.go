@@ -11,29 +11,25 @@ import (
 
 const (
 	patience = 30 * time.Second
-	// limiterRest outlasts the second for which kube-proxy puts off a sync that follows another.
-	limiterRest = 1200 * time.Millisecond
-	// windowRest outlasts the agent's coalescing.
-	windowRest = 100 * time.Millisecond
-	megabyte   = 1e6
+	megabyte = 1e6
 )
 
 // figures are the medians of one proxy's samples: times in milliseconds, memory in megabytes.
 type figures struct{ cold, change, connect, cpu, resident, peak, maps float64 }
 
-func measure(b *testing.B, e experiment) (all []figures) {
+func measure(b *testing.B, e Experiment) (all []figures) {
 	e.Patience = patience
-	measured, err := e.run(b)
+	measured, err := e.Run(b.Context())
 	check(b, err)
 	ms := func(d time.Duration) float64 { return d.Seconds() * 1e3 }
 	for i, s := range measured {
 		line := fmt.Sprintf("%s at %d:", e.Proxies[i].Name, e.Proxies[i].Services)
 		all = append(all, figures{
 			cold: median(&line, "cold ms", s.Cold, ms), change: median(&line, "change ms", s.Change, ms), connect: median(&line, "connect ms", s.Connect, ms),
-			cpu:      median(&line, "own CPU ms", s.Usage, func(u usage) float64 { return ms(u.CPU) }),
-			resident: median(&line, "resident MB", s.Usage, func(u usage) float64 { return u.Resident / megabyte }),
-			peak:     median(&line, "peak MB", s.Usage, func(u usage) float64 { return u.Peak / megabyte }),
-			maps:     median(&line, "maps MB", s.Usage, func(u usage) float64 { return u.Maps / megabyte }),
+			cpu:      median(&line, "own CPU ms", s.Usage, func(u Usage) float64 { return ms(u.CPU) }),
+			resident: median(&line, "resident MB", s.Usage, func(u Usage) float64 { return u.Resident / megabyte }),
+			peak:     median(&line, "peak MB", s.Usage, func(u Usage) float64 { return u.Peak / megabyte }),
+			maps:     median(&line, "maps MB", s.Usage, func(u Usage) float64 { return u.Maps / megabyte }),
 		})
 		b.Log(line)
 	}
@@ -58,7 +54,7 @@ func BenchmarkStart(b *testing.B) {
 	first := native(shipped(b), 5)
 	again := first
 	again.Name, again.Again = "native, restarted,", true
-	all := measure(b, experiment{Proxies: []proxy{first, again}, Rounds: 11, Rest: windowRest})
+	all := measure(b, Experiment{Proxies: []Proxy{first, again}, Rounds: 11, Rest: WindowRest})
 	b.ReportMetric(all[0].cold, "cold-ms")
 	b.ReportMetric(all[0].cpu, "cold-cpu-ms")
 	b.ReportMetric(all[1].cold, "restart-ms")
@@ -67,8 +63,8 @@ func BenchmarkStart(b *testing.B) {
 
 // BenchmarkConnect times the handshake of a new TCP connection from a pod to a cluster IP, among 1,000 Services.
 func BenchmarkConnect(b *testing.B) {
-	proxies := append([]proxy{native(shipped(b), 1000)}, kubeProxy(b, 1000, nftables)...)
-	all := measure(b, experiment{Proxies: proxies, Rounds: 1, Rest: windowRest, Batches: 200})
+	proxies := append([]Proxy{native(shipped(b), 1000)}, kubeProxy(b, 1000, nftables)...)
+	all := measure(b, Experiment{Proxies: proxies, Rounds: 1, Rest: WindowRest, Batches: 200})
 	b.ReportMetric(all[0].connect*1e3, "connect-us")
 	if len(all) > 1 {
 		b.ReportMetric(all[1].connect*1e3, "peer-connect-us")
@@ -78,8 +74,8 @@ func BenchmarkConnect(b *testing.B) {
 
 // BenchmarkDirect times a packet from a pod to another node's pod, by way of a node that has 1,000 Services.
 func BenchmarkDirect(b *testing.B) {
-	proxies := append([]proxy{native(shipped(b), 1000)}, kubeProxy(b, 1000, nftables)...)
-	all := measure(b, experiment{Proxies: proxies, Rounds: 1, Rest: windowRest, Batches: 400, Direct: true})
+	proxies := append([]Proxy{native(shipped(b), 1000)}, kubeProxy(b, 1000, nftables)...)
+	all := measure(b, Experiment{Proxies: proxies, Rounds: 1, Rest: WindowRest, Batches: 400, Direct: true})
 	b.ReportMetric(all[0].connect*1e3, "packet-us")
 	if len(all) > 1 {
 		b.ReportMetric(all[1].connect*1e3, "peer-packet-us")
@@ -89,8 +85,8 @@ func BenchmarkDirect(b *testing.B) {
 
 // BenchmarkSync times a cold sync and one change at 1,000 Services. For each, the peer is kube-proxy's fastest mode.
 func BenchmarkSync(b *testing.B) {
-	proxies := append([]proxy{native(shipped(b), 1000)}, kubeProxy(b, 1000, nftables, iptablesNFT, iptablesLegacy)...)
-	all := measure(b, experiment{Proxies: proxies, Rounds: 5, Changes: 1, Rest: limiterRest})
+	proxies := append([]Proxy{native(shipped(b), 1000)}, kubeProxy(b, 1000, nftables, iptablesNFT, iptablesLegacy)...)
+	all := measure(b, Experiment{Proxies: proxies, Rounds: 5, Changes: 1, Rest: LimiterRest})
 	b.ReportMetric(all[0].cold, "cold-ms")
 	b.ReportMetric(all[0].change, "change-ms")
 	if len(all) == 1 {
@@ -108,8 +104,8 @@ func BenchmarkSync(b *testing.B) {
 
 // BenchmarkMemory reads the resident memory at 10,000 Services, after a cold sync and one change.
 func BenchmarkMemory(b *testing.B) {
-	proxies := append([]proxy{native(shipped(b), 10_000)}, kubeProxy(b, 10_000, iptablesLegacy)...)
-	all := measure(b, experiment{Proxies: proxies, Rounds: 3, Changes: 1, Rest: limiterRest})
+	proxies := append([]Proxy{native(shipped(b), 10_000)}, kubeProxy(b, 10_000, iptablesLegacy)...)
+	all := measure(b, Experiment{Proxies: proxies, Rounds: 3, Changes: 1, Rest: LimiterRest})
 	b.ReportMetric(all[0].resident, "rss-MB")
 	b.ReportMetric(all[0].peak, "peak-MB")
 	b.ReportMetric(all[0].maps, "maps-MB")
@@ -123,8 +119,8 @@ func BenchmarkMemory(b *testing.B) {
 // memory, so the "growth" from 10,000 to 100,000 is divided by ten. A "ratio" is of 100,000 to 1,000, undivided.
 func BenchmarkGrowth(b *testing.B) {
 	program := shipped(b)
-	proxies := []proxy{native(program, 1000), native(program, 10_000), native(program, 100_000)}
-	all := measure(b, experiment{Proxies: proxies, Rounds: 3, Changes: 10, Rest: windowRest, Batches: 200})
+	proxies := []Proxy{native(program, 1000), native(program, 10_000), native(program, 100_000)}
+	all := measure(b, Experiment{Proxies: proxies, Rounds: 3, Changes: 10, Rest: WindowRest, Batches: 200})
 	for i, size := range []string{"1k", "10k", "100k"} {
 		b.ReportMetric(all[i].cold, "cold-"+size+"-ms")
 		b.ReportMetric(all[i].change, "change-"+size+"-ms")

@@ -1,3 +1,3 @@
-// Package scale has the benchmarks that set the native agent beside kube-proxy at many Services.
+// Package scale times proxies at many Services, for throughline measure and the benchmarks.
 // Each proxy is a real process on a fresh node, reads the same embedded API, and is judged by traffic alone.
 package scale

@@ -15,15 +15,6 @@ import (
 	"github.com/throughline/throughline/topology/sandbox"
 )
 
-// proxy is a program, and how many Services it is given.
-type proxy struct {
-	Name, Program, Path string
-	Args                []string
-	Services            int
-	// Again measures a second start on the node, after a change that the first did not see.
-	Again bool
-}
-
 func check(tb testing.TB, err error) {
 	tb.Helper()
 	if err != nil {
@@ -45,16 +36,16 @@ func shipped(tb testing.TB) string {
 }
 
 // native has the agent's defaults, but for limits that the Services would exceed.
-func native(program string, services int) proxy {
+func native(program string, services int) Proxy {
 	const defaultServices = 1 << 16
-	p := proxy{Name: "native", Program: program, Args: []string{"throughline", "agent"}, Services: services}
+	command := []string{program, "agent"}
 	if program == sandbox.Self {
-		p.Args = []string{runner.AgentRole}
+		command = []string{runner.AgentRole}
 	}
 	if services > defaultServices {
-		p.Args = append(p.Args, fmt.Sprint("--max-services=", services), fmt.Sprint("--max-backends=", 2*services))
+		command = append(command, fmt.Sprint("--max-services=", services), fmt.Sprint("--max-backends=", 2*services))
 	}
-	return p
+	return Proxy{Name: "native", Component: runner.Component{Command: command}, Services: services}
 }
 
 // mode is one of kube-proxy's, with the back end of iptables.
@@ -77,7 +68,7 @@ func (m mode) allows(services int) error {
 }
 
 // kubeProxy returns nothing unless THROUGHLINE_KUBE_PROXY names an installation. It has its default rate limit and logging.
-func kubeProxy(tb testing.TB, services int, modes ...mode) (proxies []proxy) {
+func kubeProxy(tb testing.TB, services int, modes ...mode) (proxies []Proxy) {
 	prefix := os.Getenv("THROUGHLINE_KUBE_PROXY")
 	if prefix == "" {
 		return nil
@@ -90,7 +81,7 @@ func kubeProxy(tb testing.TB, services int, modes ...mode) (proxies []proxy) {
 		args := slices.DeleteFunc(target.Components[0].Command, func(arg string) bool {
 			return strings.HasPrefix(arg, "--iptables-min-sync-period=") || strings.HasPrefix(arg, "--v=")
 		})
-		p := proxy{Name: string(m), Program: args[0], Path: runner.Path(), Args: args, Services: services}
+		p := Proxy{Name: string(m), Component: runner.Component{Command: args}, Path: runner.Path(), Services: services}
 		if backEnd != "" {
 			p.Path = iptablesOf(tb, backEnd) + ":" + p.Path
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 func TestEveryFigureIsMeasured(t *testing.T) {
-	all, err := experiment{Proxies: []proxy{native(sandbox.Self, 3)}, Rounds: 1, Changes: 2, Batches: 1, Patience: patience}.run(t)
+	all, err := Experiment{Proxies: []Proxy{native(sandbox.Self, 3)}, Rounds: 1, Changes: 2, Batches: 1, Patience: patience}.Run(t.Context())
 	check(t, err)
 	s := all[0]
 	if len(s.Cold) != 1 || len(s.Change) != 2 || len(s.Connect) != batch || len(s.Usage) != 1 {
@@ -23,13 +23,13 @@ func TestEveryFigureIsMeasured(t *testing.T) {
 func TestTrafficThatDoesNotFollowIsNoticed(t *testing.T) {
 	// This agent has room for the first Service alone.
 	full := native(sandbox.Self, 3)
-	full.Args = append(full.Args, "--max-services=1")
-	_, err := experiment{Proxies: []proxy{full}, Rounds: 1, Patience: time.Second}.run(t)
+	full.Component.Command = append(full.Component.Command, "--max-services=1")
+	_, err := Experiment{Proxies: []Proxy{full}, Rounds: 1, Patience: time.Second}.Run(t.Context())
 	if err == nil || !strings.Contains(err.Error(), "did not reach") {
 		t.Errorf("a Service that was never served gave %v", err)
 	}
 
-	_, err = experiment{Proxies: []proxy{native(sandbox.Self, 3)}, Rounds: 1, Changes: 1, Stopped: true, Patience: patience}.run(t)
+	_, err = Experiment{Proxies: []Proxy{native(sandbox.Self, 3)}, Rounds: 1, Changes: 1, Stopped: true, Patience: patience}.Run(t.Context())
 	if err == nil || !strings.Contains(err.Error(), "did not reach 198.19.1.3") {
 		t.Errorf("a change that no proxy saw gave %v", err)
 	}

@@ -89,7 +89,7 @@ func (f *file) target(from origin) (t *Target, err error) {
 	if err := from.read(field{"mode", f.applyMode}); err != nil {
 		return nil, err
 	}
-	t = &Target{Label: f.Name, Version: f.Version, Features: f.Features}
+	t = &Target{Label: f.Name, Version: f.Version, Features: f.Features, mode: f.Mode}
 	err = from.read(field{"name", f.checkName}, field{"features", func() error { return checkFeatures(f.Features) }}, field{"components", f.checkComponents},
 		field{"deadline", func() (err error) {
 			t.Deadline, err = parseDeadline(cmp.Or(f.Deadline, defaultDeadline.String()))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -50,18 +51,20 @@ var (
 	}
 )
 
-// proxyFlags keep kube-proxy from setting what belongs to the whole machine. The
-// last one only saves time: by default, each change may wait for a second.
+// proxyFlags keep kube-proxy from setting what belongs to the whole machine.
 var proxyFlags = []string{
 	"--kubeconfig=$(KUBECONFIG)", "--cluster-cidr=$(CLUSTER_CIDR)", "--oom-score-adj=0", "--conntrack-max-per-core=0",
-	"--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0", "--iptables-min-sync-period=50ms",
+	"--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0",
 }
+
+// By default a change waits for up to realMinSync. Runs cut that short, unless the option minSyncOption says otherwise.
+const minSyncOption, quickMinSync, realMinSync = "min-sync", "50ms", "1s"
 
 // nftablesGate must be opened in the releases whose help calls it alpha.
 const nftablesGate = "NFTablesProxyMode"
 
 func parseKubeProxy(spec string) (*Target, error) {
-	path, options, err := split(spec, "mode", "config", "name", subsetOption)
+	path, options, err := split(spec, "mode", "config", "name", minSyncOption, subsetOption)
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +94,11 @@ func parseKubeProxy(spec string) (*Target, error) {
 	if !known {
 		return nil, fmt.Errorf("the mode %q is not iptables, nftables or ipvs", name)
 	}
+	minSync, err := time.ParseDuration(cmp.Or(options[minSyncOption], quickMinSync))
+	if err != nil || minSync < 0 || config != nil && options[minSyncOption] != "" {
+		return nil, fmt.Errorf("%s must be a duration such as 1s, and a configuration has its own minSyncPeriod", minSyncOption)
+	}
+	t.mode, t.tuning = name, config.tuning(name)
 	t.Label, t.Features = cmp.Or(options["name"], "kube-proxy:"+name), slices.Concat(proxyFeatures, mode.features, releaseFeatures(t.Version))
 	t.Needs, t.Programs = append([]netns.Need{netns.Conntrack}, mode.needs...), append([]Program{{"conntrack", "conntrack"}}, mode.programs...)
 	if from.IsImage() {
@@ -120,6 +128,10 @@ func parseKubeProxy(spec string) (*Target, error) {
 		return t, config.applyTo(t, name, gated)
 	}
 	c.Command = append(append(c.Command, "--proxy-mode="+name), proxyFlags...)
+	c.Command = append(c.Command, "--"+map[bool]string{false: "iptables", true: "ipvs"}[name == "ipvs"]+"-min-sync-period="+minSync.String())
+	if options[minSyncOption] != "" {
+		t.Deadline += 3 * minSync
+	}
 	if gated {
 		c.Command = append(c.Command, "--feature-gates="+nftablesGate+"=true")
 	}
@@ -152,4 +164,18 @@ func kubeProxyVersion(from source, program string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("%s is not kube-proxy: to --version it says %.200q", program, strings.TrimSpace(answer))
+}
+
+// AsDeployed returns the target without the settings that only make a run quicker.
+func AsDeployed(spec string) string {
+	if kindOf(spec) != "kube-proxy" || strings.Contains(spec, ",config=") || strings.Contains(spec, ","+minSyncOption+"=") {
+		return spec
+	}
+	return spec + "," + minSyncOption + "=" + realMinSync
+}
+
+// WithSourceOf returns a built-in target with its own options, but the program of another.
+func WithSourceOf(spec, other string) string {
+	source, _, _ := strings.Cut(other, ",")
+	return source + spec[strings.IndexByte(spec+",", ','):]
 }

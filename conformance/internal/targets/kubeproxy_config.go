@@ -1,13 +1,17 @@
 package targets
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"github.com/throughline/throughline/internal/files"
@@ -18,29 +22,76 @@ import (
 // that the fields of every release pass through, for kube-proxy itself to judge.
 type proxyConfig map[string]any
 
-// loadProxyConfig reads the file itself, or the ConfigMap in which a cluster keeps it.
+// loadProxyConfig reads the file itself, the ConfigMap in which a cluster keeps it, or kubeadm's file, which has it among other documents.
 func loadProxyConfig(path string) (proxyConfig, error) {
 	data, err := files.ReadYAML(path)
 	if err != nil {
 		return nil, err
 	}
-	var config proxyConfig
-	err = yaml.UnmarshalStrict(data, &config)
-	if inner, _ := config["data"].(map[string]any); err == nil && config.text("kind") == "ConfigMap" {
-		text := cmp.Or(proxyConfig(inner).text("config.conf"), proxyConfig(inner).text("config"))
-		config = nil
-		err = files.CheckYAML([]byte(text))
-		if err == nil {
-			err = yaml.UnmarshalStrict([]byte(text), &config)
+	found, kinds, err := proxyConfigsIn(data)
+	switch {
+	case err != nil:
+	case len(found) == 0:
+		err = fmt.Errorf("the kind is %s, but a KubeProxyConfiguration, or a ConfigMap that has one as config.conf, was expected", cmp.Or(strings.Join(kinds, ", "), `""`))
+	case len(found) > 1:
+		err = fmt.Errorf("it has %d documents with a KubeProxyConfiguration: keep the one that is in use", len(found))
+	default:
+		return found[0], nil
+	}
+	return nil, fmt.Errorf("%s: %w", path, err)
+}
+
+// proxyConfigsIn takes text that has been checked, and also returns the kinds of its other documents.
+func proxyConfigsIn(text []byte) (found []proxyConfig, kinds []string, err error) {
+	for decoder := utilyaml.NewYAMLToJSONDecoder(bytes.NewReader(text)); ; {
+		var config proxyConfig
+		if err := decoder.Decode(&config); errors.Is(err, io.EOF) {
+			return found, kinds, nil
+		} else if err != nil {
+			return nil, nil, err
+		}
+		switch data, _ := config["data"].(map[string]any); {
+		case config == nil:
+		case config.text("kind") == "KubeProxyConfiguration":
+			found = append(found, config)
+		case config.text("kind") == "ConfigMap":
+			inner := []byte(cmp.Or(proxyConfig(data).text("config.conf"), proxyConfig(data).text("config")))
+			if err := files.CheckYAML(inner); err != nil {
+				return nil, nil, err
+			}
+			more, _, err := proxyConfigsIn(inner)
+			if found, kinds = append(found, more...), append(kinds, `"ConfigMap"`); err != nil {
+				return nil, nil, err
+			}
+		default:
+			kinds = append(kinds, fmt.Sprintf("%.60q", config.text("kind")))
 		}
 	}
-	if err == nil && config.text("kind") != "KubeProxyConfiguration" {
-		err = fmt.Errorf("the kind is %q, but a KubeProxyConfiguration, or a ConfigMap that has one as config.conf, was expected", config.text("kind"))
+}
+
+// untuned are the values, by the setting's last name, that say no more than leaving it out does.
+var untuned = map[string][]string{
+	"masqueradeBit": {"14"}, "syncPeriod": {"30s"}, "minSyncPeriod": {"1s"}, "scheduler": {"rr"},
+}
+
+// tuning returns the settings that only some modes read, and that this one does, unless they have their default.
+func (c proxyConfig) tuning(mode string) map[string]string {
+	tuned := map[string]string{}
+	section, _ := c[mode].(map[string]any)
+	paths := []string{}
+	for name := range section {
+		paths = append(paths, mode+"."+name)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if mode == "ipvs" {
+		paths = append(paths, "iptables.masqueradeAll", "iptables.masqueradeBit")
 	}
-	return config, nil
+	for _, path := range paths {
+		_, name, _ := strings.Cut(path, ".")
+		if value := fmt.Sprint(c.get(path)); !slices.Contains(append([]string{"<nil>", "", "false", "0", "0s", "[]"}, untuned[name]...), value) {
+			tuned[path] = value
+		}
+	}
+	return tuned
 }
 
 // get returns the value at a dotted path, or nil.
@@ -82,6 +133,13 @@ func (c proxyConfig) applyTo(t *Target, mode string, gated bool) error {
 	}
 	if listed, _ := c.get("nodePortAddresses").([]any); len(listed) > 0 {
 		t.Features = without(t.Features, nodePortsBeyondPrimary...)
+		everywhere := slices.Contains(listed, any(anyIPv4))
+		if everywhere && !slices.Contains(listed, any(primaryIPv6)) {
+			t.Features = append(t.Features, timeline.FeatureNodePortSecondary)
+		}
+		if mode == "iptables" && (everywhere || slices.Contains(listed, any(loopbackIPv4))) {
+			t.Features = append(t.Features, timeline.FeatureNodePortLoopback)
+		}
 	}
 	if !slices.Contains([]string{"", "0.0.0.0", "0.0.0.0:10256", "[::]:10256"}, c.text("healthzBindAddress")) {
 		t.Features = without(t.Features, timeline.FeatureProxyHealth)
@@ -124,10 +182,28 @@ func (c proxyConfig) moveIn(mode string) {
 		}
 	}
 	if listed, _ := c.get("nodePortAddresses").([]any); len(listed) > 0 && !slices.Contains(listed, any("primary")) {
-		c.set("nodePortAddresses", []any{"198.18.0.0/24", "2001:db8::/112"})
+		c.set("nodePortAddresses", nodePortRanges(listed))
 	}
 	if local := c.text("detectLocalMode"); local == "BridgeInterface" || local == "InterfaceNamePrefix" {
 		c.set("detectLocalMode", "InterfaceNamePrefix")
 		c.set("detectLocal.interfaceNamePrefix", "pod")
 	}
+}
+
+const anyIPv4, loopbackIPv4, primaryIPv4, primaryIPv6 = "0.0.0.0/0", "127.0.0.0/8", "198.18.0.0/24", "2001:db8::/112"
+
+// nodePortRanges keeps the ranges that mean the same in any cluster. The others stand for the nodes' primary addresses.
+func nodePortRanges(listed []any) (ranges []any) {
+	for _, item := range listed {
+		switch prefix, _ := netip.ParsePrefix(fmt.Sprint(item)); {
+		case prefix.Bits() == 0:
+			ranges = append(ranges, prefix.Masked().String())
+		case prefix.Addr().Is4() && prefix.Addr().IsLoopback():
+			ranges = append(ranges, loopbackIPv4)
+		default:
+			ranges = append(ranges, primaryIPv4, primaryIPv6)
+		}
+	}
+	slices.SortFunc(ranges, func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+	return slices.Compact(ranges)
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/reports"
@@ -121,6 +123,23 @@ func (p *Plan) heldTo() []timeline.Feature {
 
 // Lost lists the features that the older build declares and the newer does not.
 func (p *Plan) Lost() []timeline.Feature { return without(p.Features, p.featuresOf(p.To)...) }
+
+// Untuned says, a sentence each, which of the older build's settings the newer does not follow.
+func (p *Plan) Untuned() (sentences []string) {
+	for _, path := range slices.Sorted(maps.Keys(p.From.tuning)) {
+		_, name, _ := strings.Cut(path, ".")
+		value := p.From.tuning[path]
+		if p.To.tuning[path] == value || p.To.tuning[p.To.mode+"."+name] == value {
+			continue
+		}
+		sentence := fmt.Sprintf("The setting %s: %s stops applying", path, value)
+		if slices.Contains([]string{"masqueradeAll", "masqueradeBit", "syncPeriod", "minSyncPeriod"}, name) && p.To.kind == p.From.kind && p.To.mode == "nftables" {
+			sentence += fmt.Sprintf(", since nftables mode reads nftables.%s", name)
+		}
+		sentences = append(sentences, sentence+".")
+	}
+	return sentences
+}
 
 // Control returns the plan that stays on the older build, which shows what was broken before.
 func (p *Plan) Control() *Plan {

@@ -13,6 +13,7 @@ import (
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/tier/netns"
+	"github.com/throughline/throughline/internal/trackrecord"
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios/timeline"
 	shipped "github.com/throughline/throughline/targets"
@@ -38,6 +39,10 @@ type Target struct {
 	// Notes qualify every result.
 	Notes []string
 
+	// kind is the name of a built-in target, and mode the one that it runs in, if it has several.
+	kind, mode string
+	// tuning has the settings of its mode that differ from the defaults, by their paths.
+	tuning map[string]string
 	// executable is the file whose digest identifies the build.
 	executable string
 	// image is the ID of the image that it runs in, if any.
@@ -80,7 +85,21 @@ func Parse(spec string) (t *Target, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("target %s: %w", spec, err)
 	}
+	t.kind = kindOf(spec)
 	return t, nil
+}
+
+// MostServices is how many the target may be given. With far more rules, nf_tables locks the machine's kernel up for minutes.
+func (t *Target) MostServices() int {
+	if t.mode != "ipvs" && (t.kind == "kube-proxy" || t.kind == "kpng" || slices.Contains(t.Needs, netns.Nftables)) {
+		return 2000
+	}
+	return 100_000
+}
+
+// Release names the build as the track record does. That of a user's target file names no implementation.
+func (t *Target) Release() trackrecord.Release {
+	return trackrecord.Release{Implementation: t.kind, Mode: t.mode, Version: t.Version}
 }
 
 func exists(path string) bool {

@@ -162,7 +162,7 @@ func scenarioCase(r *view.Result) testCase {
 	for _, part := range []struct {
 		label string
 		texts []string
-	}{{"", []string{r.Traffic}}, {"fixed: ", r.Fixes}, {"waiver: ", r.Waivers}, {"note: ", r.Notes}} {
+	}{{"", []string{r.Traffic}}, {"fixed: ", r.Fixes}, {"tolerated: ", r.Gaps()}, {"waiver: ", r.Waivers}, {"note: ", r.Notes}} {
 		for _, text := range part.texts {
 			if text != "" {
 				lines = append(lines, part.label+printable.Line(text))

@@ -27,6 +27,10 @@ func Render(r *view.Report) []byte {
 	if len(r.Warnings) > 0 {
 		b.WriteString(fit(each(r.Warnings, func(w string) string { return "> ⚠️ " + prose(w) + "\n" }), otherRoom/3))
 	}
+	if r.Review != nil {
+		b.WriteString(review(r))
+		return []byte(strings.TrimRight(b.String(), "\n") + "\n")
+	}
 	b.WriteString(standings(r))
 
 	required := r.Where(func(r *view.Result) bool { return r.Alarming() && len(r.Optional) == 0 && !r.OnlyStricter() })
@@ -40,6 +44,8 @@ func Render(r *view.Report) []byte {
 	}
 	b.WriteString(section("Fixed", bullets(r, func(r *view.Result) []string { return r.Fixes }), otherRoom))
 
+	b.WriteString(section("Tolerated gaps", bullets(r, (*view.Result).Gaps), otherRoom/3))
+
 	known := r.Where(func(r *view.Result) bool { return r.Status == view.Known })
 	b.WriteString(aside("Known failures", each(known, func(r *view.Result) string {
 		return fmt.Sprintf("- %s breaks %s: %s\n", code(r.Title), prose(strings.Join(r.Promises, ", ")), prose(r.Reason))
@@ -51,7 +57,7 @@ func Render(r *view.Report) []byte {
 	})))
 	if len(r.Figures) > 0 {
 		tables := each(r.Figures, func(t view.Table) string { return block(t.Aligned()) })
-		b.WriteString(folded("Figures (measured, not judged)", false, fit(tables, tableRoom)))
+		b.WriteString(folded("Figures (measured, not judged)", len(r.Plots) > 0, fit(tables, tableRoom)))
 	}
 	b.WriteString(aside("What was tested", tested(r)))
 	return []byte(strings.TrimRight(b.String(), "\n") + "\n")

@@ -5,6 +5,7 @@ import (
 	"html/template"
 	"regexp"
 
+	"github.com/throughline/throughline/internal/trackrecord"
 	"github.com/throughline/throughline/reports/internal/view"
 )
 
@@ -53,23 +54,16 @@ func Anchors(r *view.Report) (anchors []string) {
 	return anchors
 }
 
-var (
-	citation = regexp.MustCompile(`([a-z-]+)#([0-9]+)`)
-	// repositories are on GitHub, by the name that a citation uses.
-	repositories = map[string]string{
-		"calico": "projectcalico/calico", "cilium": "cilium/cilium", "kpng": "kubernetes-sigs/kpng",
-		"kube-router": "cloudnativelabs/kube-router", "kubernetes": "kubernetes/kubernetes", "traefik": "traefik/traefik",
-	}
-)
+var citation = regexp.MustCompile(`[a-z-]+#[0-9]+`)
 
 // Link leads to an upstream report.
 type Link struct{ Text, URL string }
 
 // Reports lists the upstream reports that the cause cites.
 func (f Fault) Reports() (links []Link) {
-	for _, m := range citation.FindAllStringSubmatch(f.Cause, -1) {
-		if repository := repositories[m[1]]; repository != "" {
-			links = append(links, Link{m[0], "https://github.com/" + repository + "/issues/" + m[2]})
+	for _, report := range citation.FindAllString(f.Cause, -1) {
+		if url := trackrecord.URL(report); url != "" {
+			links = append(links, Link{report, url})
 		}
 	}
 	return links

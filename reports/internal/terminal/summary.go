@@ -15,6 +15,8 @@ const (
 	violationsShown = 2
 	namesShown      = 4
 	asidesShown     = 40
+	// A longer table of figures, or list of notes or waivers, is only counted.
+	figuresShown, remarksShown = 12, 3
 )
 
 // Summary writes the report whose files are in dir. What needs attention comes
@@ -22,13 +24,12 @@ const (
 func Summary(w io.Writer, r *view.Report, dir string, color bool) {
 	p := &printer{color: color}
 	p.line()
-	for _, t := range r.Figures {
-		p.line(p.paint(bold, "Figures for "+t.Title), " (measured, not judged)")
-		for _, line := range t.Aligned() {
-			p.line("  | ", line)
-		}
-		p.line()
+	if r.Review != nil {
+		p.review(r, dir)
+		p.flush(w)
+		return
 	}
+	p.figures(r)
 	for _, l := range asides(r) {
 		if rest := len(l.Items) - asidesShown; rest > 0 {
 			l.Items = append(l.Items[:asidesShown], Item{Title: fmt.Sprintf("and %d more in the report", rest)})
@@ -42,6 +43,32 @@ func Summary(w io.Writer, r *view.Report, dir string, color bool) {
 	}
 	p.footer(r, dir)
 	p.flush(w)
+}
+
+func (p *printer) figures(r *view.Report) {
+	rows := 0
+	for _, t := range r.Figures {
+		rows += len(t.Rows)
+	}
+	if rows > figuresShown && len(r.Plots) == 0 {
+		p.line(p.paint(faint, view.Count(rows, "figure")+" are in the report."))
+		return
+	}
+	for _, t := range r.Figures {
+		p.line(p.paint(bold, "Figures for "+t.Title), " (measured, not judged)")
+		for _, line := range t.Aligned() {
+			p.line("  | ", line)
+		}
+		p.line()
+	}
+}
+
+// brief counts the items of a long list.
+func brief(l List) List {
+	if len(l.Items) > remarksShown {
+		l.Items = []Item{{Title: view.Count(len(l.Items), "scenario") + ", in the report"}}
+	}
+	return l
 }
 
 // asides are the lists of what does not fail the run.
@@ -64,13 +91,14 @@ func asides(r *view.Report) []List {
 	}
 	return []List{
 		notRun,
-		list("Notes", view.Skipped, func(r *view.Result) []string {
+		brief(list("Notes", view.Skipped, func(r *view.Result) []string {
 			if r.Alarming() {
 				return nil // they are shown with the failure
 			}
 			return r.Notes
-		}),
-		list("Waivers used", view.Skipped, func(r *view.Result) []string { return r.Waivers }),
+		})),
+		brief(list("Waivers used", view.Skipped, func(r *view.Result) []string { return r.Waivers })),
+		list("Tolerated gaps", view.Known, (*view.Result).Gaps),
 		list("Fixed", view.Passed, func(r *view.Result) []string { return r.Fixes }),
 		list("Known failures", view.Known, func(r *view.Result) []string {
 			if r.Status != view.Known {

@@ -29,7 +29,7 @@ func (r *Result) Explain(dir string, limit int) []string {
 	add("reason", r.Reason)
 	shown, rest := r.foremost(limit)
 	for _, v := range shown {
-		lines = append(lines, labelled("breaks "+printable.Line(v.Promise)+": ", v.Message)...)
+		lines = append(lines, labelled(map[bool]string{false: "breaks ", true: "tolerated, of "}[v.Tolerated]+printable.Line(v.Promise)+": ", v.Message)...)
 		for _, f := range v.Facts {
 			add("  "+f.Label, f.Text)
 		}

@@ -24,3 +24,14 @@ func Some(names []string, few int) string {
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
 }
+
+// Seconds gives a length of time with two or three significant digits.
+func Seconds(s float64) string {
+	switch {
+	case s < 0.01:
+		return fmt.Sprintf("%.2g ms", s*1000)
+	case s < 0.995:
+		return fmt.Sprintf("%.0f ms", s*1000)
+	}
+	return fmt.Sprintf("%.1f s", s)
+}

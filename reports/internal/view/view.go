@@ -6,6 +6,7 @@
 package view
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -51,6 +52,9 @@ type Report struct {
 	// Unfinished and Deselected name scenarios that have no result.
 	Unfinished, Deselected []string
 	Figures                []Table
+	// Review is nil, and Plots are empty, unless the report is of a review or of measurements.
+	Review *Review
+	Plots  []Plot
 }
 
 // Fact is a labelled value.
@@ -115,7 +119,11 @@ type Result struct {
 
 // Violation is one promise broken during one step.
 type Violation struct {
-	Promise, Message string
+	Promise, Rule, Message string
+	// Tolerated means that it fails nothing. Outage says how long it lasted, and Known names its fault in the track record.
+	Tolerated     bool
+	Outage, Known string
+	Outages       []Outage
 	// Stricter means that the rule is Throughline's own, and Vital that the component was not at work.
 	Stricter, Vital bool
 	// Origin says, in words, which part of a swap of builds brought it.
@@ -127,8 +135,17 @@ type Violation struct {
 	Seconds float64
 }
 
+// Outage is what one flow suffered, in seconds.
+type Outage struct {
+	Flow           string
+	Start, Seconds float64
+}
+
 // Name is the promise, with the origin if there is one.
 func (v *Violation) Name() string {
+	if v.Tolerated {
+		return v.Promise + " (tolerated)"
+	}
 	if v.Origin == "" {
 		return v.Promise
 	}
@@ -147,15 +164,43 @@ type Table struct {
 // Alarming reports whether the result needs someone's attention.
 func (r *Result) Alarming() bool { return r.Regression || r.Status == Failed || r.Status == Errored }
 
+// Tolerated returns the violations that fail nothing.
+func (r *Result) Tolerated() []Violation {
+	return slices.DeleteFunc(slices.Clone(r.Violations), func(v Violation) bool { return !v.Tolerated })
+}
+
+// Gaps says what was tolerated, or is empty.
+func (r *Result) Gaps() []string {
+	var texts []string
+	for _, v := range r.Tolerated() {
+		if text := v.Rule + ": " + v.Outage; !slices.Contains(texts, text) {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+// Keywords are what a search should find the result by.
+func (r *Result) Keywords() []string {
+	words := slices.Concat(r.Promises, r.Reports)
+	for _, v := range r.Violations {
+		words = append(words, v.Rule, v.Known)
+	}
+	if r.Status == Known {
+		words = append(words, r.Reason)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(words)))
+}
+
 // OnlyStricter reports whether the result is about nothing that Kubernetes promises.
 func (r *Result) OnlyStricter() bool {
-	return r.Own || len(r.Violations) > 0 && !slices.ContainsFunc(r.Violations, func(v Violation) bool { return !v.Stricter || v.Vital })
+	return r.Own || len(r.Violations) > 0 && !slices.ContainsFunc(r.Violations, func(v Violation) bool { return !v.Tolerated && (!v.Stricter || v.Vital) })
 }
 
 // StatusBy is the status by Throughline's own rules alone, or by Kubernetes' alone. A target that is not at work passes neither.
 func (r *Result) StatusBy(stricter bool) Status {
 	switch {
-	case len(r.Violations) == 0 || slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Stricter == stricter }):
+	case len(r.Violations) == 0 || slices.ContainsFunc(r.Violations, func(v Violation) bool { return !v.Tolerated && v.Stricter == stricter }):
 		return r.Status
 	case slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Vital }):
 		return Skipped
@@ -167,7 +212,9 @@ func (r *Result) StatusBy(stricter bool) Status {
 func (r *Result) Firsts() []*Violation {
 	var firsts []*Violation
 	for i, v := range r.Violations {
-		if !slices.ContainsFunc(firsts, func(f *Violation) bool { return f.Promise == v.Promise && f.Origin == v.Origin }) {
+		if !slices.ContainsFunc(firsts, func(f *Violation) bool {
+			return f.Promise == v.Promise && f.Origin == v.Origin && f.Tolerated == v.Tolerated
+		}) {
 			firsts = append(firsts, &r.Violations[i])
 		}
 	}
@@ -183,6 +230,15 @@ func (r *Report) Where(keep func(*Result) bool) []*Result {
 		}
 	}
 	return results
+}
+
+// Unrun says how many scenarios have no verdict, or is empty.
+func (r *Report) Unrun() string {
+	n := r.Tally[Skipped] + len(r.Unfinished) + len(r.Deselected)
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d of %s did not run", n, Count(len(r.Results)+len(r.Unfinished)+len(r.Deselected), "scenario"))
 }
 
 // Omission is one reason for which scenarios were not run.

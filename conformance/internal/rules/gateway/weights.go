@@ -75,7 +75,7 @@ func (j checker) judgeParts(f *history.Flow, seq int, parts []part, counts []int
 		if tooMany := float64(counts[i]) > share.Fraction*float64(total); tooMany == (len(share.Backends) == 0) {
 			rule = weightsAreServed
 		}
-		j.Report(f, seq, rules.Finding{Rule: rule, Text: fmt.Sprintf(
+		j.Report(f, seq, rules.Finding{Rule: rule, Lasts: true, Text: fmt.Sprintf(
 			"%d of %d probes %s, where the weights give %.3g%%", counts[i], total, what, 100*share.Fraction)})
 		return
 	}

@@ -63,7 +63,7 @@ func (t *tally) judge(j *rules.Judging) {
 	even := 1 / float64(len(t.backends))
 	for _, backend := range t.backends {
 		if rules.Implausible(t.counts[backend], t.total, leastShare*even, mostShare*even) {
-			j.Report(t.flow, t.seq, rules.Finding{Rule: sharesAreEven, Text: fmt.Sprintf(
+			j.Report(t.flow, t.seq, rules.Finding{Rule: sharesAreEven, Lasts: true, Text: fmt.Sprintf(
 				"%s, one of %d ready backends, got %d of %d new connections", backend, len(t.backends), t.counts[backend], t.total)})
 			return
 		}

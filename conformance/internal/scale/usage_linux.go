@@ -12,13 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// usage is what a proxy's own process has taken, without the programs that it runs.
-type usage struct {
-	CPU time.Duration
-	// Resident and its Peak are in bytes, as is Maps, the kernel's memory for the BPF maps that it holds.
-	Resident, Peak, Maps float64
-}
-
 // fields reads the lines "NAME: NUMBER" of a file in /proc, which is empty once its subject has gone.
 func fields(path ...string) map[string]float64 {
 	text, _ := os.ReadFile(filepath.Join(path...))
@@ -33,7 +26,7 @@ func fields(path ...string) map[string]float64 {
 }
 
 // usageOn finds the process that the sandbox started on a node.
-func usageOn(node string) (usage, error) {
+func usageOn(node string) (Usage, error) {
 	processes, _ := filepath.Glob("/proc/[0-9]*") // the pattern is valid
 	for _, dir := range processes {
 		status := fields(dir, "status")
@@ -44,9 +37,9 @@ func usageOn(node string) (usage, error) {
 		var cpu unix.Timespec
 		// This is the clock that clock_getcpuclockid(3) names.
 		err := unix.ClockGettime(^int32(status["Pid"])<<3|2, &cpu)
-		return usage{CPU: time.Duration(cpu.Nano()), Resident: status["VmRSS"] * 1024, Peak: status["VmHWM"] * 1024, Maps: mapBytes(dir)}, err
+		return Usage{CPU: time.Duration(cpu.Nano()), Resident: status["VmRSS"] * 1024, Peak: status["VmHWM"] * 1024, Maps: mapBytes(dir)}, err
 	}
-	return usage{}, fmt.Errorf("no proxy runs on %s", node)
+	return Usage{}, fmt.Errorf("no proxy runs on %s", node)
 }
 
 func mapBytes(process string) (total float64) {

@@ -2,8 +2,8 @@ package scale
 
 import (
 	"cmp"
+	"context"
 	"os"
-	"testing"
 	"time"
 
 	"github.com/throughline/throughline/topology/sandbox"
@@ -21,32 +21,9 @@ func init() {
 	}
 }
 
-// experiment is what one sandbox measures. Only one proxy runs at a time, and they take turns.
-type experiment struct {
-	Proxies []proxy
-	// In each of the Rounds, each proxy starts on a fresh node and follows so many Changes, with a Rest before each.
-	Rounds, Changes int
-	Rest            time.Duration
-	// Batches of connections then go through the rules or programs that each one left on its last node.
-	Batches int
-	// Direct makes them batches of packets that go straight to a pod.
-	Direct   bool
-	Patience time.Duration
-	// Stopped ends each proxy before the changes, which it then cannot follow.
-	Stopped bool
-}
-
-// samples are one proxy's.
-type samples struct {
-	// Connect has the times of the batches.
-	Cold, Change, Connect []time.Duration
-	// Usage is taken at the end of each round.
-	Usage []usage
-}
-
-// run returns the samples in the order of the proxies.
-func (e experiment) run(tb testing.TB) (all []samples, err error) {
-	child, err := sandbox.Spawn(tb.Context(), labRole)
+// Run returns the samples in the order of the proxies.
+func (e Experiment) Run(ctx context.Context) (all []Samples, err error) {
+	child, err := sandbox.Spawn(ctx, labRole)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +34,7 @@ func (e experiment) run(tb testing.TB) (all []samples, err error) {
 }
 
 func serve(box *sandbox.Box) error {
-	var e experiment
+	var e Experiment
 	if err := box.Receive(&e); err != nil {
 		return err
 	}
@@ -65,7 +42,7 @@ func serve(box *sandbox.Box) error {
 	if err != nil {
 		return err
 	}
-	all, nodes := make([]samples, len(e.Proxies)), make([]*node, len(e.Proxies))
+	all, nodes := make([]Samples, len(e.Proxies)), make([]*node, len(e.Proxies))
 	for range e.Rounds {
 		for i, p := range e.Proxies {
 			if nodes[i], err = l.addNode(p); err != nil {
@@ -92,7 +69,7 @@ func serve(box *sandbox.Box) error {
 	return box.Send(all)
 }
 
-func (n *node) round(into *samples) error {
+func (n *node) round(into *Samples) error {
 	cold, err := n.start()
 	if err == nil && n.proxy.Again {
 		n.stop()
@@ -114,15 +91,25 @@ func (n *node) round(into *samples) error {
 		n.Patience = 100 * time.Millisecond
 	}
 	for range n.Changes {
-		time.Sleep(n.Rest)
+		time.Sleep(cmp.Or(n.proxy.Rest, n.Rest))
 		took, err := n.change()
 		if err != nil {
 			return err
 		}
 		into.Change = append(into.Change, took)
 	}
-	time.Sleep(n.Rest)
+	time.Sleep(cmp.Or(n.proxy.Rest, n.Rest))
 	used, err := usageOn(n.name)
-	into.Usage = append(into.Usage, used)
-	return n.explain(err)
+	tree := n.process.Usage()
+	used.TreeCPU, used.TreePeak = tree.CPU, float64(tree.PeakMemory)
+	if into.Usage = append(into.Usage, used); err != nil || !n.Thorough {
+		return n.explain(err)
+	}
+	speed, err := n.transfer()
+	if err != nil {
+		return err
+	}
+	gap, err := n.restart()
+	into.Throughput, into.Gap = append(into.Throughput, speed), append(into.Gap, gap)
+	return err
 }

@@ -99,10 +99,7 @@ func (all backends) connect(to netip.AddrPort, wait time.Duration) (int, time.Du
 
 // accept finds who got the mark, and resets every connection that it meets.
 func (all backends) accept(mark []byte, wait time.Duration) (int, error) {
-	events := make([]unix.PollFd, len(all))
-	for i, b := range all {
-		events[i] = unix.PollFd{Fd: int32(b.listener), Events: unix.POLLIN}
-	}
+	events := all.listeners()
 	for got := make([]byte, len(mark)); poll(events, wait); {
 		i := slices.IndexFunc(events, func(e unix.PollFd) bool { return e.Revents != 0 })
 		fd, _, err := unix.Accept4(all[i].listener, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
@@ -170,4 +167,67 @@ func (b backend) exchange(count int, wait time.Duration) (times []time.Duration,
 		times = append(times, time.Since(start)/2)
 	}
 	return times, nil
+}
+
+// longestGap connects every millisecond until the wanted backend accepts, and returns the longest time for which every connection failed.
+func (all backends) longestGap(to netip.AddrPort, want int, patience time.Duration) (longest time.Duration, err error) {
+	const pace, wait = time.Millisecond, 10 * time.Millisecond
+	var failingSince time.Time
+	for began := time.Now(); time.Since(began) < patience; poll(nil, pace) {
+		start := time.Now()
+		got, _, err := all.connect(to, wait)
+		switch {
+		case err != nil:
+			return 0, err
+		case got == nobody && failingSince.IsZero():
+			failingSince = start
+		case got != nobody && !failingSince.IsZero():
+			longest, failingSince = max(longest, start.Sub(failingSince)), time.Time{}
+		}
+		if got == want {
+			return longest, nil
+		}
+	}
+	return 0, fmt.Errorf("after a restart, traffic to %s did not reach %s within %s", to, all[want].addr, patience)
+}
+
+// transfer sends through one connection for a moment, and returns the bytes that arrived in a second.
+func (all backends) transfer(to netip.AddrPort, wait time.Duration) (float64, error) {
+	const length = 200 * time.Millisecond
+	if _, err := all.accept([]byte("none"), 0); err != nil { // so that the next to be accepted is this one
+		return 0, err
+	}
+	client, err := socket()
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = reset(client) }()
+	events := all.listeners()
+	if err := unix.Connect(client, &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}); !errors.Is(err, unix.EINPROGRESS) || !poll(events, wait) {
+		return 0, fmt.Errorf("connect to %s: %w", to, err)
+	}
+	server, _, err := unix.Accept4(all[slices.IndexFunc(events, func(e unix.PollFd) bool { return e.Revents != 0 })].listener, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
+	if err != nil {
+		return 0, fmt.Errorf("accept: %w", err)
+	}
+	defer func() { _ = reset(server) }()
+	data, arrived, start := make([]byte, 256<<10), 0, time.Now()
+	for time.Since(start) < length {
+		_, writeErr := unix.Write(client, data)
+		n, readErr := unix.Read(server, data)
+		for _, err := range []error{writeErr, readErr} {
+			if err != nil && !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
+				return 0, fmt.Errorf("transfer to %s: %w", to, err)
+			}
+		}
+		arrived += max(n, 0)
+	}
+	return float64(arrived) / time.Since(start).Seconds(), nil
+}
+
+func (all backends) listeners() (events []unix.PollFd) {
+	for _, b := range all {
+		events = append(events, unix.PollFd{Fd: int32(b.listener), Events: unix.POLLIN})
+	}
+	return events
 }

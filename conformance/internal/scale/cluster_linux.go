@@ -85,6 +85,15 @@ func (c *cluster) apply(object any) error {
 	return err
 }
 
+func (c *cluster) applyAll(objects []json.RawMessage) error {
+	for _, object := range objects {
+		if _, err := c.Apply(object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func serviceName(i int) string { return fmt.Sprintf("service-%06d", i) }
 
 func (c *cluster) service(i int) *corev1.Service {
