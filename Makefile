@@ -97,7 +97,8 @@ release-%:
 	rm -rf .tools/release/throughline-$(VERSION)-$* && mkdir -p dist .tools/release/throughline-$(VERSION)-$*
 	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) $(GO) build -trimpath \
 		-ldflags '-s -w -X $(MODULE)/internal/version.release=$(VERSION)' -o .tools/release/throughline-$(VERSION)-$*/ ./cmd/throughline
-	cp -R LICENSE README.md docs .tools/release/throughline-$(VERSION)-$*/
+	cp -R LICENSE README.md CHANGELOG.md docs baselines deploy targets .tools/release/throughline-$(VERSION)-$*/
+	find .tools/release/throughline-$(VERSION)-$* -name '*.go' -delete
 	tar -C .tools/release -czf dist/throughline-$(VERSION)-$*.tar.gz throughline-$(VERSION)-$*
 
 include $(wildcard mk/*.mk)

@@ -109,11 +109,13 @@ func (c Cause) present(when []string, inFull bool) view.Finding {
 		return f
 	}
 	add := func(label, text string) { f.Facts = append(f.Facts, view.Fact{Label: label, Text: text}) }
-	if c.AtAnyRestart {
-		when = append(when, "also at any restart of the old build")
-	}
 	for _, text := range when {
-		add("outage", text)
+		if c.OutageSeconds > 0 && c.Feature == "" {
+			add("outage", text)
+		}
+	}
+	if c.AtAnyRestart {
+		add("note", "any restart of the old build does this too")
 	}
 	if len(c.Services) > 0 {
 		add("hits", view.Count(len(c.Services), "Service")+": "+view.Some(c.Services, 6))

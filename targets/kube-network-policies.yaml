@@ -4,6 +4,9 @@ format: 2
 name: kube-network-policies
 roles: [policy]
 features: [ipv6, policy-end-port, policy-pod-blocks, policy-revoke, sctp]
-command: [netpol, --kubeconfig=$(KUBECONFIG), --disable-nri, --hostname-override=$(NODE_NAME), --v=2]
+command: [netpol, --kubeconfig=$(KUBECONFIG), --disable-nri, --hostname-override=$(NODE_NAME)]
+# It judges each new connection in user space, and lets all through while its queue is full.
+probeRate: 200
+deadline: 30s
 requires:
   kernel: [connection tracking, nftables]

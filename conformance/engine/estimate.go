@@ -20,21 +20,28 @@ func (s *Subject) Estimate(cases []Case) time.Duration {
 	case slices.ContainsFunc(components, func(c runner.Component) bool { return !c.Native }):
 		busy = 1.2
 	}
-	var total, longest time.Duration
+	// A proxy that spaces its syncs by a second makes each step wait for several.
+	var stepWait, total, waits, longest time.Duration
+	if s.plan.To.SpacesSyncs() {
+		stepWait = 3 * time.Second
+	}
 	for _, c := range cases {
 		if c.Scenario == nil {
 			continue
 		}
-		if t, err := c.Scenario.Timeline(); err != nil || !s.Supports(t) {
+		t, err := c.Scenario.Timeline()
+		if err != nil || !s.Supports(t) {
 			continue
 		}
-		cost := c.cost()
+		runs := time.Duration(1)
 		if s.plan.Compares && !c.BlameOnly {
-			cost *= 2
+			runs = 2
 		}
-		total, longest = total+cost, max(longest, cost)
+		cost, wait := runs*c.cost(), runs*stepWait*time.Duration(len(t.Steps)+1)
+		total, waits, longest = total+cost, waits+cost+wait, max(longest, cost+wait)
 	}
-	return max(time.Duration(float64(total)*busy)/time.Duration(runtime.GOMAXPROCS(0)), longest)
+	cores := time.Duration(runtime.GOMAXPROCS(0))
+	return max(time.Duration(float64(total)*busy)/cores, waits/(4*cores), longest)
 }
 
 // Roughly puts an estimate into words.

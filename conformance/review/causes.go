@@ -22,11 +22,11 @@ func (r *Review) conclude(results []reports.Result) *reports.Review {
 		review.Services = r.survey.Services
 	}
 	for _, f := range r.subject.Lost {
-		lost := reports.Cause{Origin: reports.OriginAfterwards, Scenarios: []string{}, Feature: f, Symptom: lossOf(f), Recovered: true}
-		if r.hit(&lost, r.survey.Meeting(manifests.Demand{Features: []timeline.Feature{f}})); lost.Harmless {
-			review.Changes = append(review.Changes, lost.Symptom)
-		} else {
+		lost := reports.Cause{Origin: reports.OriginAfterwards, Scenarios: []string{}, Feature: f, Symptom: lossOf(f)}
+		if r.hit(&lost, r.survey.Meeting(manifests.Demand{Features: []timeline.Feature{f}})); r.misses(f) {
 			review.Causes = merged(review.Causes, lost)
+		} else {
+			review.Changes = append(review.Changes, lost.Symptom)
 		}
 	}
 	for _, result := range results {

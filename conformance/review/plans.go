@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/throughline/throughline/conformance/engine"
 	"github.com/throughline/throughline/reports"
@@ -13,11 +14,15 @@ import (
 
 // trial is one other plan, as far as it has run.
 type trial struct {
-	*Review
-	engine   *engine.Engine
-	progress Progress
-	plan     reports.Plan
-	results  []reports.Result
+	plan    reports.Plan
+	results []reports.Result
+}
+
+// leg is one upgrade of a plan.
+type leg struct {
+	trial    *trial
+	from, to string
+	cases    []engine.Case
 }
 
 // tryPlans runs the user's Services through the safer ways to make the same upgrade.
@@ -25,48 +30,67 @@ func (r *Review) tryPlans(ctx context.Context, e *engine.Engine, progress Progre
 	if !r.subject.Proxy {
 		return nil, nil
 	}
-	drained := &trial{Review: r, engine: e, progress: progress, plan: reports.Plan{Name: "Drain each node, and reboot it into the new build"}}
-	drained.run(ctx, "drain-and-reboot", r.options.From, r.options.To, r.survey.Batches, (*manifests.Batch).Drained)
-	trials := []*trial{drained}
-	if from, to := r.subject.From, r.subject.To; from.Implementation == to.Implementation && from.Mode != to.Mode && from.Version != to.Version {
-		trials = append(trials, &trial{Review: r, engine: e, progress: progress, plan: reports.Plan{Name: "Change the version first, and the mode later"}})
-		trials[1].inTwoSteps(ctx)
+	all, from, to := r.survey.Batches, r.options.From, r.options.To
+	drained, staged := &trial{plan: reports.Plan{Name: "Drain each node, and reboot it into the new build"}}, &trial{plan: reports.Plan{Name: "Change the version first, and the mode later"}}
+	legs := []leg{{drained, from, to, r.planCases("drain-and-reboot", all, (*manifests.Batch).Drained)}}
+	between := engine.WithSourceOf(from, to)
+	stages := func(suffix string, batches []*manifests.Batch, write func(*manifests.Batch) *timeline.Timeline) []leg {
+		return []leg{{staged, from, between, r.planCases("version-first"+suffix, batches, write)}, {staged, between, to, r.planCases("mode-later"+suffix, batches, write)}}
 	}
-	for _, t := range trials {
-		plans, results = append(plans, t.plan), append(results, t.results...)
+	// A few Services come first, since loading all takes long, and only makes a gap longer.
+	if old, next := r.subject.From, r.subject.To; old.Implementation == next.Implementation && old.Mode != next.Mode && old.Version != next.Version {
+		legs = append(legs, stages("", all[:1], func(b *manifests.Batch) *timeline.Timeline { return b.InPlace(nil) })...)
+	}
+	r.runLegs(ctx, e, progress, legs)
+	if staged.plan.Upgrade.Safe && r.ballast != nil {
+		for _, l := range stages("-loaded", all, r.loadedInPlace) {
+			r.runLegs(ctx, e, progress, []leg{l})
+		}
+	}
+	for _, t := range []*trial{drained, staged} {
+		if len(t.plan.Scenarios) > 0 {
+			plans, results = append(plans, t.plan), append(results, t.results...)
+		}
 	}
 	return plans, results
 }
 
-// inTwoSteps tries a few Services first, since loading all takes long, and only makes a gap longer.
-func (t *trial) inTwoSteps(ctx context.Context) {
-	between := engine.WithSourceOf(t.options.From, t.options.To)
-	bare := func(b *manifests.Batch) *timeline.Timeline { return b.InPlace(nil) }
-	t.run(ctx, "version-first", t.options.From, between, t.survey.Batches[:1], bare)
-	t.run(ctx, "mode-later", between, t.options.To, t.survey.Batches[:1], bare)
-	if t.plan.Upgrade.Safe && t.ballast != nil {
-		t.run(ctx, "version-first-loaded", t.options.From, between, t.survey.Batches, t.loadedInPlace)
-		t.run(ctx, "mode-later-loaded", between, t.options.To, t.survey.Batches, t.loadedInPlace)
+func (r *Review) planCases(name string, batches []*manifests.Batch, write func(*manifests.Batch) *timeline.Timeline) (cases []engine.Case) {
+	for _, b := range batches {
+		t := write(b)
+		t.Name = "plan/" + name + "." + strings.TrimPrefix(t.Name, "service/")
+		cases = append(cases, r.caseOf(b, t))
+	}
+	return cases
+}
+
+// runLegs runs them side by side, and judges their trials by all legs so far.
+func (r *Review) runLegs(ctx context.Context, e *engine.Engine, progress Progress, legs []leg) {
+	results := make([][]reports.Result, len(legs))
+	var running sync.WaitGroup
+	for i, l := range legs {
+		between, err := e.Between(l.from, l.to)
+		if err != nil {
+			l.trial.plan.Reason = "It could not be tried: " + err.Error()
+			continue
+		}
+		progress.More(len(l.cases))
+		running.Go(func() { results[i] = between.RunFew(ctx, l.cases, progress, r.timedAtOnce()) })
+	}
+	running.Wait()
+	for i, l := range legs {
+		for _, c := range l.cases {
+			l.trial.plan.Scenarios = append(l.trial.plan.Scenarios, c.Name)
+		}
+		l.trial.results = append(l.trial.results, results[i]...)
+		r.judge(l.trial)
 	}
 }
 
-// run adds one leg to the trial, and judges all legs so far.
-func (t *trial) run(ctx context.Context, leg, from, to string, batches []*manifests.Batch, write func(*manifests.Batch) *timeline.Timeline) {
-	var cases []engine.Case
-	for _, b := range batches {
-		line := write(b)
-		line.Name = "plan/" + leg + "." + strings.TrimPrefix(line.Name, "service/")
-		cases, t.plan.Scenarios = append(cases, t.caseOf(b, line)), append(t.plan.Scenarios, line.Name)
-	}
-	if e, err := t.engine.Between(from, to); err != nil {
-		t.plan.Reason = "It could not be tried: " + err.Error()
-	} else {
-		t.progress.More(len(cases))
-		t.results = append(t.results, e.RunFew(ctx, cases, t.progress, timedAtOnce())...)
-	}
-	causes := t.causesOf(t.results)
-	t.plan.Upgrade = t.answer(causes, reports.OriginUpgrade, t.results, t.plan.Scenarios)
-	t.plan.Rollback = t.answer(causes, reports.OriginRollback, t.results, t.plan.Scenarios)
+func (r *Review) judge(t *trial) {
+	causes := r.causesOf(t.results)
+	t.plan.Upgrade = r.answer(causes, reports.OriginUpgrade, t.results, t.plan.Scenarios)
+	t.plan.Rollback = r.answer(causes, reports.OriginRollback, t.results, t.plan.Scenarios)
 	if i := slices.IndexFunc(t.results, func(r reports.Result) bool { return r.Reason != "" }); i >= 0 {
 		t.plan.Reason = "It could not be tried: " + t.results[i].Reason + "."
 	}

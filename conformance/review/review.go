@@ -125,6 +125,8 @@ func (r *Review) concerns(t *timeline.Timeline) bool {
 	switch ofServices := slices.Equal(t.Subjects(), []timeline.Role{timeline.ProxyRole}); {
 	case !r.subject.Supports(t) || t.Cloud != nil:
 		return false
+	case slices.ContainsFunc(t.Needs(), func(f timeline.Feature) bool { return slices.Contains(r.subject.Lost, f) && !r.misses(f) }):
+		return false // the review names the loss
 	case r.typical:
 		return true
 	case !ofServices:
@@ -133,6 +135,12 @@ func (r *Review) concerns(t *timeline.Timeline) bool {
 		return false
 	}
 	return r.survey.Touches(t.Needs())
+}
+
+// misses reports whether the loss of a feature is a fault: a manifest asks for it, or Kubernetes does.
+// No manifest shows whether clients rely on the others, such as node ports on the loopback address.
+func (r *Review) misses(f timeline.Feature) bool {
+	return r.survey.Asks(f) || !f.Optional() && (r.typical || r.survey.Touches([]timeline.Feature{f}))
 }
 
 // Estimate guesses how long the review takes if it needs no other plan.
@@ -192,7 +200,15 @@ func (r *Review) Run(ctx context.Context, progress Progress) (*reports.Report, e
 		return nil, errors.Join(err, e.Close())
 	}
 	progress.More(len(chosen.Cases))
-	results := append(e.RunFew(ctx, r.Services, progress, timedAtOnce()), e.RunAll(ctx, r.Catalog, progress)...)
+	timed, rest := r.Services, []engine.Case{}
+	for _, c := range r.Catalog {
+		if r.timelines[c.Name].Swaps() {
+			timed = append(slices.Clip(timed), c)
+		} else {
+			rest = append(rest, c)
+		}
+	}
+	results := append(e.RunFew(ctx, timed, progress, r.timedAtOnce()), e.RunAll(ctx, rest, progress)...)
 	review := r.conclude(results)
 	if unsafe(review.Upgrade) || unsafe(review.Rollback) {
 		var more []reports.Result
@@ -204,7 +220,13 @@ func (r *Review) Run(ctx context.Context, progress Progress) (*reports.Report, e
 	return report, errors.Join(e.Finish(report, nil), e.Close())
 }
 
-// timedAtOnce leaves each world a processor, or its gaps would be as long as the machine is busy.
-func timedAtOnce() int { return runtime.GOMAXPROCS(0) }
+// timedAtOnce leaves the processors half idle while builds are swapped, or a gap would be as long as the machine is busy.
+func (r *Review) timedAtOnce() int {
+	const fewServices = 200
+	if r.loaded > fewServices {
+		return runtime.GOMAXPROCS(0)
+	}
+	return 3 * runtime.GOMAXPROCS(0)
+}
 
 func unsafe(a reports.Answer) bool { return !a.Safe && !a.Unknown }

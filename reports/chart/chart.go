@@ -49,11 +49,13 @@ type Span struct {
 	End   int64  `json:"end"`
 }
 
-// Flag is the first bad packet of a violation. Lane is -1 if it was not seen in traffic.
+// Flag is what one flow suffered from a violation. Lane is -1 if it was not seen in traffic.
 type Flag struct {
 	Promise string `json:"promise"`
 	Lane    int    `json:"lane"`
 	At      int64  `json:"at"`
+	// Length is that of the outage, or zero if the report does not have it.
+	Length int64 `json:"length,omitempty"`
 }
 
 // drawing is a chart without flags, which depends on the history alone.
@@ -88,12 +90,22 @@ func newDrawing(h *history.History) (*drawing, error) {
 func (d *drawing) flagged(violations []view.Violation) *Chart {
 	c := d.Chart
 	c.Flags = []Flag{}
+	seen := map[Flag]bool{}
 	for _, v := range violations {
-		lane, ok := d.Lanes[string([]rune(v.Flow))] // as JSON saved it, with bytes that are not UTF-8 replaced
-		if !ok {
-			lane = -1
+		outages := v.Outages
+		if len(outages) == 0 {
+			outages = []view.Outage{{Flow: v.Flow, Start: v.Seconds}}
 		}
-		c.Flags = append(c.Flags, Flag{Promise: printable.Line(v.Promise), Lane: lane, At: int64(v.Seconds * 1e6)})
+		for _, o := range outages {
+			lane, ok := d.Lanes[string([]rune(o.Flow))] // as JSON saved it, with bytes that are not UTF-8 replaced
+			if !ok {
+				lane = -1
+			}
+			flag := Flag{Promise: printable.Line(v.Promise), Lane: lane, At: int64(o.Start * 1e6), Length: int64(o.Seconds * 1e6)}
+			if !seen[flag] { // an outage that spans steps is in a violation of each
+				seen[flag], c.Flags = true, append(c.Flags, flag)
+			}
+		}
 	}
 	return &c
 }

@@ -159,6 +159,11 @@ func (s *Survey) Meeting(d Demand) (services []string) {
 	return services
 }
 
+// Asks reports whether some Service's own fields call for the feature.
+func (s *Survey) Asks(f timeline.Feature) bool {
+	return implies[f] == f && s.Touches([]timeline.Feature{f})
+}
+
 // Touches reports whether each of the features concerns some Service.
 func (s *Survey) Touches(features []timeline.Feature) bool {
 	return !slices.ContainsFunc(features, func(f timeline.Feature) bool { return len(s.Meeting(Demand{Features: []timeline.Feature{f}})) == 0 })

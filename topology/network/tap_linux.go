@@ -20,6 +20,10 @@ const (
 	blockCount = 32
 	// tapLimit bounds a tap's memory. The oldest packets give way.
 	tapLimit = 64 << 20
+	// A host's processes find the API on these ports.
+	firstUntappedPort, lastUntappedPort = 6443, 6600
+	// retireAfter is how long the kernel keeps a block that is not full to itself.
+	retireAfter = 40 * time.Millisecond
 )
 
 // Packet is the start of an IP packet that passed one of a host's links.
@@ -65,14 +69,20 @@ func (n *Network) Tap(h *Host) (*Tap, error) {
 }
 
 func (t *Tap) open(fd int) (err error) {
-	// The host's loopback link is left out, since the API's traffic would swamp the rest.
-	const loadWord, jumpEqual, ret, linkIndex = 0x20, 0x15, 0x06, 0xfffff008
-	filter := []unix.SockFilter{{Code: loadWord, K: linkIndex}, {Code: jumpEqual, Jf: 1, K: 1}, {Code: ret}, {Code: ret, K: snapLength}}
+	// On the loopback link, the API's traffic would swamp the rest. It is IPv4 without options, so its ports are at fixed places.
+	const loadWord, loadHalf, jumpEqual, jumpAbove, jumpAtLeast, ret, linkIndex = 0x20, 0x28, 0x15, 0x25, 0x35, 0x06, 0xfffff008
+	const sourcePort, destinationPort = 20, 22
+	filter := []unix.SockFilter{
+		{Code: loadWord, K: linkIndex}, {Code: jumpEqual, Jf: 7, K: 1},
+		{Code: loadHalf, K: sourcePort}, {Code: jumpAtLeast, Jf: 1, K: firstUntappedPort}, {Code: jumpAbove, Jf: 3, K: lastUntappedPort},
+		{Code: loadHalf, K: destinationPort}, {Code: jumpAtLeast, Jf: 2, K: firstUntappedPort}, {Code: jumpAbove, Jt: 1, K: lastUntappedPort},
+		{Code: ret}, {Code: ret, K: snapLength},
+	}
 	err = errors.Join(
 		unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}),
 		unix.SetsockoptInt(fd, unix.SOL_PACKET, unix.PACKET_VERSION, unix.TPACKET_V3),
 		unix.SetsockoptTpacketReq3(fd, unix.SOL_PACKET, unix.PACKET_RX_RING, &unix.TpacketReq3{
-			Block_size: blockSize, Block_nr: blockCount, Frame_size: 512, Frame_nr: blockSize / 512 * blockCount, Retire_blk_tov: 40,
+			Block_size: blockSize, Block_nr: blockCount, Frame_size: 512, Frame_nr: blockSize / 512 * blockCount, Retire_blk_tov: uint32(retireAfter.Milliseconds()),
 		}))
 	if err == nil {
 		t.ring, err = unix.Mmap(fd, 0, blockSize*blockCount, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
@@ -113,6 +123,12 @@ func (t *Tap) drain() {
 		}
 	}
 }
+
+// Await returns once the tap records, or cannot.
+func (t *Tap) Await() { <-t.ready }
+
+// Flush waits until the packets so far can be read from every tap.
+func Flush() { time.Sleep(2 * retireAfter) }
 
 // Packets returns, in order, the recorded packets that want accepts.
 func (t *Tap) Packets(want func(time.Time) bool) ([]Packet, error) {

@@ -26,6 +26,7 @@ func AddCapture(files runner.Files, taps map[string]*network.Tap, began time.Tim
 	if len(moments) == 0 {
 		return
 	}
+	network.Flush()
 	if file, err := capture(taps, began, moments); err == nil {
 		files["packets.pcapng"] = file
 	} else {

@@ -18,6 +18,16 @@ import (
 type Network struct {
 	*network.Network
 	Probes *sockets.Loop
+	taps   []*network.Tap
+}
+
+// Tap records a host's packets, from the first that any flow sends.
+func (n *Network) Tap(h *network.Host) (*network.Tap, error) {
+	tap, err := n.Network.Tap(h)
+	if err == nil {
+		n.taps = append(n.taps, tap)
+	}
+	return tap, err
 }
 
 // NewNetwork has no host yet.
@@ -27,7 +37,7 @@ func NewNetwork(job *runner.Job, clock Clock) (*Network, error) {
 		return nil, err
 	}
 	probes, err := sockets.Start(clock.Now, job.Seed)
-	return &Network{namespaces, probes}, err
+	return &Network{Network: namespaces, Probes: probes}, err
 }
 
 // Host is a world.Host in a network namespace.
@@ -50,6 +60,9 @@ func (h *Host) Drops() ([]string, error) { return h.network.Drops(h.Namespace) }
 
 // Open implements world.Host.
 func (h *Host) Open(flow history.Flow, entry world.Node) runner.Traffic {
+	for _, tap := range h.network.taps {
+		tap.Await()
+	}
 	nextHop := h.Namespace.NextHop
 	if entry != nil {
 		nextHop = entry.MAC()

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -62,11 +63,12 @@ func (r *run) start(flows []timeline.Flow) error {
 // pace sets every flow's pace. Those in a hurry send as fast as they may.
 func (r *run) pace(hurry []*tracker) {
 	var rate int64
+	most := min(cmp.Or(r.job.ProbeRate, maxRate), maxRate)
 	for _, t := range r.flows {
 		rate += int64(time.Second / t.steady())
 	}
 	for _, t := range r.flows {
-		interval := t.steady() * time.Duration(max(rate, maxRate)) / maxRate
+		interval := t.steady() * time.Duration(max(rate, most)) / time.Duration(most)
 		if r.job.Sparse && !r.inspecting {
 			interval = max(interval, sparseInterval)
 			if t.seen < t.wanted {
@@ -74,7 +76,7 @@ func (r *run) pace(hurry []*tracker) {
 			}
 		}
 		if slices.Contains(hurry, t) {
-			interval = min(interval, max(hurriedInterval, time.Duration(len(hurry))*time.Second/maxRate))
+			interval = min(interval, max(hurriedInterval, time.Duration(len(hurry))*time.Second/time.Duration(most)))
 		}
 		if interval != t.interval && !t.stopping {
 			t.interval = interval

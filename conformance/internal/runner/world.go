@@ -26,7 +26,9 @@ type Job struct {
 	Deadline time.Duration
 	// Patience is how long a flow that has failed is watched for its recovery, if that is more than a second.
 	Patience time.Duration
-	Seed     uint64
+	// ProbeRate, unless it is zero, lowers the bound on the probes a second.
+	ProbeRate int64
+	Seed      uint64
 	// Subset is the strategy of the controller, for a timeline with a cloud.
 	Subset string
 	// Sparse is for a world that itself sends probes whenever the target writes, so that few are needed in between.

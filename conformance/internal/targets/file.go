@@ -20,12 +20,13 @@ const fileFormat = 2
 
 // file is a target file. One with a single component may give that component's fields at the top.
 type file struct {
-	Format   int                `yaml:"format"`
-	Name     string             `yaml:"name"`
-	Version  string             `yaml:"version"`
-	Features []timeline.Feature `yaml:"features"`
-	Deadline string             `yaml:"deadline"`
-	Subset   string             `yaml:"subset"`
+	Format    int                `yaml:"format"`
+	Name      string             `yaml:"name"`
+	Version   string             `yaml:"version"`
+	ProbeRate uint               `yaml:"probeRate"`
+	Features  []timeline.Feature `yaml:"features"`
+	Deadline  string             `yaml:"deadline"`
+	Subset    string             `yaml:"subset"`
 
 	// Mode picks one of Modes.
 	Mode  string              `yaml:"mode"`
@@ -89,7 +90,7 @@ func (f *file) target(from origin) (t *Target, err error) {
 	if err := from.read(field{"mode", f.applyMode}); err != nil {
 		return nil, err
 	}
-	t = &Target{Label: f.Name, Version: f.Version, Features: f.Features, mode: f.Mode}
+	t = &Target{Label: f.Name, Version: f.Version, Features: f.Features, ProbeRate: int64(f.ProbeRate), mode: f.Mode}
 	err = from.read(field{"name", f.checkName}, field{"features", func() error { return checkFeatures(f.Features) }}, field{"components", f.checkComponents},
 		field{"deadline", func() (err error) {
 			t.Deadline, err = parseDeadline(cmp.Or(f.Deadline, defaultDeadline.String()))

@@ -18,6 +18,9 @@ func (p *Plan) Job(t *timeline.Timeline, seed uint64) (*runner.Job, error) {
 	}
 	for _, target := range p.Targets() {
 		job.Deadline = max(job.Deadline, target.Deadline)
+		if target.ProbeRate > 0 {
+			job.ProbeRate = min(cmp.Or(job.ProbeRate, target.ProbeRate), target.ProbeRate)
+		}
 	}
 	job.Deadline = cmp.Or(time.Duration(t.Deadline), job.Deadline)
 	names := []string{timeline.From, timeline.To, t.Build}

@@ -166,6 +166,11 @@ func kubeProxyVersion(from source, program string) (string, error) {
 	return "", fmt.Errorf("%s is not kube-proxy: to --version it says %.200q", program, strings.TrimSpace(answer))
 }
 
+// SpacesSyncs reports whether the target is a kube-proxy whose minimum sync period has not been cut short.
+func (t *Target) SpacesSyncs() bool {
+	return t.kind == "kube-proxy" && !slices.ContainsFunc(t.Components[0].Command, func(arg string) bool { return strings.HasSuffix(arg, "-min-sync-period="+quickMinSync) })
+}
+
 // AsDeployed returns the target without the settings that only make a run quicker.
 func AsDeployed(spec string) string {
 	if kindOf(spec) != "kube-proxy" || strings.Contains(spec, ",config=") || strings.Contains(spec, ","+minSyncOption+"=") {

@@ -31,6 +31,8 @@ type Target struct {
 	Features   []timeline.Feature
 	// Deadline is how long the target may take over a change, unless a scenario says.
 	Deadline time.Duration
+	// ProbeRate, unless it is zero, bounds the probes a second, for a target that handles them in user space.
+	ProbeRate int64
 	// Needs are of the kernel, and Programs must be on the PATH.
 	Needs    []netns.Need
 	Programs []Program

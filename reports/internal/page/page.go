@@ -55,6 +55,14 @@ type document struct {
 	Entries []*entry
 }
 
+// Anchor is the fragment that opens a scenario's result.
+func (d document) Anchor(scenario string) string {
+	if i := slices.IndexFunc(d.Entries, func(e *entry) bool { return e.Scenario == scenario }); i >= 0 {
+		return d.Entries[i].ID
+	}
+	return "stale"
+}
+
 // filter offers the results of one status.
 type filter struct {
 	Status view.Status
@@ -100,6 +108,7 @@ func Render(r *view.Report, dir string) ([]byte, error) {
 		"lines": func(text string) string { return strings.Join(printable.Lines(text), "\n") },
 		"list":  func(texts []string) string { return printable.Line(strings.Join(texts, ", ")) },
 		"count": view.Count,
+		"shade": func(series int) int { return series % 6 },
 		"base":  path.Base,
 		"href":  func(name string) string { return "./" + (&url.URL{Path: name}).EscapedPath() },
 	}).ParseFS(assets, "assets/*.html")

@@ -78,12 +78,23 @@ func (m *Model) missedIn(f *history.Flow, step int) bool {
 	return slices.ContainsFunc(f.Marks, func(mark history.Mark) bool { return mark.Missed && m.H.StepAt(mark.At) == step })
 }
 
-// recovers reports whether the flow's last probe that met its fate, of those after this one, was answered.
+// recovers reports whether the flow's last probes that met their fate, of those after this one, were answered.
+// With new connections it takes many, since a fault may hit only one backend's share.
 func recovers(f *history.Flow, seq int) bool {
+	wanted, answered := 1, 0
+	if f.Fresh() {
+		wanted = Proof(1)
+	}
 	for _, p := range slices.Backward(f.Probes[seq+1:]) {
-		if p.Outcome != history.Pending || p.Overdue {
-			return p.Outcome == history.Answered
+		switch {
+		case p.Outcome == history.Pending && !p.Overdue:
+		case p.Outcome != history.Answered:
+			return false
+		case answered+1 == wanted:
+			return true
+		default:
+			answered++
 		}
 	}
-	return false
+	return answered > 0
 }

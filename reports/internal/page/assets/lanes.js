@@ -22,16 +22,35 @@ function waits(lane) {
   return lane.canary && lane.flags.length === 0;
 }
 
+// harms reports whether a run lies within an outage. Any other loss is one that the rules allow, as when a Service has no backend.
+// A report of an earlier release flags only the first of several flows, and has no lengths.
+function harms(lane, run) {
+  return !lane.timed || lane.flags.some((flag) => run.end >= flag.at && run.start <= flag.at + flag.length);
+}
+
 function marksOf(lane, run) {
   if (waits(lane)) return [];
-  return [...(run.state.sign ? [run.state] : []), ...(run.moves ? [MOVED] : [])];
+  return [...(run.state.sign && harms(lane, run) ? [run.state] : []), ...(run.moves ? [MOVED] : [])];
+}
+
+function kindOf(lane, run) {
+  if (!run.state.sign) return waits(lane) && run.state !== STATES[0] ? "waiting" : run.state.name;
+  return waits(lane) ? "waiting" : harms(lane, run) ? run.state.name : "expected";
+}
+
+// nameLabel cuts a long name in the middle, since flows differ at their ends.
+function nameLabel(name) {
+  const tail = name.search(/(\(\S*\))? \S*$/);
+  const parts = tail > 0 ? [name.slice(0, tail), name.slice(tail)] : [name];
+  return el("div", { class: "label split", title: name }, ...parts.map((part) => el("span", {}, part)));
 }
 
 // Lanes is the list of flows. Only the rows in view exist, however many flows there are.
 class Lanes {
   constructor(chart, axis, id) {
     Object.assign(this, { chart, axis, id, selected: null });
-    this.all = chart.lanes.map((lane, index) => ({ ...lane, index, runs: lane.runs.map(decodeRun), flags: [] }));
+    const timed = chart.flags.every((flag) => flag.length || flag.lane < 0);
+    this.all = chart.lanes.map((lane, index) => ({ ...lane, index, timed, runs: lane.runs.map(decodeRun), flags: [] }));
     for (const flag of chart.flags) this.all[flag.lane]?.flags.push(flag);
     this.shown = this.all;
     this.colours = backendColours(chart.backends, this.all);
@@ -65,8 +84,7 @@ class Lanes {
     const track = el("div", { class: "track", "aria-hidden": true });
     // Harm is drawn last, so that nothing covers it.
     for (const run of lane.runs.toSorted((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state))) {
-      const kind = waits(lane) && run.state !== STATES[0] ? "waiting" : run.state.name;
-      const bar = el("div", { class: `bar ${kind}`, title: this.describe(run).join("  ") });
+      const bar = el("div", { class: `bar ${kindOf(lane, run)}`, title: this.describe(run).join("  ") });
       if (run.state === STATES[0] && run.backends.length > 0) {
         bar.style.background = stripes(run.backends, this.colours);
         const wide = Math.min(axis.share(run.end), 1) - Math.max(axis.share(run.start), 0) > 0.09;
@@ -85,8 +103,11 @@ class Lanes {
       id: `${this.id}:${lane.index}`, role: "option",
       class: `row${lane.flags.length ? " flagged" : ""}${lane.canary ? " canary" : ""}`,
       "aria-selected": lane === this.selected, "aria-posinset": position + 1, "aria-setsize": this.shown.length,
-      click: () => this.select(lane),
-    }, el("div", { class: "label", title: lane.name }, lane.name), track);
+      click: () => {
+        this.select(lane);
+        this.inspector.scrollIntoView({ block: "nearest" });
+      },
+    }, nameLabel(lane.name), track);
     row.style.top = `${position * ROW}px`;
     return row;
   }
@@ -117,7 +138,7 @@ class Lanes {
     const cells = (tag, texts) => el("tr", {}, ...texts.map((text) => el(tag, {}, text)));
     this.inspector.replaceChildren(
       el("p", {}, el("strong", {}, lane.name), ` ${lane.route ?? ""}`, lane.canary ? " (a canary: the testbed sends it until a change of its own is in effect)" : ""),
-      ...lane.flags.map((flag) => el("p", {}, `breaks ${flag.promise} at ${seconds(flag.at)}`)),
+      ...lane.flags.map((flag) => el("p", {}, `breaks ${describeFlag(flag)}`)),
       lane.runs.length === 0 ? "It sent nothing." : el("table", {},
         cells("th", ["time", "probes", "outcome", "reached"]), ...lane.runs.map((run) => cells("td", this.describe(run)))),
     );
@@ -144,7 +165,13 @@ class Lanes {
   }
 }
 
+function describeFlag(flag) {
+  return `${flag.promise} at ${seconds(flag.at)}` + (flag.length ? ` for ${seconds(flag.length)}` : "");
+}
+
+// placeFlag draws a frame as long as the outage, with its promise inside where there is room.
 function placeFlag(axis, track, flag) {
-  const late = axis.share(flag.at) > 0.88 ? " late" : "";
-  axis.place(track, el("div", { class: `flag${late}`, title: `${flag.promise} at ${seconds(flag.at)}` }, flag.promise), flag.at);
+  const end = flag.at + (flag.length ?? 0);
+  const wide = Math.min(axis.share(end), 1) - Math.max(axis.share(flag.at), 0) > 0.15;
+  axis.place(track, el("div", { class: "flag", title: describeFlag(flag) }, wide ? el("span", {}, flag.promise) : ""), flag.at, end);
 }

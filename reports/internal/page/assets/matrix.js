@@ -16,7 +16,7 @@ function filterMatrix() {
     for (const row of rows) {
       hideColumns(row);
       const matches = ({ dataset }) => statuses.includes(dataset.status) &&
-        words.every((word) => `${row.dataset.name} ${dataset.promises}`.toLowerCase().includes(word));
+        words.every((word) => `${row.dataset.name} ${dataset.keywords}`.toLowerCase().includes(word));
       const links = scope === "" || scope === row.dataset.scope ? [...row.querySelectorAll("td:not([hidden]) a")].filter(matches) : [];
       const surplus = links.length > 0 && shown >= MOST_ROWS && !links.some((link) => link.matches(".alarming"));
       row.hidden = links.length === 0 || surplus;
@@ -30,11 +30,12 @@ function filterMatrix() {
   matrix.classList.add("filtered");
 }
 
-// openPanel shows what the address names or, failing that, what most needs attention.
+// openPanel shows what the address names or, if it names nothing, what most needs attention.
 function openPanel() {
   const named = byID(location.hash.slice(1));
   const first = ["a.alarming", "a.is-known", "a.is-pass"].map((kind) => matrix.querySelector(kind)).find(Boolean);
-  const panel = named?.matches(".panel") ? named : byID(first?.hash.slice(1) ?? "tested");
+  const usual = byID("review") ?? byID("plots") ?? byID(first?.hash.slice(1) ?? "tested");
+  const panel = named?.matches(".panel") ? named : location.hash.length > 1 ? byID("stale") : usual;
   document.querySelector(".panel.open")?.classList.remove("open");
   matrix.querySelector(".current")?.classList.remove("current");
   matrix.querySelector("[aria-current]")?.removeAttribute("aria-current");
@@ -53,6 +54,24 @@ function followLink() {
   panel.scrollIntoView();
 }
 
+// The filters are kept with each entry of the browser's history, so that they are the same after Back.
+function saveFilters() {
+  history.replaceState([...byID("filters").elements].map((field) => (field.type === "checkbox" ? field.checked : field.value)), "");
+}
+
+function restoreFilters() {
+  const fields = [...byID("filters").elements];
+  if (history.state?.length !== fields.length) saveFilters();
+  fields.forEach((field, i) => { field[field.type === "checkbox" ? "checked" : "value"] = history.state[i]; });
+  filterMatrix();
+}
+
+async function copyCommand(button) {
+  getSelection().selectAllChildren(button.previousElementSibling);
+  const copied = await navigator.clipboard?.writeText(button.previousElementSibling.textContent).then(() => true, () => false);
+  button.textContent = copied ? "Copied" : "Selected: press Ctrl-C";
+}
+
 function setUpTheme() {
   const button = byID("theme"), root = document.documentElement, system = matchMedia("(prefers-color-scheme: dark)");
   const dark = () => (root.dataset.theme ? root.dataset.theme === "dark" : system.matches);
@@ -66,12 +85,17 @@ function setUpTheme() {
 }
 
 setUpTheme();
-byID("filters").addEventListener("input", filterMatrix);
+byID("filters").addEventListener("input", () => {
+  saveFilters();
+  filterMatrix();
+});
+addEventListener("click", ({ target }) => target.matches("button.copy") && copyCommand(target));
+addEventListener("popstate", restoreFilters);
 byID("filters").addEventListener("submit", (event) => event.preventDefault());
 matrix.addEventListener("click", ({ target }) => {
   if (!target.closest("a")) (target.closest("td")?.querySelector("a") ?? target.closest("tr")?.querySelector("td:not([hidden]) a"))?.click();
 });
 addEventListener("hashchange", followLink);
-filterMatrix();
+restoreFilters();
 const opened = openPanel().link, scroller = matrix.parentElement;
 if (opened) scroller.scrollTop = opened.getBoundingClientRect().top - scroller.getBoundingClientRect().top - scroller.clientHeight / 2;

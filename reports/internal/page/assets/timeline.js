@@ -7,7 +7,7 @@ function drawTimeline(root, id) {
   const axis = new Axis(first < chart.end ? Math.max(first - (chart.end - first) * 0.03, 0) : 0, chart.end);
   const lanes = new Lanes(chart, axis, id);
   const plot = el("div", { class: "plot" }, ...trackGroups(chart).map((group) => trackRows(group, axis)), lanes.node);
-  root.replaceChildren(tools(axis, lanes), plot, legend(chart, lanes), lanes.inspector, stepList(chart, axis));
+  root.replaceChildren(tools(axis, lanes), plot, legend(chart, lanes), lanes.inspector, stepList(chart, axis, plot));
   dragToZoom(plot, axis);
   axis.show(...axis.home);
   const flagged = lanes.all[chart.flags[0]?.lane];
@@ -66,14 +66,22 @@ function legend(chart, lanes) {
   for (const mark of [...STATES, MOVED].filter((m) => used.has(m))) {
     items.push(el("li", {}, el("span", { class: `mark ${mark.name}`, "aria-hidden": true }, mark.sign), ` ${mark.text}`));
   }
-  if (chart.flags.length > 0) items.push(el("li", {}, el("span", { class: "flag" }, "promise"), " first broken in a step"));
+  if (lanes.all.some((lane) => lane.runs.some((run) => kindOf(lane, run) === "expected"))) items.push(el("li", {}, el("i", { class: "expected" }), " unanswered, as the rules allow"));
+  if (chart.flags.length > 0) items.push(el("li", {}, el("i", { class: "flag" }), " an outage, at its true length"));
   return el("ul", { class: "legend", "aria-label": "Legend" }, ...items);
 }
 
-function stepList(chart, axis) {
+function showStep(chart, axis, i) {
+  const margin = (stepEnd(chart, i) - chart.steps[i].start) / 10;
+  axis.show(chart.steps[i].start - margin, stepEnd(chart, i) + margin);
+}
+
+function stepList(chart, axis, plot) {
   return el("ol", { class: "steps", start: 0, "aria-label": "Steps. Choose one to zoom to it." }, ...chart.steps.map((step, i) => {
-    const margin = (stepEnd(chart, i) - step.start) / 10;
-    const click = () => axis.show(step.start - margin, stepEnd(chart, i) + margin);
+    const click = () => {
+      showStep(chart, axis, i);
+      plot.scrollIntoView({ block: "nearest" });
+    };
     return el("li", {}, el("button", { type: "button", click }, step.text), " ", el("span", { class: "muted" }, step.source ?? ""));
   }));
 }

@@ -24,7 +24,7 @@ function stepRow(chart) {
     draw(track, axis) {
       chart.steps.forEach((step, i) => {
         const text = `${i} ${step.text}`;
-        axis.place(track, el("div", { class: "step", title: text }, text), step.start, stepEnd(chart, i));
+        axis.place(track, el("div", { class: "step", title: text, click: () => showStep(chart, axis, i) }, text), step.start, stepEnd(chart, i));
       });
     },
   };
