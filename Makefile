@@ -84,11 +84,11 @@ $(KUBE_PROXY)/%/bin/kube-proxy:
 	@command -v $(MICROMAMBA) >/dev/null || { echo "$(MICROMAMBA) is not installed: install it, or set MICROMAMBA=mamba or conda" >&2; exit 1; }
 	$(MICROMAMBA) create --yes --quiet --prefix $(abspath $(KUBE_PROXY)/$*) --override-channels --channel conda-forge kubernetes-node=$*
 
-track-record: build ## show real bugs on releases that have them and releases that do not; CILIUM=DIR adds Cilium's
+track-record: build peers ## show real bugs on releases that have them and on some that do not; see docs/track-record.md
 	$(GO) build -o .tools/trackrecord ./tools/trackrecord
 	@$(MAKE) --no-print-directory --silent kube-proxy VERSIONS="$$(.tools/trackrecord -versions)" >&2
-	@$(ROOT) .tools/trackrecord -throughline bin/throughline -kube-proxy $(KUBE_PROXY) -out $(call quote,OUT)/track-record \
-		-cilium $(call quote,CILIUM) -repeat $(or $(REPEAT),1)
+	@$(ROOT) $(foreach name,CILIUM CALICO KUBE_ROUTER KPNG,$(name)=$(call quote,$(name))) KUBE_PROXY='$(KUBE_PROXY)' TRAEFIK='$(TRAEFIK)' \
+		.tools/trackrecord -throughline bin/throughline -out $(call quote,OUT)/track-record -focus $(call quote,FOCUS) -repeat $(or $(REPEAT),1)
 
 release: $(PLATFORMS:%=release-%) ## build archives for Linux and macOS into dist/
 	cd dist && { sha256sum throughline-$(VERSION)-*.tar.gz 2>/dev/null || shasum -a 256 throughline-$(VERSION)-*.tar.gz; } > SHA256SUMS

@@ -232,3 +232,77 @@ func TestPageWithoutScripts(t *testing.T) {
 	b.want(`texts("#filters, .lanes")`, "")
 	wantText(t, b.eval(`document.body.innerText`), "the flow moved from udp-1 to udp-2", "the testbed dropped 2 packets", "--mode=fast")
 }
+
+// timed has one outage of 30 ms, which hit two of the flows. Another flow loses probes that the rules allow it to.
+func timed(t *testing.T) string {
+	dir, r, h := t.TempDir(), result("upgrade/rollout", reports.Fail, "continuity"), upgradeHistory(6, 300)
+	for i := range h.Flows {
+		h.Flows[i].Name = fmt.Sprintf("outside-with-a-very-long-name>a-service-with-a-long-name:53/UDP@NodePort(a) held#%d", i)
+	}
+	h.Flows[3].Probes, h.Flows[4].Probes = h.Flows[2].Probes, h.Flows[2].Probes
+	r.Files.History, r.Repeat = "scenarios/history.json.gz", "throughline run --focus rollout"
+	v := &r.Violations[0]
+	v.Rule, v.Known, v.OutageSeconds, v.Affected = "udp-flow-stays", "kubernetes#122740", 0.03, &reports.Affected{}
+	for _, i := range []int{2, 3} {
+		v.Affected.Flows = append(v.Affected.Flows, reports.Outage{Flow: h.Flows[i].Name, StartSeconds: 1, Seconds: 0.03})
+	}
+	must(t, files.WriteJSON(filepath.Join(dir, r.Files.History), h))
+	must(t, run(r, result("a/x", reports.Pass)).Write(dir, nil))
+	return dir
+}
+
+func TestPageDrawsAnOutageAtItsLengthOnEveryFlow(t *testing.T) {
+	b := startBrowser(t)
+	b.resize(1200, 600)
+	b.open(timed(t), "")
+	b.want(`all(".lanes .flag").map((e) => Math.round(100 * e.offsetWidth / e.parentElement.clientWidth))`, "1,1")
+	b.want(`all(".lanes .expected").map((e) => e.closest(".row").ariaPosInSet)`, "5")
+	b.want(`all(".lanes .label span + span").every((e) => e.getBoundingClientRect().right <= e.parentElement.getBoundingClientRect().right)`, "true")
+	b.click(".open .tools label")
+	b.want(`texts(".lanes .label").map((name) => name.split("#")[1])`, "1,2,3")
+	b.click(".flagged .label")
+	b.want(`one(".open .inspector").getBoundingClientRect().bottom <= innerHeight + 1`, "true")
+	b.click(".open .step:nth-child(3)")
+	b.want(`texts(".step")`, "1 upgrade a,2 downgrade a")
+	b.click("button.copy")
+	b.want(`getSelection() + " " + one(".command").tabIndex`, "throughline run --focus rollout 0")
+}
+
+func TestPageFindsRulesAndReportsAndKeepsItsFilter(t *testing.T) {
+	b, dir := startBrowser(t), timed(t)
+	b.open(dir, "#s-gone")
+	b.want(`texts(".panel h2")`, "Not in this report")
+	b.write("#search", "122740 udp-flow")
+	b.want(shownRows, "upgrade/rollout")
+	b.click(`tr[data-name="upgrade/rollout"] th`)
+	b.eval(`(one("#search").value = "", one("#search").dispatchEvent(new Event("input", {bubbles: true})))`)
+	b.eval(`history.back() ?? await new Promise((done) => addEventListener("hashchange", done))`)
+	b.want(shownRows+` + " " + one("#search").value`, "upgrade/rollout 122740 udp-flow")
+}
+
+func TestPageFirstScreenNamesBuildsAndWhatDidNotRun(t *testing.T) {
+	b := startBrowser(t)
+	against, partial, merged := sample(t, upgradeHistory(4, 30)), load(t, "testdata/schema-1.json"), t.TempDir()
+	partial.Run.Partial, partial.Run.Unfinished = true, []string{"a/left"}
+	merge(t, merged, against, written(t, run(on("other", result("a/x", reports.Pass))), nil))
+	for dir, unrun := range map[string]string{against: "2 of 10 scenarios", written(t, partial, nil): "3 of 10 scenarios", merged: "2 of 10 scenarios"} {
+		b.resize(400, 800)
+		b.open(dir, "#figures")
+		wantText(t, b.eval(`one("header").innerText`), "from ", " 1.0", "to ", " 1.1", unrun+" did not run")
+		b.want(`document.documentElement.scrollWidth <= innerWidth && all("#figures .scroller").every((e) => e.getBoundingClientRect().right <= innerWidth)`, "true")
+	}
+}
+
+func TestPageOfAReviewAndOfMeasurements(t *testing.T) {
+	b := startBrowser(t)
+	b.open(written(t, reviewed(), nil), "")
+	b.want(`texts("#review .badge")`, "not safe,not safe,safe")
+	b.want(dimText, "")
+	b.click(`#review .files a`)
+	b.want(`one(".panel.open").id`, "s-service-shop.web")
+
+	r := run(result("measure/10-services", reports.Pass))
+	r.Measurements = []reports.Measurement{{Target: "one", Services: 10, StartSeconds: 1}, {Target: "one", Services: 1000, StartSeconds: 2}, {Target: "two", Services: 100}}
+	b.open(written(t, r, nil), "")
+	b.want(`all("#plots figure:first-child polyline").map((e) => e.getAttribute("points"))`, "60,91 330,12,195,170")
+}

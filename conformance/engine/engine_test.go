@@ -69,7 +69,7 @@ func TestRecheckJudgesAgainAndKeepsWhatItCannotRun(t *testing.T) {
 	own := scenarios.Check{Name: "mine", Judge: func(*history.History) []history.Violation {
 		return []history.Violation{{Promise: timeline.Economy, Message: "too much"}}
 	}}
-	first := judge(reports.Result{Scenario: "a/b", Files: reports.Files{History: "history.json"}}, h, []scenarios.Check{own})
+	first := judge(reports.Result{Scenario: "a/b", Files: reports.Files{History: "history.json"}}, h, []scenarios.Check{own}, 0)
 	doctored := first
 	doctored.Violations = slices.DeleteFunc(slices.Clone(first.Violations), func(v reports.Violation) bool { return v.Promise == timeline.Separation })
 	report := &reports.Report{Results: []reports.Result{doctored}}
@@ -88,7 +88,7 @@ func TestRecheckJudgesAgainAndKeepsWhatItCannotRun(t *testing.T) {
 
 func TestACheckThatPanicsGivesAnError(t *testing.T) {
 	check := scenarios.Check{Name: "mine", Judge: func(h *history.History) []history.Violation { return []history.Violation{{Flow: h.Flows[9].Name}} }}
-	result := judge(reports.Result{}, &history.History{Steps: make([]history.Step, 1)}, []scenarios.Check{check})
+	result := judge(reports.Result{}, &history.History{Steps: make([]history.Step, 1)}, []scenarios.Check{check}, 0)
 	if result.Verdict != reports.Error || !strings.Contains(result.Reason, `"mine" panicked`) {
 		t.Errorf("got %+v", result)
 	}

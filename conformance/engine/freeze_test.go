@@ -16,7 +16,7 @@ func TestAFreezeTurnsAFailureIntoAnError(t *testing.T) {
 			Processes: []history.Process{{Node: "a", Build: "mine", End: time.Minute, Exit: "lost its lease"}},
 			Pauses:    []history.Pause{{Start: time.Second, End: time.Second + pause}},
 		}
-		result := judge(reports.Result{}, h, nil)
+		result := judge(reports.Result{}, h, nil, 0)
 		explained := strings.Contains(result.Reason, "frozen for 20s") && strings.Contains(result.Reason, "lost its lease")
 		if result.Verdict != want || want == reports.Error && !explained {
 			t.Errorf("after a pause of %s, the verdict is %s: %s", pause, result.Verdict, result.Reason)

@@ -151,8 +151,8 @@ func (r *Review) Estimate() time.Duration {
 // Preview says, a sentence each, what would run and what is known without running.
 func (r *Review) Preview() []string {
 	return slices.Concat([]string{fmt.Sprintf(
-		"The review probes %d shapes of Service, with %d Services loaded, and runs %d scenarios of the catalog. It takes %s.",
-		r.survey.Shapes, r.loaded, len(r.Catalog), engine.Roughly(r.Estimate()),
+		"The review probes %s of Service, with %s loaded, and runs %s of the catalog. It takes %s.",
+		counted(r.survey.Shapes, "shape"), counted(r.loaded, "Service"), counted(len(r.Catalog), "scenario"), engine.Roughly(r.Estimate()),
 	)}, r.changes(), r.untested())
 }
 
@@ -230,3 +230,10 @@ func (r *Review) timedAtOnce() int {
 }
 
 func unsafe(a reports.Answer) bool { return !a.Safe && !a.Unknown }
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -100,5 +100,5 @@ func TestFlagsFindTheirLanes(t *testing.T) {
 	canary.Canary = true
 	c := draw(t, &history.History{Flows: []history.Flow{canary, flow("f", timeline.Held)}},
 		view.Violation{Promise: "continuity", Flow: "f", Seconds: 1.5}, view.Violation{Promise: "convergence", Flow: "canary"}, view.Violation{Promise: "economy"})
-	want(t, c.Flags, []Flag{{"continuity", 0, 1500000}, {"convergence", 1, 0}, {"economy", -1, 0}})
+	want(t, c.Flags, []Flag{{"continuity", 0, 1500000, 0}, {"convergence", 1, 0, 0}, {"economy", -1, 0, 0}})
 }

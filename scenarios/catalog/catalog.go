@@ -26,6 +26,7 @@ import (
 )
 
 //go:generate go run ./internal/document ../../docs/catalog.md
+//go:generate go run ./internal/upstream ../../docs/upstream-tests.md
 
 // All returns every scenario, sorted by name.
 func All() []*scenarios.Scenario { return slices.Clone(all()) }

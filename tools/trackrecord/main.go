@@ -1,5 +1,5 @@
-// Trackrecord runs known bugs on releases that have them and on releases that do
-// not, and prints the README's table. It fails if any verdict is wrong.
+// Trackrecord runs each known fault on a build that has it and on one that does not, and fails if any verdict is wrong.
+// With -page it only writes the page that lists them.
 package main
 
 import (
@@ -18,134 +18,137 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/throughline/throughline/internal/trackrecord"
 	"github.com/throughline/throughline/reports"
-	"github.com/throughline/throughline/scenarios/timeline"
 )
 
-// row is one bug, with the general scenario that catches it.
-type row struct {
-	// bug names the public report, if there is one, and says what goes wrong.
-	bug, scenario string
-	// promise is what the affected side must break.
-	promise       timeline.Promise
-	fails, passes side
-	// besides is a promise that the passing side breaks too, for another cause.
-	besides timeline.Promise
-}
+//go:generate go run . -page ../../docs/track-record.md
 
-// side is what the scenario is run on.
-type side struct {
-	name string
-	// flags name the target. They may hold $KUBE_PROXY and $CILIUM.
-	flags []string
-}
+// raceRuns is how often a race is given the chance to show.
+const raceRuns = 5
 
 type settings struct {
-	throughline, kubeProxy, cilium, out string
-	repeat                              int
+	throughline, focus, out string
+	repeat                  int
 }
 
 func main() {
 	var s settings
 	flag.StringVar(&s.throughline, "throughline", "throughline", "the program to run")
-	flag.StringVar(&s.kubeProxy, "kube-proxy", "", "the folder with a folder for each kube-proxy release")
-	flag.StringVar(&s.cilium, "cilium", "", "the folder with a folder for each Cilium release, laid out as its image is")
+	flag.StringVar(&s.focus, "focus", "", "only the faults whose IDs match this regular expression")
 	flag.StringVar(&s.out, "out", "out/track-record", "the folder for the reports")
 	flag.IntVar(&s.repeat, "repeat", 1, "how many times each verdict must hold")
 	versions := flag.Bool("versions", false, "only print the kube-proxy releases that are needed")
+	file := flag.String("page", "", "only write the page into this file")
 	flag.Parse()
-	if *versions {
+	var err error
+	switch {
+	case *versions:
 		fmt.Println(strings.Join(kubeProxyVersions(), " "))
-		return
+	case *file != "":
+		err = os.WriteFile(*file, []byte(page()), 0o644)
+	default:
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+		err = s.run(ctx)
+		stop()
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := s.run(ctx)
-	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func (s settings) run(ctx context.Context) error {
-	rows := kubeProxyRows()
-	if s.cilium != "" {
-		rows = append(rows, ciliumRows()...)
+func kubeProxyVersions() (versions []string) {
+	for _, f := range trackrecord.All() {
+		for _, match := range regexp.MustCompile(`\$KUBE_PROXY/([0-9.]+)`).FindAllStringSubmatch(f.Fails+" "+f.Passes, -1) {
+			versions = append(versions, match[1])
+		}
 	}
-	wrong := make([]error, len(rows))
+	return slices.Compact(slices.Sorted(slices.Values(versions)))
+}
+
+// lacking names a variable that the fault needs, and that the environment does not have.
+func lacking(f trackrecord.Fault) (name string) {
+	os.Expand(f.Fails+" "+f.Passes, func(variable string) string {
+		if os.Getenv(variable) == "" {
+			name = variable
+		}
+		return ""
+	})
+	return name
+}
+
+func (s settings) run(ctx context.Context) error {
+	focus, err := regexp.Compile(s.focus)
+	if err != nil {
+		return err
+	}
+	faults := slices.DeleteFunc(trackrecord.All(), func(f trackrecord.Fault) bool { return !focus.MatchString(f.ID) })
+	wrong := make([]error, len(faults))
 	var running errgroup.Group
-	running.SetLimit(2 * runtime.GOMAXPROCS(0))
-	for i, r := range rows {
-		running.Go(func() error {
-			wrong[i] = errors.Join(s.try(ctx, r, r.fails, reports.Fail), s.try(ctx, r, r.passes, reports.Pass))
-			return ctx.Err()
-		})
+	running.SetLimit(3 * runtime.GOMAXPROCS(0))
+	for i, f := range faults {
+		if lacking(f) == "" {
+			running.Go(func() error {
+				wrong[i] = errors.Join(s.try(ctx, f, f.Fails, reports.Fail), s.try(ctx, f, f.Passes, reports.Pass))
+				return ctx.Err()
+			})
+		}
 	}
 	if err := running.Wait(); err != nil {
 		return err
 	}
-	fmt.Print(heading)
-	for i, r := range rows {
-		if wrong[i] == nil {
-			fmt.Print(r)
+	for i, f := range faults {
+		outcome := map[bool]string{true: "shown", false: "WRONG"}[wrong[i] == nil]
+		if name := lacking(f); name != "" {
+			outcome = "needs " + name
 		}
-	}
-	if s.cilium == "" {
-		fmt.Println("\nCilium's rows were not run: they need CILIUM=DIR, with a folder for each release (docs/cilium.md).")
+		fmt.Printf("%-18s %-42s %s\n", outcome, f.ID, f.Symptom)
 	}
 	return errors.Join(wrong...)
 }
 
-const heading = "| Bug | Fails on | Passes on | `sudo throughline run` with |\n|---|---|---|---|\n"
-
-func (r row) arguments(on side) []string {
-	return append(slices.Clone(on.flags), "--focus", "^"+r.scenario+"$")
-}
-
-// String returns the row of the table.
-func (r row) String() string {
-	return fmt.Sprintf("| %s | %s | %s | `%s --focus '^%s$'` |\n", r.bug, r.fails.name, r.passes.name, strings.Join(r.fails.flags, " "), r.scenario)
-}
-
-var unsafeInPath = regexp.MustCompile(`[^A-Za-z0-9.]+`)
-
-// try runs one side of a row, and says how its verdict is wrong.
-func (s settings) try(ctx context.Context, r row, on side, want reports.Verdict) error {
-	out := filepath.Join(s.out, unsafeInPath.ReplaceAllString(r.scenario+" "+on.name, "-"))
-	args := []string{"run", "--out", out, "--repeat", fmt.Sprint(s.repeat)}
-	for _, arg := range r.arguments(on) {
-		args = append(args, strings.NewReplacer("$KUBE_PROXY", s.kubeProxy, "$CILIUM", s.cilium).Replace(arg))
+// flagsFor names a target, or the two builds of an upgrade.
+func flagsFor(target string) []string {
+	if from, to, upgrade := strings.Cut(target, " -> "); upgrade {
+		return []string{"--from", from, "--to", to}
 	}
-	command := exec.CommandContext(ctx, s.throughline, args...)
+	return []string{"--target", target}
+}
+
+// try runs one side of a fault, and says how its verdict is wrong.
+func (s settings) try(ctx context.Context, f trackrecord.Fault, target string, want reports.Verdict) error {
+	out, runs := filepath.Join(s.out, strings.NewReplacer(":", "-", "#", "-").Replace(f.ID), string(want)), s.repeat
+	if f.Race {
+		runs = max(runs, raceRuns)
+	}
+	command := exec.CommandContext(ctx, s.throughline, append([]string{"run", "--out", out, "--repeat", fmt.Sprint(runs), "--focus", "^" + f.Scenario + "$"}, flagsFor(os.ExpandEnv(target))...)...)
 	output, err := command.CombinedOutput()
 	var report *reports.Report
 	if err == nil || command.ProcessState.ExitCode() == 1 {
 		report, err = reports.Load(out)
 	}
 	if err == nil {
-		err = r.verify(report, want)
+		err = verify(f, report, want)
 	}
 	if err != nil {
-		return fmt.Errorf("%s on %s: %w\n%s", r.scenario, on.name, err, output)
+		return fmt.Errorf("%s on %s: %w\n%s", f.ID, target, err, output)
 	}
 	return nil
 }
 
-func (r row) verify(report *reports.Report, want reports.Verdict) error {
+func verify(f trackrecord.Fault, report *reports.Report, want reports.Verdict) error {
 	if len(report.Results) != 1 {
 		return fmt.Errorf("%d results, not one", len(report.Results))
 	}
-	result := report.Results[0]
-	onlyBesides := !slices.ContainsFunc(result.Violations, func(v reports.Violation) bool { return v.Promise != r.besides })
-	switch {
-	case want == reports.Pass && result.Verdict == reports.Fail && r.besides != "" && onlyBesides:
+	switch result := report.Results[0]; {
 	case result.Verdict != want:
 		return fmt.Errorf("the verdict is %s, not %s", result.Verdict, want)
 	case want == reports.Pass:
-	case result.FailedRuns != result.Runs:
+	case result.FailedRuns != result.Runs && !f.Race:
 		return fmt.Errorf("only %d of %d runs failed", result.FailedRuns, result.Runs)
-	case !slices.ContainsFunc(result.Violations, func(v reports.Violation) bool { return v.Promise == r.promise }):
-		return fmt.Errorf("it fails, but not on %s", r.promise)
+	case !slices.ContainsFunc(result.Violations, func(v reports.Violation) bool { return v.Known == f.ID }):
+		return errors.New("it fails, but not by this fault")
 	}
 	return nil
 }
