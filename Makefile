@@ -67,10 +67,10 @@ ifeq ($(shell git cat-file -t $(RELEASE) 2>/dev/null),)
 	@echo "apidiff was not run: this copy has no git history with the release $(RELEASE)" >&2
 else
 	$(GO) build -o .tools/apidiff golang.org/x/exp/cmd/apidiff
-	rm -rf .tools/released && mkdir .tools/released && git archive $(RELEASE) | tar -x -C .tools/released
+	rm -rf .tools/promised && mkdir .tools/promised && git archive $(RELEASE) | tar -x -C .tools/promised
 	@set -e; for package in $(PROMISED); do \
-		(cd .tools/released && ../apidiff -w api $(MODULE)/$$package); \
-		broken=$$(.tools/apidiff -incompatible .tools/released/api $(MODULE)/$$package); \
+		(cd .tools/promised && ../apidiff -w api $(MODULE)/$$package); \
+		broken=$$(.tools/apidiff -incompatible .tools/promised/api $(MODULE)/$$package); \
 		[ -z "$$broken" ] || { echo "$$package: $$broken" >&2; exit 1; }; \
 	done
 endif
@@ -87,7 +87,7 @@ $(KUBE_PROXY)/%/bin/kube-proxy:
 track-record: build peers ## show real bugs on releases that have them and on some that do not; see docs/track-record.md
 	$(GO) build -o .tools/trackrecord ./tools/trackrecord
 	@$(MAKE) --no-print-directory --silent kube-proxy VERSIONS="$$(.tools/trackrecord -versions)" >&2
-	@$(ROOT) $(foreach name,CILIUM CALICO KUBE_ROUTER KPNG,$(name)=$(call quote,$(name))) KUBE_PROXY='$(KUBE_PROXY)' TRAEFIK='$(TRAEFIK)' \
+	@$(ROOT) $(foreach name,CILIUM CALICO KUBE_ROUTER KPNG IPVS,$(name)=$(call quote,$(name))) KUBE_PROXY='$(KUBE_PROXY)' TRAEFIK='$(TRAEFIK)' \
 		.tools/trackrecord -throughline bin/throughline -out $(call quote,OUT)/track-record -focus $(call quote,FOCUS) -repeat $(or $(REPEAT),1)
 
 release: $(PLATFORMS:%=release-%) ## build archives for Linux and macOS into dist/

@@ -6,9 +6,10 @@ PEER := $(KUBE_PROXY)/1.34.3
 
 .PHONY: bench soak
 
-bench: $(PEER)/bin/kube-proxy ## measure each goal beside its peer; CILIUM=DIR adds Cilium's programs, and FOCUS picks rows
+bench: build $(PEER)/bin/kube-proxy .tools/released/$(RELEASE)/throughline ## measure each goal beside its peer; CILIUM=DIR adds Cilium's programs, and FOCUS picks rows
 	$(GO) build -o .tools/bench ./tools/bench
-	@.tools/bench -sudo '$(SUDO)' -kube-proxy $(PEER) -cilium $(call quote,CILIUM) -focus $(call quote,FOCUS) -out $(call quote,OUT)
+	@.tools/bench -sudo '$(SUDO)' -kube-proxy $(PEER) -cilium $(call quote,CILIUM) -released $(RELEASED) \
+		-shard $(call quote,SHARD) -focus $(call quote,FOCUS) -out $(call quote,OUT)
 
 soak: build ## repeat the catalog beside busy loops for RUNS runs, then kill KILLS runs and look for leftovers
 	$(GO) build -o .tools/soak ./tools/soak

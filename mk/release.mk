@@ -1,6 +1,5 @@
 # The last release's agent beside this one; see docs/datapath.md.
 
-RELEASE ?= 9f2de5c
 RELEASED := .tools/released/$(RELEASE)
 
 .PHONY: test-release

@@ -79,7 +79,8 @@ func TestPageTimeline(t *testing.T) {
 	b.want(`texts(".bar.build, .bar.fault")`, "proxy 1.0,proxy 1.1,proxy 1.0,stopped")
 	b.want(`all(".open .lanes .mark").map((m) => m.closest(".row").ariaPosInSet + " " + m.className + " " + parseInt(m.style.left))`,
 		"2 mark moved 33,3 mark lost 33,4 mark reset 66")
-	b.want(`texts(".flagged .label, .flagged .flag")`, "client>dns:53/UDP held#1,continuity,client>dns:53/UDP held#3,continuity")
+	b.want(`texts(".flagged .label")`, "client>dns:53/UDP held#1,client>dns:53/UDP held#3")
+	b.want(`all(".flagged .flag").map((flag) => flag.title.includes("continuity"))`, "true,true")
 	b.want(`new Set(all(".flagged")[0].querySelectorAll(".bar").values().map((e) => e.style.background)).size`, "2")
 	b.want(`new Set(all(".open .track").map((e) => e.getBoundingClientRect().x + " " + e.clientWidth)).size`, "1")
 

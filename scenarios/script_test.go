@@ -61,7 +61,7 @@ func brief(actions []timeline.Action) string {
 		default:
 			text = strings.NewReplacer(`"`, "", "{", "", "}", "").Replace(asJSON(a))
 		}
-		texts = append(texts, text)
+		texts = append(texts, strings.ReplaceAll(text, " 0}", "}")) // without node ports that were not chosen
 	}
 	return strings.Join(texts, "; ")
 }

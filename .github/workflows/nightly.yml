@@ -25,7 +25,14 @@ jobs:
           - {name: kind-tests, make: test-kind}
           - {name: real-api, make: conformance API=real}
           - {name: real-api-tests, make: test-api}
-          - {name: soak, make: soak}
+          - {name: gateway-suite, make: conformance-gateway}
+          - {name: catalog, make: conformance}
+          - {name: long, make: conformance TIER=sim LABEL=long}
+          - {name: kube-proxy, make: "peers conformance TARGET=kube-proxy:.tools/kube-proxy/1.34.3 BASELINE=baselines/kube-proxy-1.34.3.json", packages: conntrack}
+          - {name: track-record, make: track-record, packages: conntrack}
+          - {name: saboteurs, make: saboteurs FULL=1, packages: conntrack ipset nftables}
+          - {name: soak, make: soak RUNS=5000}
+          - {name: soak-kube-proxy, make: "peers soak RUNS=1000 TARGET=kube-proxy:.tools/kube-proxy/1.34.3 BASELINE=baselines/kube-proxy-1.34.3.json", packages: conntrack}
           - {name: race, make: test-race}
           - {name: mutants, make: mutants, packages: clang-19 llvm-19 libbpf-dev}
     steps:

@@ -127,7 +127,8 @@ func TestAnInterruptedRunWritesAPartialReport(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	bufio.NewScanner(progress).Scan()
+	for lines := bufio.NewScanner(progress); lines.Scan() && !strings.Contains(lines.Text(), "] pass"); {
+	}
 	if err := errors.Join(command.Process.Signal(os.Interrupt), command.Wait()); command.ProcessState.ExitCode() != 2 {
 		t.Errorf("the run ended with %v", err)
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/throughline/throughline/conformance/history"
 	"github.com/throughline/throughline/reports"
 	"github.com/throughline/throughline/scenarios"
-	"github.com/throughline/throughline/scenarios/catalog"
 	"github.com/throughline/throughline/scenarios/timeline"
 )
 
@@ -37,24 +36,6 @@ func expectPasses(t testing.TB, report *reports.Report) {
 			t.Errorf("%s: %s %s %+v", result.Scenario, result.Verdict, result.Reason, result.Violations)
 		}
 	}
-}
-
-// BenchmarkCatalog runs all of it on the native target, and writes its report.
-func BenchmarkCatalog(b *testing.B) {
-	for b.Loop() {
-		cases, err := Cases(catalog.All())
-		if err != nil {
-			b.Fatal(err)
-		}
-		out := b.TempDir()
-		report := runAll(b, Options{Out: out, Seed: 1}, cases)
-		if err := report.Write(out, nil); err != nil {
-			b.Fatal(err)
-		}
-		expectPasses(b, report)
-		b.ReportMetric(float64(len(cases)), "scenarios")
-	}
-	b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "s")
 }
 
 // BenchmarkHeldSockets takes 10,000 client sockets, half TCP and half UDP, through an upgrade and its rollback.

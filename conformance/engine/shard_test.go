@@ -33,7 +33,7 @@ func TestShardsCostAlikeAndHoldEachCaseOnce(t *testing.T) {
 		seen, deals := map[string]int{}, map[string]bool{}
 		for shard := 1; shard <= shards; shard++ {
 			slices.Reverse(cases) // the order in which they come must not matter
-			chosen, err := Selection{Shard: fmt.Sprint(shard, "/", shards)}.Choose(cases)
+			chosen, err := Selection{Label: "long || !long", Shard: fmt.Sprint(shard, "/", shards)}.Choose(cases)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -35,8 +35,11 @@ func (r *Review) conclude(results []reports.Result) *reports.Review {
 		}
 	}
 	review.Fixed = slices.DeleteFunc(review.Fixed, func(fixed reports.Cause) bool {
-		return slices.ContainsFunc(review.Causes, func(c reports.Cause) bool { return c.Symptom == fixed.Symptom && c.Origin != reports.OriginRollback })
+		fault, known := trackrecord.Find(fixed.Known) // one pass does not prove that a recorded fault has gone
+		return known && fault.Affects(r.subject.To) ||
+			slices.ContainsFunc(review.Causes, func(c reports.Cause) bool { return c.Symptom == fixed.Symptom && c.Origin != reports.OriginRollback })
 	})
+	review.Causes = withoutWorsened(review.Causes)
 	var swaps, steady []string
 	for _, c := range slices.Concat(r.Services, r.Catalog) {
 		if r.timelines[c.Name].Swaps() {
@@ -49,6 +52,14 @@ func (r *Review) conclude(results []reports.Result) *reports.Review {
 	review.Rollback = r.answer(review.Causes, reports.OriginRollback, results, swaps)
 	review.Afterwards = r.answer(review.Causes, reports.OriginAfterwards, results, append(steady, swaps...))
 	return review
+}
+
+// withoutWorsened names a fault of the old build only once, if the new build has it in more cases.
+func withoutWorsened(causes []reports.Cause) []reports.Cause {
+	return slices.DeleteFunc(slices.Clone(causes), func(old reports.Cause) bool {
+		return old.Origin == reports.OriginExisting &&
+			slices.ContainsFunc(causes, func(c reports.Cause) bool { return c.Origin == reports.OriginAfterwards && c.Symptom == old.Symptom })
+	})
 }
 
 // answer is safe only if the named scenarios have been judged. One in which the target was not at work has not, whichever build is to blame.
@@ -146,7 +157,7 @@ func (r *Review) causeOf(result reports.Result, v, lead reports.Violation, origi
 		c.Harmless = false
 		return c
 	}
-	demand := manifests.Demand{Features: result.Needs}
+	demand := manifests.Demand{Features: result.Needs, Settings: manifests.SettingsIn(t)}
 	if v.Packet != nil {
 		demand.Protocol = v.Packet.Protocol
 		demand.NodePort = len(flowsOf(v)) > 0 && !slices.ContainsFunc(flowsOf(v), func(flow string) bool { return !strings.Contains(flow, "@"+string(timeline.NodePort)) })
@@ -154,7 +165,7 @@ func (r *Review) causeOf(result reports.Result, v, lead reports.Violation, origi
 	// A scenario may hold several Services, so a failure concerns whoever has any of its features.
 	services := r.survey.Meeting(demand)
 	if len(services) == 0 && r.survey.Touches(demand.Features) && c.Feature == "" {
-		services = r.survey.Meeting(manifests.Demand{Protocol: demand.Protocol, NodePort: demand.NodePort})
+		services = r.survey.Meeting(manifests.Demand{Protocol: demand.Protocol, NodePort: demand.NodePort, Settings: demand.Settings})
 	}
 	r.hit(&c, services)
 	c.Harmless = c.Harmless && r.subject.Proxy

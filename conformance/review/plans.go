@@ -75,7 +75,7 @@ func (r *Review) runLegs(ctx context.Context, e *engine.Engine, progress Progres
 			continue
 		}
 		progress.More(len(l.cases))
-		running.Go(func() { results[i] = between.RunFew(ctx, l.cases, progress, r.timedAtOnce()) })
+		running.Go(func() { results[i] = between.RunFew(ctx, l.cases, progress, timedAtOnce()) })
 	}
 	running.Wait()
 	for i, l := range legs {

@@ -134,7 +134,7 @@ func (r *Review) concerns(t *timeline.Timeline) bool {
 	case strings.HasPrefix(t.Name, "udp/") && len(r.survey.Meeting(manifests.Demand{Protocol: timeline.UDP})) == 0:
 		return false
 	}
-	return r.survey.Touches(t.Needs())
+	return r.survey.Touches(t.Needs()) && len(r.survey.Meeting(manifests.Demand{Settings: manifests.SettingsIn(t)})) > 0
 }
 
 // misses reports whether the loss of a feature is a fault: a manifest asks for it, or Kubernetes does.
@@ -208,7 +208,7 @@ func (r *Review) Run(ctx context.Context, progress Progress) (*reports.Report, e
 			rest = append(rest, c)
 		}
 	}
-	results := append(e.RunFew(ctx, timed, progress, r.timedAtOnce()), e.RunAll(ctx, rest, progress)...)
+	results := append(e.RunFew(ctx, timed, progress, timedAtOnce()), e.RunAll(ctx, rest, progress)...)
 	review := r.conclude(results)
 	if unsafe(review.Upgrade) || unsafe(review.Rollback) {
 		var more []reports.Result
@@ -220,14 +220,8 @@ func (r *Review) Run(ctx context.Context, progress Progress) (*reports.Report, e
 	return report, errors.Join(e.Finish(report, nil), e.Close())
 }
 
-// timedAtOnce leaves the processors half idle while builds are swapped, or a gap would be as long as the machine is busy.
-func (r *Review) timedAtOnce() int {
-	const fewServices = 200
-	if r.loaded > fewServices {
-		return runtime.GOMAXPROCS(0)
-	}
-	return 3 * runtime.GOMAXPROCS(0)
-}
+// timedAtOnce gives each swap of builds a processor, or its gap would be as long as the machine is busy.
+func timedAtOnce() int { return runtime.GOMAXPROCS(0) }
 
 func unsafe(a reports.Answer) bool { return !a.Safe && !a.Unknown }
 

@@ -82,8 +82,9 @@ func TestAGatewaySaysWhyItIsNotServed(t *testing.T) {
 		"a taken address":    {gatewayAt("other", edgeAddress, tcpListener), "Accepted=True/Accepted Programmed=False/AddressNotUsable"},
 		"a foreign address":  {gatewayAt("other", "{value: 198.19.0.1}", tcpListener), "Accepted=True/Accepted Programmed=False/AddressNotUsable"},
 		"a hostname":         {gatewayAt("other", "{type: Hostname, value: edge.test}", tcpListener), "Accepted=False/UnsupportedAddress Programmed=False/Invalid"},
-		"only HTTPS":         {gatewayAt("other", "", "{name: tls, protocol: HTTPS, port: 443}"), "Accepted=False/ListenersNotValid Programmed=False/Invalid"},
-		"also HTTPS":         {gatewayAt("other", "", tcpListener+",{name: tls, protocol: HTTPS, port: 443}"), "Accepted=True/ListenersNotValid Programmed=True/Programmed"},
+		"no certificate":     {gatewayAt("other", "", "{name: tls, protocol: HTTPS, port: 443}"), "Accepted=True/Accepted Programmed=False/Invalid"},
+		"only QUIC":          {gatewayAt("other", "", "{name: quic, protocol: example.test/quic, port: 443}"), "Accepted=False/ListenersNotValid Programmed=False/Invalid"},
+		"also QUIC":          {gatewayAt("other", "", tcpListener+",{name: quic, protocol: example.test/quic, port: 443}"), "Accepted=True/ListenersNotValid Programmed=True/Programmed"},
 		"no proxy in IPv6":   {gatewayAt("other", "{value: '2001:db8:32::1'}", httpListener), "Accepted=False/ListenersNotValid Programmed=False/Invalid"},
 		"another controller": {object("Gateway", "default/other", "{gatewayClassName: theirs, listeners: ["+tcpListener+"]}"), ""},
 	} {

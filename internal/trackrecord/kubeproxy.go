@@ -24,8 +24,8 @@ var (
 )
 
 func kubeProxy() []Fault {
-	const newest = "1.34.3"
-	inIptables, inNftables := []string{"iptables"}, []string{"nftables"}
+	const newest, ipvs = "1.34.3", "kube-proxy:$IPVS,mode=ipvs"
+	inIptables, inNftables, inIPVS := []string{"iptables"}, []string{"nftables"}, []string{"ipvs"}
 	return of("kube-proxy",
 		Fault{
 			ID: "kubernetes#122740", First: "1.30.3", Last: "1.31.4", After: "1.32.2",
@@ -136,10 +136,21 @@ func kubeProxy() []Fault {
 			Rules:   []string{"new-connections-succeed", "changes-take-effect"}, Scenario: "node/address-changes", Fails: nftables(newest), Passes: iptables(newest),
 		},
 		Fault{
-			ID: "kubernetes#133767", First: newest, Last: newest,
+			ID: "kubernetes#133767", First: "1.31.4", Last: newest,
 			Symptom: "Rules that a firewall's reload has flushed do not come back.",
 			Rules:   append([]string{"rules-come-back", "proxy-is-at-work", "changes-take-effect"}, lossRules...), Scenario: "node/nat-flushed", Also: "node/rules-flushed",
 			Fails: iptables(newest), Passes: native,
+		},
+		Fault{
+			ID: "kubernetes#97081", Modes: inIPVS, First: newest, Last: newest,
+			Symptom: "Under the Local external policy, a node without a local backend sends outside traffic to other nodes' backends.",
+			Rules:   []string{"only-backends-answer"}, Scenario: "service/external-local", Fails: ipvs, Passes: iptables(newest),
+		},
+		Fault{
+			ID: unreported + "single-address-range", Modes: inIPVS, First: newest, Last: newest,
+			Symptom: "A client that a source range of one address allows loses packets at every sync.",
+			Cause:   "Entries of an ipset are compared as text, and the kernel lists a /32 without its length. So each sync deletes the entry and adds it again.",
+			Rules:   lossRules, Scenario: "service/source-ranges", Fails: ipvs, Passes: iptables(newest),
 		},
 	)
 }

@@ -67,7 +67,7 @@ func TestSteps(t *testing.T) {
 func TestALocalLoadBalancer(t *testing.T) {
 	edge := inspect(t, casesOf(t, sample(t, "cluster.yaml"))[3])
 	want := `{"name":"edge","type":"LoadBalancer","families":["IPv4"],"ports":[{"name":"https","protocol":"TCP","port":443},` +
-		`{"name":"quic","protocol":"UDP","port":443}],"sourceRanges":["outside-a"],"externalLocal":true}`
+		`{"name":"quic","protocol":"UDP","port":443}],"sourceRanges":["outside-a"],"distribution":"PreferClose","externalLocal":true}`
 	if got := asJSON(t, edge.service); got != want {
 		t.Errorf("got the Service %s\nwant %s", got, want)
 	}
@@ -81,10 +81,10 @@ func TestALocalLoadBalancer(t *testing.T) {
 		"stranger>edge:443/TCP@LoadBalancer")
 	wantList(t, "notes", edge.Notes,
 		"Its source ranges became one allowed client and one that must be kept out.",
+		"Each node has a zone of its own, and each endpoint a hint for where it runs.",
 		"Invented 3 ready endpoints for 443/TCP, 443/UDP, beside the 1 listed, so that a flow that moves is seen.",
 		"Invented 3 more endpoints for each set of backends, which come and go around each swap.",
-		"Ignored fields: endpoints[].hints, spec.ports[].appProtocol, spec.selector.",
-		"Ignored annotations: service.kubernetes.io/topology-mode.")
+		"Ignored fields: spec.ports[].appProtocol, spec.selector.")
 }
 
 func TestAChartsServices(t *testing.T) {
@@ -207,8 +207,11 @@ func TestWaysIn(t *testing.T) {
 
 func TestWhatIsNotRebuiltIsNoted(t *testing.T) {
 	for _, test := range []struct{ text, note string }{
-		{web("ports: [{port: 80, protcol: UDP}], trafficDistribution: PreferClose"), "Ignored fields: spec.ports[].protcol, spec.trafficDistribution."},
-		{web("ports: [{port: 80}], externalTrafficPolicy: Local, loadBalancerSourceRanges: [192.0.2.0/24]"), "spec.externalTrafficPolicy, spec.loadBalancerSourceRanges."},
+		{web("ports: [{port: 80, protcol: UDP}], trafficDistribution: PreferFar"), "Ignored fields: spec.ports[].protcol, spec.trafficDistribution."},
+		{web("ports: [{port: 80}], externalTrafficPolicy: Local, loadBalancerSourceRanges: [192.0.2.0/24]"), "Ignored fields: spec.externalTrafficPolicy."},
+		{web("ports: [{port: 80}], loadBalancerSourceRanges: [192.0.2.0/24]"), "Its source ranges are not tested"},
+		{web("ports: [{port: 80}], type: LoadBalancer, loadBalancerSourceRanges: [0.0.0.0/0]"), "Its source ranges allow every client"},
+		{strings.Replace(web("ports: [{port: 80}]"), "name: web", "name: web, annotations: {example.test/tier: gold}", 1), "Ignored annotations: example.test/tier."},
 		{web(`ports: [{port: 80}], "\e[2J": x`), `spec."\x1b[2J"`},
 		{web("ports: [{port: 80}], externalIPs: ['2001:db8::1']"), "external IPs in a family"},
 		{web("ports: [{port: 80}], ipFamilyPolicy: PreferDualStack"), "Tested in both families"},

@@ -66,7 +66,7 @@ func TestADumpWithLogsAndLegacyEndpoints(t *testing.T) {
 {"not closed: [
 ==== END logs for container a of pod default/a ====
 {"kind": "Endpoints", "metadata": {"name": "web"}, "subsets": [{"addresses": [{"ip": "${DB}"}], "notReadyAddresses": [{"ip": "192.0.2.1"}], "ports": [{"port": 5432}]}]}`)
-	wantList(t, "backends", b.backends(), "IPv4[{ TCP 5432 0}] a:ready b:ready a:unready")
+	wantList(t, "backends", b.backends(), "IPv4[{ TCP 5432}] a:ready b:ready a:unready")
 }
 
 func TestVariablesHintsAndSourceRanges(t *testing.T) {
@@ -105,4 +105,11 @@ func TestShapesLeaveOutNamesAndNumbersAndEveryPlanIsSound(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestARareSettingConcernsOnlyTheServicesThatHaveIt(t *testing.T) {
+	rare := strings.Replace(web("ports: [{port: 80}], publishNotReadyAddresses: true"), "web", "rare", 1)
+	survey := must(Load(strings.NewReader(web("ports: [{port: 80}]")+"\n---\n"+rare), "-")).Survey()
+	line := &timeline.Timeline{Setup: []timeline.Action{{PutService: &timeline.Service{PublishNotReady: true}}}}
+	wantList(t, "Services", survey.Meeting(Demand{Settings: SettingsIn(line)}), "default/rare")
 }

@@ -147,7 +147,7 @@ func (b built) paths() []string {
 func (b built) backends() []string {
 	var out []string
 	for _, s := range b.slices {
-		text := fmt.Sprint(s.Family, s.Ports)
+		text := strings.ReplaceAll(fmt.Sprint(s.Family, s.Ports), " 0}", "}") // a slice has no node ports
 		for _, e := range s.Endpoints {
 			if pod := b.pods[e.Pod]; !strings.Contains(e.Pod, "churn") {
 				text += " " + pod.Node + ":" + string(e.State)

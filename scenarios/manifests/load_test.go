@@ -118,7 +118,7 @@ spec:
   ipFamilies: [IPv4]
   ipFamilyPolicy: SingleStack
   loadBalancerIP:
-  loadBalancerSourceRanges: [0.0.0.0/0]
+  loadBalancerSourceRanges: []
   publishNotReadyAddresses: false
   ports: [{name: "", port: 80, protocol: TCP, targetPort: 80, nodePort: 0}]
   sessionAffinity: ClientIP
@@ -178,7 +178,8 @@ func TestFolder(t *testing.T) {
 			t.Errorf("the cases of %s differ from those of one file", path)
 		}
 		wantList(t, "notes", c.Notes(), "Read 5 Services, 3 EndpointSlices and 2 Nodes.",
-			"Passed over: document without a kind (1), file without a .yaml, .yml or .json name (1).")
+			"Files that are no manifests, passed over: "+path+"/empty.yml, "+path+"/values.yaml.",
+			"Files without a .yaml, .yml or .json name, passed over: "+path+"/README.md.")
 	}
 }
 

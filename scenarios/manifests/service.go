@@ -51,8 +51,7 @@ type service struct {
 	ranges string
 	// distribution is its trafficDistribution, or what its annotation for topology-aware routing amounts to.
 	distribution timeline.Distribution
-	// proxied means that its load balancer has addresses, none of which reaches the nodes.
-	proxied bool
+	settings     Settings
 
 	ignored, annotations []string
 }
@@ -87,6 +86,7 @@ func readService(v value) service {
 	s.readLoadBalancer(spec, v.field("status").field("loadBalancer"))
 
 	if spec.field("publishNotReadyAddresses").flag(false) {
+		s.settings |= publishesNotReady
 		s.ignore("spec.", "publishNotReadyAddresses")
 	}
 	// Addresses and node ports count as read: each has its counterpart in the testbed.
@@ -154,6 +154,7 @@ func (s *service) readPorts(spec value) {
 	}
 	allocates := spec.field("allocateLoadBalancerNodePorts").flag(true) || s.exposure != timeline.LoadBalancer
 	if !allocates {
+		s.settings |= withoutNodePorts
 		s.ignore("spec.", "allocateLoadBalancerNodePorts")
 	}
 	names, numbers := map[string]bool{}, map[timeline.Port]bool{}
@@ -226,9 +227,10 @@ func (s *service) readLoadBalancer(spec, status value) {
 		s.ranges = "Its source ranges allow every client, so none is tested for being kept out."
 	}
 	ingress := status.field("ingress").items()
-	s.proxied = len(ingress) > 0 && !slices.ContainsFunc(ingress, func(in value) bool {
+	proxied := len(ingress) > 0 && !slices.ContainsFunc(ingress, func(in value) bool {
 		return in.field("ip").text() != "" && choice(in.field("ipMode"), "VIP", "Proxy") == "VIP"
 	})
+	s.settings |= settingIf(proxied, proxiedBalancer)
 }
 
 func protocolOf(port value) timeline.Protocol {

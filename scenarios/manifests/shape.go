@@ -133,7 +133,7 @@ func (s *shape) settleExposure() {
 		s.externalLocal = false
 		s.ignore("spec.", "externalTrafficPolicy")
 	}
-	if s.proxied {
+	if s.settings&proxiedBalancer != 0 {
 		s.note("Invented a load balancer address that reaches the nodes: the real one has only a host name, or ipMode Proxy.")
 	}
 	if s.ranges != "" {

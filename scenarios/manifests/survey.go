@@ -96,7 +96,7 @@ func (s *shape) signature() string {
 		}
 	}
 	return fmt.Sprint(s.exposure, sortedSet(protocols), s.families, s.externalFamilies, s.internalLocal, s.externalLocal,
-		s.affinity > 0, s.restricted, s.distribution, s.idle, sortedSet(backends))
+		s.affinity > 0, s.restricted, s.distribution, s.settings, s.idle, sortedSet(backends))
 }
 
 // fewPorts keeps one port of each protocol, with one number for all if the Service has such, and a second of UDP.
@@ -131,6 +131,8 @@ type Demand struct {
 	// Protocol is empty for any.
 	Protocol timeline.Protocol
 	NodePort bool
+	// Settings asks for any one of them, unless it is empty.
+	Settings Settings
 }
 
 // implies has, for each feature that only some Services touch, the one by which their own timelines show that.
@@ -152,7 +154,7 @@ func (s *Survey) Meeting(d Demand) (services []string) {
 		fits := func(p servicePort) bool {
 			return cmp.Or(d.Protocol, p.Protocol) == p.Protocol && (p.hasNodePort || !nodePort)
 		}
-		if !slices.ContainsFunc(d.Features, lacks) && slices.ContainsFunc(k.sample.ports, fits) {
+		if (d.Settings == 0 || d.Settings&k.sample.settings != 0) && !slices.ContainsFunc(d.Features, lacks) && slices.ContainsFunc(k.sample.ports, fits) {
 			services = append(services, k.services...)
 		}
 	}

@@ -14,6 +14,7 @@ func init() {
 			s.Deadline(75 * time.Second) // kube-proxy looks every 30 seconds
 			a := s.Node("a")
 			s.Hold(s.Client(a), s.Service("app", kit.Web.To(s.Pods("app", 2))), kit.NewOnly)
+			s.Wait(2 * time.Second) // or a sync that a rate limit has put off would mend it by luck
 			s.FlushRules(a)
 		})
 }

@@ -40,7 +40,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	_, noResult := parse("PASS\n", "BenchmarkIt")
 	_, noMatch := choose("nothing")
 	_, noObjects := settings{cilium: t.TempDir()}.launcher()
-	for want, err := range map[string]error{"no result": noResult, "catalog, ": noMatch, "bpf_host.o": noObjects} {
+	for want, err := range map[string]error{"no result": noResult, "release-native, ": noMatch, "bpf_host.o": noObjects} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q is not in: %v", want, err)
 		}

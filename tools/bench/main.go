@@ -19,13 +19,15 @@ import (
 	"github.com/throughline/throughline/internal/files"
 )
 
-type settings struct{ sudo, kubeProxy, cilium, focus, out string }
+type settings struct{ sudo, kubeProxy, cilium, released, shard, focus, out string }
 
 func main() {
 	var s settings
 	flag.StringVar(&s.sudo, "sudo", "", "the command that runs a program as root")
 	flag.StringVar(&s.kubeProxy, "kube-proxy", "", "the folder in which kube-proxy is installed")
 	flag.StringVar(&s.cilium, "cilium", "", "a folder with Cilium's bpf_host.o and bpf_sock.o")
+	flag.StringVar(&s.released, "released", "", "a folder with the last release's program, and its source in source/")
+	flag.StringVar(&s.shard, "shard", "", "beside the release, run only the part I/N of the scenarios")
 	flag.StringVar(&s.focus, "focus", "", "only the benchmarks whose names match this regular expression")
 	flag.StringVar(&s.out, "out", "out", "the folder for bench.md and bench.txt")
 	flag.Parse()
@@ -90,9 +92,10 @@ func choose(focus string) ([]benchmark, error) {
 
 // launcher is the command that starts a test binary as root, and tells it where the peers are.
 func (s settings) launcher() (string, error) {
-	words := slices.Concat(strings.Fields(s.sudo), []string{"env", "PATH=" + os.Getenv("PATH")})
+	words := slices.Concat(strings.Fields(s.sudo), []string{"env", "PATH=" + os.Getenv("PATH"), "THROUGHLINE_SHARD=" + s.shard})
 	for _, peer := range []struct{ variable, dir, file string }{
 		{"THROUGHLINE_KUBE_PROXY", s.kubeProxy, "bin/kube-proxy"}, {"THROUGHLINE_CILIUM", s.cilium, "bpf_host.o"},
+		{"THROUGHLINE_RELEASED", s.released, "throughline"},
 	} {
 		if peer.dir == "" {
 			continue

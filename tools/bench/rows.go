@@ -20,14 +20,22 @@ type row struct {
 }
 
 const (
-	ciliumName = "Cilium"
-	engine     = "conformance/engine"
-	scale      = "conformance/internal/scale"
+	ciliumName  = "Cilium"
+	releaseName = "the release"
+	engine      = "conformance/engine"
+	scale       = "conformance/internal/scale"
 )
 
 var benchmarks = []benchmark{
-	{name: "catalog", pkg: engine, function: "BenchmarkCatalog", rows: []row{
-		{what: "The whole catalog on `native`", unit: "s", ours: "s", goal: atMost(180)},
+	{name: "release-native", pkg: "tools/bench", function: "BenchmarkNativeBesideTheRelease", rows: []row{
+		{"The release's scenarios on `native`", "s", "catalog-s", "released-catalog-s", releaseName, "catalog-ratio", atMost(0.5)},
+		{"The label `quick` on `native`", "s", "quick-s", "released-quick-s", "the release's scenarios on the release", "quick-ratio", atMost(0.2)},
+	}},
+	{name: "release-kube-proxy", pkg: "tools/bench", function: "BenchmarkKubeProxyBesideTheRelease", rows: []row{
+		{"One of the release's scenarios on kube-proxy", "s", "scenario-s", "released-scenario-s", releaseName, "scenario-ratio", atMost(0.5)},
+	}},
+	{name: "release-build", pkg: "tools/bench", function: "BenchmarkColdBuild", rows: []row{
+		{"A cold build for `make conformance`", "s", "build-s", "released-build-s", releaseName, "build-ratio", atMost(0.7)},
 	}},
 	{name: "packet-established", pkg: "datapath/cilium", function: "BenchmarkEstablishedPacket", rows: []row{
 		{"Established node-port packet with source NAT", "ns", "ours-ns", "peer-ns", ciliumName, "ratio", atMost(0.25)},
@@ -48,7 +56,7 @@ var benchmarks = []benchmark{
 		{"New TCP connection, 1,000 Services", "µs", "connect-us", "peer-connect-us", "kube-proxy nftables", "connect-ratio", atMost(1)},
 	}},
 	{name: "agent-sync", pkg: scale, function: "BenchmarkSync", rows: []row{
-		{"Cold sync, 1,000 Services", "ms", "cold-ms", "peer-cold-ms", "kube-proxy's fastest", "cold-ratio", atMost(0.25)},
+		{"Cold sync, 1,000 Services", "ms", "cold-ms", "peer-cold-ms", "kube-proxy's fastest", "cold-ratio", atMost(0.1)},
 		{"One change until traffic follows, 1,000 Services", "ms", "change-ms", "peer-change-ms", "kube-proxy's fastest", "change-ratio", atMost(0.25)},
 	}},
 	{name: "agent-memory", pkg: scale, function: "BenchmarkMemory", rows: []row{
@@ -70,7 +78,7 @@ var benchmarks = []benchmark{
 		{what: "Of 100 total outages of 5 ms, noticed", ours: "noticed/100", goal: atLeast(99)},
 	}},
 	{name: "seeds", pkg: "sim/explore", function: "BenchmarkSeeds", times: 1000, rows: []row{
-		{what: "Seeds explored in a second of one core", ours: "seeds/core-second", goal: atLeast(20)},
+		{what: "Seeds explored in a second of one core", ours: "seeds/core-second", goal: atLeast(40)},
 	}},
 	{name: "fleet", pkg: "sim/fleet", function: "BenchmarkDay", rows: []row{
 		{what: "A day of churn on 15,000 nodes", unit: "× real time", ours: "x-real-time", goal: atLeast(1000)},

@@ -174,3 +174,23 @@ func TestPlansPickBuildsAndShareFeatures(t *testing.T) {
 		}
 	}
 }
+
+func TestKubeadmsFileIsAConfiguration(t *testing.T) {
+	const proxy = "kind: KubeProxyConfiguration\nnodePortAddresses: [0.0.0.0/0]\niptables: {masqueradeAll: true, masqueradeBit: 14}\n"
+	inFolder(t, map[string]string{"kp": mockProxy, "kubeadm.yaml": "kind: InitConfiguration\n---\n" + proxy + "---\nkind: KubeletConfiguration\n", "twice.yaml": proxy + "---\n" + proxy})
+	refused(t, "kube-proxy:kp,config=twice.yaml", "2 documents")
+	target := parsed(t, "kube-proxy:kp,config=kubeadm.yaml")
+	if config := target.Components[0].Files["config.yaml"]; !strings.Contains(config, "- 0.0.0.0/0") ||
+		!slices.Contains(target.Features, timeline.FeatureNodePortSecondary) || !slices.Contains(target.Features, timeline.FeatureNodePortLoopback) {
+		t.Errorf("node ports are not on every address: %v\n%s", target.Features, config)
+	}
+	for mode, want := range map[string][]string{
+		"iptables": nil,
+		"nftables": {"The setting iptables.masqueradeAll: true stops applying, since nftables mode reads nftables.masqueradeAll."},
+	} {
+		plan := Plan{From: target, To: parsed(t, "kube-proxy:kp,config=kubeadm.yaml,mode="+mode)}
+		if got := plan.Untuned(); !slices.Equal(got, want) {
+			t.Errorf("on to %s: got %q, want %q", mode, got, want)
+		}
+	}
+}

@@ -35,7 +35,8 @@ func TestManifestsAreSoundAndGrantLittle(t *testing.T) {
 				t.Errorf("%s: %s %s: %v", name, object.GetKind(), object.GetName(), err)
 			}
 			for _, rule := range role.Rules {
-				if words := slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs); slices.Contains(words, "*") || slices.Contains(words, "secrets") {
+				readsCertificates := name == "gateway.yaml" && slices.Equal(rule.Verbs, []string{"list", "watch"})
+				if words := slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs); slices.Contains(words, "*") || slices.Contains(words, "secrets") && !readsCertificates {
 					t.Errorf("%s grants %v", name, rule)
 				}
 				if name == agentManifest && !slices.Equal(rule.Verbs, []string{"list", "watch"}) {

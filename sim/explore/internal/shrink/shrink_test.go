@@ -3,6 +3,7 @@ package shrink_test
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -55,12 +56,15 @@ func TestOnlyWhatTheFaultNeedsIsLeft(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		flows := 0
+		flows, steps := 0, 4
 		for a := range line.Actions() {
 			flows += len(a.StartFlows)
 		}
+		if source, _ := outcome.Program.Source("explore/test", ""); strings.Contains(string(source), ".Orphan()") {
+			steps++ // which writes a slice only after a deletion
+		}
 		// Traffic starts, the target stops, the slice changes, and the target starts. Traffic to a second family or port may be in the way.
-		if !outcome.Minimal || !changesWhileDown(line) || len(line.Steps) > 4 || len(line.Nodes) > 1 || flows > 2 {
+		if !outcome.Minimal || !changesWhileDown(line) || len(line.Steps) > steps || len(line.Nodes) > 1 || flows > 2 {
 			source, _ := outcome.Program.Source("explore/test", "")
 			t.Errorf("after %d runs, with %d flows:\n%s", outcome.Runs, flows, source)
 		}
