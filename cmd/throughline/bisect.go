@@ -27,7 +27,7 @@ none is skipped. It needs root on Linux. The exit status is 1 if a scenario fail
 ` + targetsHelp,
 		Example: "  throughline bisect --focus '^udp/scale-to-zero$' kube-proxy:1.32.2 kube-proxy:1.32.3 kube-proxy:1.33.4",
 		Args:    cobra.MinimumNArgs(2),
-		RunE:    func(command *cobra.Command, targets []string) error { return f.bisect(command, targets) },
+		RunE:    f.bisect,
 	}
 	flags := command.Flags()
 	flags.StringVar(&f.Focus, "focus", "", "the scenarios whose names match this `regex`")

@@ -127,7 +127,10 @@ func TestAnInterruptedRunWritesAPartialReport(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for lines := bufio.NewScanner(progress); lines.Scan() && !strings.Contains(lines.Text(), "] pass"); {
+	for lines := bufio.NewScanner(progress); lines.Scan(); {
+		if strings.Contains(lines.Text(), "] pass") {
+			break
+		}
 	}
 	if err := errors.Join(command.Process.Signal(os.Interrupt), command.Wait()); command.ProcessState.ExitCode() != 2 {
 		t.Errorf("the run ended with %v", err)

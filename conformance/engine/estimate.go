@@ -33,11 +33,10 @@ func (s *Subject) Estimate(cases []Case) time.Duration {
 		if err != nil || !s.Supports(t) {
 			continue
 		}
-		runs := time.Duration(1)
+		cost, wait := c.cost(), stepWait*time.Duration(len(t.Steps)+1)
 		if s.plan.Compares && !c.BlameOnly {
-			runs = 2
+			cost, wait = 2*cost, 2*wait
 		}
-		cost, wait := runs*c.cost(), runs*stepWait*time.Duration(len(t.Steps)+1)
 		total, waits, longest = total+cost, waits+cost+wait, max(longest, cost+wait)
 	}
 	cores := time.Duration(runtime.GOMAXPROCS(0))

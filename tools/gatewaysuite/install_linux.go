@@ -91,7 +91,7 @@ func (in *installer) addresses(ctx context.Context, node string) (address, pods 
 	return address, pods, err
 }
 
-// connectPods gives pods a network, and each node a route to the other's pods and a way for what the agent translates.
+// connectPods gives pods a network, and each node a route to the other's pods and what the agent needs: forwarding and a BPF file system.
 func (in *installer) connectPods(ctx context.Context) error {
 	const plugins = `{"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": %q, "routes": [{"dst": "0.0.0.0/0"}]}}]}`
 	for i, node := range in.nodes {
@@ -103,7 +103,8 @@ func (in *installer) connectPods(ctx context.Context) error {
 		config := node.Path("/etc/cni/net.d/10-pods.conflist")
 		err = errors.Join(os.MkdirAll(filepath.Dir(config), 0o755), os.WriteFile(config+".draft", fmt.Appendf(nil, plugins, pods), 0o644), os.Rename(config+".draft", config))
 		_, routeErr := in.nodes[1-i].Run(ctx, nil, "ip", "route", "replace", pods, "via", address)
-		if err = errors.Join(err, routeErr); err != nil {
+		_, setupErr := node.Run(ctx, nil, "sh", "-ec", "mount -t bpf bpf /sys/fs/bpf; echo 1 >/proc/sys/net/ipv4/ip_forward")
+		if err = errors.Join(err, routeErr, setupErr); err != nil {
 			return err
 		}
 	}

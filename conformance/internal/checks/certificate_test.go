@@ -29,6 +29,7 @@ func TestTheCertificateThatAListenerShows(t *testing.T) {
 			s.put("ReferenceGrant", "vault/allow", `{from: [{group: gateway.networking.k8s.io, kind: Gateway, namespace: default}], to: [{group: "", kind: Secret}]}`)
 			s.listen("{name: https, protocol: HTTPS, port: 80, tls: {certificateRefs: [{namespace: vault, name: shop}]}, allowedRoutes: {namespaces: {from: All}}}")
 			s.through("HTTPRoute", timeline.New, toDNS)
+			s.h.Flows[0].ServerName = "shop.test"
 			s.meet(1, "t1", "t2")
 			if change(s); settled {
 				s.settle()

@@ -140,15 +140,16 @@ func (s *session) serve(stream []byte) (used int) {
 	payload := NextPayload(stream)
 	used = len(payload)
 	inHTTP := stream[0] == http.MethodPost[0]
-	if inHTTP {
+	switch {
+	case inHTTP:
 		var err error
 		_, payload, used, err = NextRequest(stream)
 		if errors.Is(err, ErrIncomplete) {
 			return 0
 		}
-	} else if payload == nil {
+	case payload == nil:
 		return 0
-	} else if s.note(payload) {
+	case s.note(payload):
 		return used
 	}
 	switch answer := s.listener.Answer(payload, s.from); {

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/netip"
@@ -102,7 +103,7 @@ func (t *tunnel) Received(data []byte, from netip.AddrPort) {
 		if n, err = t.tls.Read(plain[:]); n > 0 {
 			t.inner.Received(plain[:n], from)
 		}
-		if _, waits := err.(net.Error); err != nil && !waits && !t.closed {
+		if _, waits := errors.AsType[net.Error](err); err != nil && !waits && !t.closed {
 			t.Ended()
 		}
 	}

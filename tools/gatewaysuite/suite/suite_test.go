@@ -6,6 +6,7 @@ import (
 
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	"sigs.k8s.io/gateway-api/conformance"
+	confv1 "sigs.k8s.io/gateway-api/conformance/apis/v1"
 	"sigs.k8s.io/gateway-api/conformance/utils/suite"
 
 	"github.com/throughline/throughline/topology/network"
@@ -14,7 +15,7 @@ import (
 func TestConformance(t *testing.T) {
 	const home = "https://github.com/throughline/throughline"
 	options := conformance.DefaultOptions(t)
-	options.Implementation = suite.ParseImplementation("throughline", "throughline", home, "development", home+"/issues")
+	options.Implementation = confv1.Implementation{Organization: "throughline", Project: "throughline", URL: home, Version: "development", Contact: []string{home + "/issues"}}
 	options.ConformanceProfiles = []suite.ConformanceProfileName{
 		suite.GatewayHTTPConformanceProfileName, suite.GatewayTLSConformanceProfileName, suite.GatewayTCPConformanceProfileName, suite.GatewayUDPConformanceProfileName,
 	}

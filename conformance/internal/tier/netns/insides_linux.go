@@ -41,11 +41,11 @@ func (n *node) Suffer(t timeline.Trouble) error {
 func (n *node) eachPinned(visit func(path string, object any) error) error {
 	return filepath.WalkDir(n.machine.BPFFS, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() || strings.HasSuffix(path, ".debug") {
-			return nil //nolint:nilerr // the target may unpin an object at any time
+			return nil // the target may unpin an object at any time
 		}
 		object, err := pin.Load(path, nil)
 		if err != nil {
-			return nil //nolint:nilerr // as above
+			return nil // as above
 		}
 		defer func() { _ = object.Close() }()
 		return visit(path, object)
