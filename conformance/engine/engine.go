@@ -63,6 +63,8 @@ type Case struct {
 	Keep func(reports.Result) bool
 	// BlameOnly runs it on the old build alone only if it breaks a rule, and so finds no fix.
 	BlameOnly bool
+	// Lighter, if set, runs on the old build alone in place of Scenario. It has the same steps.
+	Lighter *scenarios.Scenario
 }
 
 // Cases wraps scenarios, and returns the first mistake in any of them.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,6 +17,7 @@ const controlRuns = 3
 // compare runs the case on the old build alone, keeps that as evidence, and attributes the attempt's violations.
 func (e *Engine) compare(ctx context.Context, c Case, a *attempt, blank reports.Result, step func(int, string)) {
 	t, _ := c.Scenario.Timeline() // Run has looked
+	c.Scenario = cmp.Or(c.Lighter, c.Scenario)
 	var control attempt
 	var seen []reports.Violation
 	runs := 0

@@ -28,6 +28,8 @@ const (
 	patience = 5 * time.Second
 	// mostLoaded is what the testbed's address plan has room for.
 	mostLoaded = 10_000
+	// Past fewServices, a proxy's start takes most of a run. It then gets perService for each, on top of baseDeadline.
+	fewServices, perService, baseDeadline = 200, 45 * time.Millisecond, 30 * time.Second
 )
 
 // Review is one that is ready to run.
@@ -84,6 +86,9 @@ func (r *Review) loadServices() {
 
 func (r *Review) loadedInPlace(b *manifests.Batch) *timeline.Timeline {
 	t := b.InPlace(r.ballast)
+	if r.loaded > fewServices {
+		t.Deadline = timeline.Duration(baseDeadline + time.Duration(r.loaded)*perService)
+	}
 	if r.survey.Touches([]timeline.Feature{timeline.FeatureIPv6}) {
 		t.Requires = append(t.Requires, timeline.FeatureIPv6)
 	}
@@ -92,7 +97,13 @@ func (r *Review) loadedInPlace(b *manifests.Batch) *timeline.Timeline {
 
 func (r *Review) caseOf(b *manifests.Batch, t *timeline.Timeline) engine.Case {
 	r.batches[t.Name], r.timelines[t.Name] = b, t
-	return engine.Case{Name: t.Name, Scenario: scenarios.FromTimeline(t), Notes: b.Notes(), BlameOnly: true}
+	c := engine.Case{Name: t.Name, Scenario: scenarios.FromTimeline(t), Notes: b.Notes(), BlameOnly: true}
+	if t.Deadline > 0 { // the load makes a gap longer, but does not decide which build has a fault
+		unloaded := b.InPlace(nil)
+		unloaded.Name = t.Name
+		c.Lighter = scenarios.FromTimeline(unloaded)
+	}
+	return c
 }
 
 func (r *Review) chooseCatalog(selection engine.Selection) error {
@@ -145,7 +156,10 @@ func (r *Review) misses(f timeline.Feature) bool {
 
 // Estimate guesses how long the review takes if it needs no other plan.
 func (r *Review) Estimate() time.Duration {
-	return r.subject.Estimate(r.Services) + r.subject.Estimate(r.Catalog)
+	const startsInBatch, perServiceAndStart = 5, 15 * time.Millisecond
+	rounds := (len(r.Services) + timedAtOnce() - 1) / timedAtOnce()
+	loading := time.Duration(rounds*startsInBatch*r.loaded) * perServiceAndStart
+	return loading + r.subject.Estimate(r.Services) + r.subject.Estimate(r.Catalog)
 }
 
 // Preview says, a sentence each, what would run and what is known without running.

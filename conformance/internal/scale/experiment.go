@@ -23,7 +23,7 @@ type Experiment struct {
 	// In each of the Rounds, each proxy starts on a fresh node and follows so many Changes, with a Rest before each.
 	Rounds, Changes int
 	Rest            time.Duration
-	// Thorough ends each round with a transfer and a restart.
+	// Thorough adds a restart and a transfer to each round.
 	Thorough bool
 	// Batches of connections then go through the rules or programs that each one left on its last node.
 	Batches int

@@ -90,6 +90,16 @@ func (n *node) round(into *Samples) error {
 		n.stop()
 		n.Patience = 100 * time.Millisecond
 	}
+	// The restart comes before the changes, while its backend is still new to the proxy. A return to an old one is a test
+	// of correctness, which kube-proxy's nftables mode fails.
+	first, restarted := n.process.Usage(), n.process.Usage()
+	if n.Thorough {
+		gap, err := n.restart()
+		if err != nil {
+			return err
+		}
+		into.Gap, restarted = append(into.Gap, gap), n.process.Usage()
+	}
 	for range n.Changes {
 		time.Sleep(cmp.Or(n.proxy.Rest, n.Rest))
 		took, err := n.change()
@@ -101,15 +111,11 @@ func (n *node) round(into *Samples) error {
 	time.Sleep(cmp.Or(n.proxy.Rest, n.Rest))
 	used, err := usageOn(n.name)
 	tree := n.process.Usage()
-	used.TreeCPU, used.TreePeak = tree.CPU, float64(tree.PeakMemory)
+	used.TreeCPU, used.TreePeak = first.CPU+tree.CPU-restarted.CPU, float64(max(first.PeakMemory, tree.PeakMemory))
 	if into.Usage = append(into.Usage, used); err != nil || !n.Thorough {
 		return n.explain(err)
 	}
 	speed, err := n.transfer()
-	if err != nil {
-		return err
-	}
-	gap, err := n.restart()
-	into.Throughput, into.Gap = append(into.Throughput, speed), append(into.Gap, gap)
+	into.Throughput = append(into.Throughput, speed)
 	return err
 }
