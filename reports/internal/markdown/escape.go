@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -15,7 +16,7 @@ import (
 const textLimit = 600
 
 var (
-	plainWord = regexp.MustCompile(`^[("]?[\pL\pN]+(['/-][\pL\pN]+)*[)"]?[,.;:]?$`)
+	plainWord = regexp.MustCompile(`^[("]?([\pL\pN]+(['/-][\pL\pN]+)*|[0-9]+(\.[0-9]+){1,2})[)"]?[,.;:]?$`)
 	backticks = regexp.MustCompile("`+")
 )
 
@@ -24,7 +25,8 @@ func prose(text string) string {
 	words := strings.Fields(view.Clip(strings.Join(printable.Lines(text), " "), textLimit))
 	for i, word := range words {
 		if !plainWord.MatchString(word) {
-			words[i] = code(word)
+			bare := cmp.Or(strings.TrimRight(word, ",;"), word)
+			words[i] = code(bare) + word[len(bare):]
 		}
 	}
 	return strings.Join(words, " ")
