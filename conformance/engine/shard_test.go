@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/throughline/throughline/scenarios/catalog"
+	"github.com/throughline/throughline/scenarios/timeline"
 )
 
 // firstOf returns the catalog's first scenario whose name matches.
@@ -28,12 +29,13 @@ func TestShardsCostAlikeAndHoldEachCaseOnce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	cases = slices.DeleteFunc(cases, func(c Case) bool { return slices.Contains(c.Labels(), timeline.Long) }) // which run only on request
 	for _, shards := range []int{1, 2, 7} {
 		var loads []time.Duration
 		seen, deals := map[string]int{}, map[string]bool{}
 		for shard := 1; shard <= shards; shard++ {
 			slices.Reverse(cases) // the order in which they come must not matter
-			chosen, err := Selection{Label: "long || !long", Shard: fmt.Sprint(shard, "/", shards)}.Choose(cases)
+			chosen, err := Selection{Shard: fmt.Sprint(shard, "/", shards)}.Choose(cases)
 			if err != nil {
 				t.Fatal(err)
 			}
