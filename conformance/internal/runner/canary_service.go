@@ -59,6 +59,11 @@ func (r *run) serviceComesFirst() error {
 	if len(nodes) == 0 {
 		r.world.Sleep(controllerDelay)
 	}
+	for a := range r.job.Timeline.Actions() {
+		if a.Inspect != nil { // which may compare what the target holds, and must then find the canary as it was
+			return r.prove(nodes, 2)
+		}
+	}
 	return r.prove(nodes, 1)
 }
 

@@ -24,6 +24,10 @@ func (e *Engine) Forwarded(frame []byte, node string) {
 		p.Entry, p.Entered = node, e.transport.Now()
 	case opens && node != cmp.Or(p.Reentry, p.Entry):
 		p.Reentry, p.Reentered = node, e.transport.Now()
+		// The second node is judged as if it had got a new connection, and so gets as long to answer.
+		if i := slices.IndexFunc(f.flights, func(fl flight) bool { return fl.seq == seq }); i >= 0 {
+			f.flights[i].since = e.transport.Uptime()
+		}
 	}
 }
 

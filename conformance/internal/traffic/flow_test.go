@@ -205,10 +205,16 @@ func TestAForwardedSYNOrPayloadGivesItsProbeAnEntry(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	streams.Pace(0)
 	f.Forwarded(frame.Bytes(), "a")
+	f.Advance(f.tuning.Connect.Lost - 2*fakeTick)
 	f.Forwarded(frame.Bytes(), "b")
 	f.Forwarded(append([]byte("headers"), streams.payload(0)...), "c")
 	if p := streams.record.Probes; p[0].Entry != "c" || p[1].Entry != "a" || p[1].Reentry != "b" {
 		t.Errorf("the probes are %+v", p)
 	}
+	f.Advance(4 * fakeTick)
+	wantOutcomes(t, streams, history.Lost, history.Pending)
+	f.Advance(f.tuning.Connect.Lost)
+	wantOutcomes(t, streams, history.Lost, history.Lost)
 }
