@@ -30,6 +30,17 @@ GO ?= go
 export CGO_ENABLED = 0
 MODULE := github.com/throughline/throughline
 
+# A first build spends most of its time on information for debuggers, and on optimising libraries that a run hardly enters.
+# make release leaves QUICK_BUILD out.
+SELDOM_RUN := k8s.io/client-go/applyconfigurations k8s.io/api k8s.io/apiextensions-apiserver k8s.io/kube-openapi sigs.k8s.io/kind \
+	github.com/google github.com/onsi github.com/gopacket github.com/rivo golang.org/x/tools golang.org/x/text go
+OFTEN_RUN := k8s.io/api/core k8s.io/api/discovery k8s.io/api/networking
+QUICK_BUILD ?= -ldflags=-w -gcflags=all=-dwarf=false $(SELDOM_RUN:%='-gcflags=%/...=-dwarf=false -N -l') $(OFTEN_RUN:%=-gcflags=%/...=-dwarf=false)
+ifeq ($(origin PLAIN_GOFLAGS),undefined)
+export PLAIN_GOFLAGS := $(shell $(GO) env GOFLAGS)
+endif
+export GOFLAGS := $(QUICK_BUILD) $(PLAIN_GOFLAGS)
+
 # Everything is built as the caller. Only what runs is root.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 ROOT := $(SUDO) env "PATH=$$PATH"
@@ -37,14 +48,17 @@ ROOT := $(SUDO) env "PATH=$$PATH"
 quote = '$(subst ','\'',$(value $(1)))'
 SETTINGS := TARGET FROM TO WITH TIER API IMAGE FOCUS LABEL SHARD SEED BASELINE OUT
 
-.PHONY: conformance test test-race build lint apidiff generate kube-proxy track-record release clean help
+.PHONY: conformance suite test test-race build lint apidiff generate kube-proxy track-record release goflags clean help
 
-conformance: ## run the catalog as a parallel Ginkgo suite, and write the report into out/
-	$(GO) build -o .tools/ginkgo github.com/onsi/ginkgo/v2/ginkgo
-	$(GO) test -c -vet=off -tags conformance -o .tools/conformance.test ./conformance
+conformance: suite ## run the catalog as a parallel Ginkgo suite, and write the report into out/
 	@$(ROOT) THROUGHLINE_DIR="$$PWD" $(foreach name,$(SETTINGS),THROUGHLINE_$(name)=$(call quote,$(name))) \
 		.tools/ginkgo run --procs=$(PROCS) --timeout=24h --silence-skips $(if $(NO_COLOR),--no-color) \
 		.tools/conformance.test -- -test.run='^TestCatalog$$'
+
+suite: export GOGC = 400
+suite:
+	$(GO) build -o .tools/ginkgo github.com/onsi/ginkgo/v2/ginkgo
+	$(GO) test -c -vet=off -tags conformance -o .tools/conformance.test ./conformance
 
 test: ## run the tests; TAGS=browser adds those that need Chromium
 	$(GO) test -vet=off $(if $(TAGS),-tags $(TAGS)) $(if $(SUDO),-exec "sudo -E env 'PATH=$$PATH'") ./...
@@ -95,13 +109,16 @@ release: $(PLATFORMS:%=release-%) ## build archives for Linux and macOS into dis
 
 release-%:
 	rm -rf .tools/release/throughline-$(VERSION)-$* && mkdir -p dist .tools/release/throughline-$(VERSION)-$*
-	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) $(GO) build -trimpath \
+	GOFLAGS='$(PLAIN_GOFLAGS)' GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) $(GO) build -trimpath \
 		-ldflags '-s -w -X $(MODULE)/internal/version.release=$(VERSION)' -o .tools/release/throughline-$(VERSION)-$*/ ./cmd/throughline
 	cp -R LICENSE README.md CHANGELOG.md docs baselines deploy targets .tools/release/throughline-$(VERSION)-$*/
 	find .tools/release/throughline-$(VERSION)-$* -name '*.go' -delete
 	tar -C .tools/release -czf dist/throughline-$(VERSION)-$*.tar.gz throughline-$(VERSION)-$*
 
 include $(wildcard mk/*.mk)
+
+goflags: ## print the flags with which make builds, for GOFLAGS, so that your own go commands share its cache
+	@echo "$$GOFLAGS"
 
 clean: ## remove what make built or installed, but no report
 	rm -rf bin dist .tools

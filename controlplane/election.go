@@ -17,13 +17,14 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
+	"github.com/throughline/throughline/controlplane/commands"
 	"github.com/throughline/throughline/controlplane/reconcile"
 )
 
 // These are the defaults of Kubernetes' own controllers.
 const leaseDuration, renewDeadline, retryPeriod = 15 * time.Second, 10 * time.Second, 2 * time.Second
 
-// election lets one replica of a controller write at a time.
+// election is the commands.Election that goes by a Lease.
 type election struct {
 	enabled bool
 	lease   metav1.ObjectMeta
@@ -31,14 +32,16 @@ type election struct {
 	leading, led atomic.Bool
 }
 
-func (e *election) addFlags(flags *pflag.FlagSet, controller string) {
+func newElection(flags *pflag.FlagSet, controller string) commands.Election {
+	e := &election{}
 	flags.BoolVar(&e.enabled, "leader-elect", true, "write only while this replica holds a Lease")
 	flags.StringVar(&e.lease.Name, "leader-elect-resource-name", "throughline-"+controller, "`name` of the Lease")
 	flags.StringVar(&e.lease.Namespace, "leader-elect-resource-namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), metav1.NamespaceSystem), "`namespace` of the Lease ($POD_NAMESPACE)")
+	return e
 }
 
-// gate keeps the controller from syncing while it does not lead. Its watches go on, so that it can take over at once.
-func (e *election) gate(c reconcile.Controller) reconcile.Controller {
+// Gate lets the watches go on, so that the controller can take over at once.
+func (e *election) Gate(c reconcile.Controller) reconcile.Controller {
 	sync := c.Sync
 	c.Sync = func(ctx context.Context, now time.Time) (time.Time, []error) {
 		if e.enabled && !e.leading.Load() {
@@ -49,9 +52,9 @@ func (e *election) gate(c reconcile.Controller) reconcile.Controller {
 	return c
 }
 
-// run stands for election until ctx ends, and calls wake whenever it wins. A leader that cannot reach the API only
-// stops writing, since a Gateway must go on serving. It fails once another has led, of whose work it knows too little.
-func (e *election) run(ctx context.Context, config *rest.Config, wake func(), log *slog.Logger) error {
+// Run lets a leader that cannot reach the API only stop writing, since a Gateway must go on serving.
+// It fails once another has led, of whose work it knows too little.
+func (e *election) Run(ctx context.Context, config *rest.Config, wake func(), log *slog.Logger) error {
 	if !e.enabled {
 		<-ctx.Done()
 		return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 
+	"github.com/throughline/throughline/controlplane/commands"
 	"github.com/throughline/throughline/controlplane/reconcile"
 	"github.com/throughline/throughline/topology/kubeapi"
 )
@@ -24,23 +25,23 @@ func TestOneReplicaWritesAndAnotherTakesOver(t *testing.T) {
 	server := httptest.NewServer(api)
 	defer server.Close()
 	type replica struct {
-		election
+		commands.Election
 		won    chan struct{}
 		ended  chan error
 		resign func()
 	}
 	start := func() *replica {
 		r := &replica{won: make(chan struct{}, 1), ended: make(chan error, 1)}
-		r.addFlags(pflag.NewFlagSet("", pflag.PanicOnError), "policy")
+		r.Election = newElection(pflag.NewFlagSet("", pflag.PanicOnError), "policy")
 		ctx, cancel := context.WithCancel(t.Context())
 		r.resign = cancel
 		go func() {
-			r.ended <- r.run(ctx, &rest.Config{Host: server.URL}, func() { r.won <- struct{}{} }, slog.New(slog.DiscardHandler))
+			r.ended <- r.Run(ctx, &rest.Config{Host: server.URL}, func() { r.won <- struct{}{} }, slog.New(slog.DiscardHandler))
 		}()
 		return r
 	}
 	writes := func(r *replica) (synced bool) {
-		r.gate(reconcile.Controller{Sync: func(context.Context, time.Time) (time.Time, []error) {
+		r.Gate(reconcile.Controller{Sync: func(context.Context, time.Time) (time.Time, []error) {
 			synced = true
 			return time.Time{}, nil
 		}}).Sync(t.Context(), time.Now())

@@ -6,7 +6,7 @@ RELEASED := .tools/released/$(RELEASE)
 
 $(RELEASED)/throughline:
 	rm -rf $(RELEASED) && mkdir -p $(RELEASED)/source && git archive $(RELEASE) | tar -x -C $(RELEASED)/source
-	cd $(RELEASED)/source && $(GO) build -o ../throughline ./cmd/throughline
+	cd $(RELEASED)/source && GOFLAGS='$(PLAIN_GOFLAGS)' $(GO) build -o ../throughline ./cmd/throughline
 
 test-release: build $(RELEASED)/throughline ## hold flows through an upgrade from the agent of RELEASE, and back (needs the git history)
 	cp datapath/testdata/released.yaml $(RELEASED)/

@@ -2,7 +2,9 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,12 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes/scheme"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	discoveryclient "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
@@ -86,25 +86,28 @@ func (c realClock) Wake() {
 	}
 }
 
+// typedKinds are those that a [Watch] can have as Go types. Client-go's own clients would link every group.
+var typedKinds = sync.OnceValues(func() (*runtime.Scheme, error) {
+	kinds := runtime.NewScheme()
+	return kinds, errors.Join(corev1.AddToScheme(kinds), discoveryv1.AddToScheme(kinds))
+})
+
 func typedSource(config *rest.Config, w Watch) (*cache.ListWatch, runtime.Object, error) {
-	config = rest.CopyConfig(config)
-	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	var client interface{ RESTClient() rest.Interface }
-	var err error
-	switch w.GroupVersion() {
-	case corev1.SchemeGroupVersion:
-		client, err = coreclient.NewForConfig(config)
-	case discoveryv1.SchemeGroupVersion:
-		client, err = discoveryclient.NewForConfig(config)
-	default:
-		err = fmt.Errorf("there is no typed client for %s", w.APIVersion())
-	}
+	kinds, err := typedKinds()
 	if err != nil {
 		return nil, nil, err
 	}
-	example, err := scheme.Scheme.New(w.GroupVersion().WithKind(w.Kind))
+	config = rest.CopyConfig(config)
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.GroupVersion, config.APIPath = new(w.GroupVersion()), dynamic.LegacyAPIPathResolverFunc(w.GroupVersion().WithKind(w.Kind))
+	config.NegotiatedSerializer = serializer.NewCodecFactory(kinds).WithoutConversion()
+	client, err := rest.RESTClientFor(config)
+	if err != nil {
+		return nil, nil, err
+	}
+	example, err := kinds.New(w.GroupVersion().WithKind(w.Kind))
 	selectFields := func(options *metav1.ListOptions) { options.FieldSelector = w.Fields }
-	return cache.NewFilteredListWatchFromClient(client.RESTClient(), w.Resource.Resource, metav1.NamespaceAll, selectFields), example, err
+	return cache.NewFilteredListWatchFromClient(client, w.Resource.Resource, metav1.NamespaceAll, selectFields), example, err
 }
 
 func dynamicSource(config *rest.Config, w Watch) (*cache.ListWatch, runtime.Object, error) {

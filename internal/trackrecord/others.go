@@ -18,6 +18,30 @@ func calico() []Fault {
 			Cause:   "The scan for stale flows takes every listed endpoint for active, whatever its conditions.",
 			Rules:   staleUDP, Protocol: "UDP", Scenario: "slices/unready", Fails: felix, Passes: proxy,
 		},
+		Fault{
+			ID: unreported + "later-fragments-dropped", Modes: ebpf, First: release, Last: release,
+			Symptom: "Fragmented UDP datagrams to a Service are lost.",
+			Cause:   "The first fragment is recorded under the backend's address, and the later ones are looked up under the Service's. A last fragment that is shorter than a UDP header is dropped too.",
+			Rules:   []string{"new-connections-succeed", "udp-flow-stays"}, Protocol: "UDP", Scenario: "packet/fragments", Fails: felix, Passes: proxy,
+		},
+		Fault{
+			ID: unreported + "internal-policy-hides-node-port", Modes: ebpf, First: release, Last: release,
+			Symptom: "Under the Local internal policy, a node port on a node without a backend does not work.",
+			Cause:   "Felix then leaves out the node port's wildcard entry, by which the backend's node recognises traffic that another node has tunnelled to it.",
+			Rules:   []string{"new-connections-succeed"}, Scenario: "service/internal-local", Fails: felix, Passes: proxy,
+		},
+		Fault{
+			ID: unreported + "node-port-affinity-swept", Modes: ebpf, First: release, Last: release,
+			Symptom: "A client loses its affinity at every sync if it comes by another node's node port.",
+			Cause:   "The backend's node keeps the affinity under the first node's address, which its cleanup takes for an unknown frontend. A UDP flow that then moves can be dropped, because the scan for stale flows deletes its new forward entry and leaves the reverse one.",
+			Rules:   []string{"affinity-holds", "udp-flow-stays"}, Scenario: "service/affinity", Fails: felix, Passes: proxy,
+		},
+		Fault{
+			ID: unreported + "update-denies-briefly", Modes: ebpf, First: release, Last: release, Race: true,
+			Symptom: "A pod loses packets for some milliseconds whenever Felix updates its endpoint.",
+			Cause:   "Felix looks for its program among the tc filters, although it has attached it with tcx. So it takes the endpoint for a new one, and puts the policy that denies all in place before the real one.",
+			Rules:   []string{"bystanders-do-not-notice", "new-connections-succeed"}, Scenario: "policy/no-gap-at-restart", Also: "policy/new-pod-is-isolated|slices/backend-replaced", Fails: felix, Passes: "calico:$CALICO",
+		},
 	)
 }
 

@@ -96,21 +96,18 @@ func BenchmarkKubeProxyBesideTheRelease(b *testing.B) {
 
 // BenchmarkColdBuild compiles what make conformance does, with the modules on the disk and an empty build cache.
 func BenchmarkColdBuild(b *testing.B) {
-	build := func(source string) float64 {
-		scratch, began := b.TempDir(), time.Now()
-		for _, args := range [][]string{
-			{"build", "-o", scratch + "/ginkgo", "github.com/onsi/ginkgo/v2/ginkgo"},
-			{"test", "-c", "-vet=off", "-tags", "conformance", "-o", scratch + "/suite", "./conformance"},
-		} {
-			command := exec.CommandContext(b.Context(), "go", args...)
-			command.Dir, command.Env = source, append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-buildvcs=false", "GOCACHE="+scratch+"/cache")
-			if printed, err := command.CombinedOutput(); err != nil {
-				b.Fatalf("%v\n%s", err, printed)
-			}
+	build := func(source, commands string) float64 {
+		command, began := exec.CommandContext(b.Context(), "sh", "-ec", commands), time.Now()
+		command.Dir, command.Env = source, append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-buildvcs=false", "GOCACHE="+b.TempDir())
+		if printed, err := command.CombinedOutput(); err != nil {
+			b.Fatalf("%v\n%s", err, printed)
 		}
 		return time.Since(began).Seconds()
 	}
+	const clean = "rm -f .tools/ginkgo .tools/conformance.test; "
 	for b.Loop() {
-		compare(b, "build", build(checkout), build(filepath.Join(released(b), "source")))
+		// The release has no target that only builds, so these are the lines of its Makefile that do.
+		theirs := build(filepath.Join(released(b), "source"), clean+`eval "$(make --dry-run conformance | grep '^go ')"`)
+		compare(b, "build", build(checkout, clean+"make suite"), theirs)
 	}
 }

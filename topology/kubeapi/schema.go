@@ -7,7 +7,6 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
@@ -58,6 +57,5 @@ func typesOf(gvk schema.GroupVersionKind, s *structural.Structural) (managedfiel
 // coerce drops the fields that the schema does not know, and adds its defaults.
 func (s *customSchema) coerce(object map[string]any) {
 	pruning.Prune(object, s.Structural, true)
-	defaulting.PruneNonNullableNullsWithoutDefaults(object, s.Structural)
-	defaulting.Default(object, s.Structural)
+	withDefaults(object, s.Structural)
 }

@@ -26,8 +26,6 @@ const (
 	defaultSubset = "steady"
 	// controllerHealth is where a controller says whether it has done its first full sync.
 	controllerHealth = "127.0.0.1:10257"
-	// soleReplica spares a controller that was killed the wait for its own Lease.
-	soleReplica = "--leader-elect=false"
 )
 
 // nativeOption is an option of the native target, with the agent's flag for it.
@@ -118,7 +116,7 @@ func nativeController(role timeline.Role) runner.Component {
 	c := runner.Component{
 		Component: history.Component{Name: timeline.ReservedPrefix + string(role), Roles: []timeline.Role{role}, Native: true},
 		Build:     "the " + string(role) + " controller", ReadyURL: "http://" + controllerHealth + "/healthz",
-		Command: []string{runner.ControllerRole, string(role), "--kubeconfig=$(KUBECONFIG)", "--health-address=" + controllerHealth, soleReplica},
+		Command: []string{runner.ControllerRole, string(role), "--kubeconfig=$(KUBECONFIG)", "--health-address=" + controllerHealth},
 	}
 	if role == timeline.GatewayRole {
 		c.ControllerName = history.NativeGatewayController
@@ -156,7 +154,7 @@ func fitNative(build runner.Build, job *runner.Job) error {
 				return err
 			}
 			c.Build, c.ReadyURL = "the "+job.Subset+" controller", ""
-			c.Command = append([]string{runner.ControllerRole, "--kubeconfig=$(KUBECONFIG)", "--cloud=$(CLOUD_API)", soleReplica}, flags...)
+			c.Command = append([]string{runner.ControllerRole, "--kubeconfig=$(KUBECONFIG)", "--cloud=$(CLOUD_API)"}, flags...)
 		}
 	}
 	return nil

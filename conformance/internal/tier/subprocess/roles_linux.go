@@ -9,7 +9,7 @@ import (
 	"github.com/throughline/throughline/conformance/internal/runner"
 	"github.com/throughline/throughline/conformance/internal/tier/kind"
 	"github.com/throughline/throughline/conformance/internal/tier/netns"
-	"github.com/throughline/throughline/controlplane"
+	"github.com/throughline/throughline/controlplane/commands"
 	"github.com/throughline/throughline/datapath"
 	"github.com/throughline/throughline/datapath/cilium"
 	cluster "github.com/throughline/throughline/topology/kind"
@@ -27,7 +27,7 @@ var roles = map[string]func(){
 	cluster.CreatorRole:    func() { cluster.Serve(cluster.ServeCreator) },
 
 	runner.AgentRole:      func() { execute(datapath.Command()) },
-	runner.ControllerRole: func() { execute(controlplane.Command()) },
+	runner.ControllerRole: func() { execute(commands.Controller(commands.Unopposed)) },
 	runner.CiliumRole:     func() { execute(cilium.Command()) },
 }
 

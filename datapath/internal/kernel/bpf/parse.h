@@ -193,27 +193,28 @@ INLINE void *in_place(struct __sk_buff *skb, u32 offset, u32 size)
 INLINE int parse_plain(struct __sk_buff *skb, struct packet *p)
 {
 	struct header *h = &p->h;
-	const void *transport;
 	h->l3 = ETHERNET_LEN;
+	u32 l4 = ETHERNET_LEN + (h->ipv6 ? sizeof(struct ipv6) : sizeof(struct ipv4));
 	if (h->ipv6) {
-		const struct ipv6 *ip = in_place(skb, ETHERNET_LEN, sizeof *ip + sizeof(struct udp));
+		const struct ipv6 *ip = in_place(skb, ETHERNET_LEN, sizeof *ip);
 		if (!ip || take_ipv6(skb, ETHERNET_LEN, ip, h) != PARSED_OK)
 			return 0;
-		transport = ip + 1;
 	} else {
-		const struct ipv4 *ip = in_place(skb, ETHERNET_LEN, sizeof *ip + sizeof(struct udp));
+		const struct ipv4 *ip = in_place(skb, ETHERNET_LEN, sizeof *ip);
 		if (!ip || ip->version_length != 0x45 || ip->fragment & swap16(IPV4_MORE_FRAGMENTS | IPV4_OFFSET))
 			return 0;
 		take_ipv4(skb, ETHERNET_LEN, ip, h);
-		h->l4 = ETHERNET_LEN + sizeof *ip;
-		transport = ip + 1;
+		h->l4 = l4;
 	}
-	if (h->end > skb->len || h->l4 > h->end)
+	if (h->end > skb->len || l4 > h->end)
 		return 0;
-	if (h->tuple.protocol == PROTO_UDP)
-		return take_udp(skb, transport, p, h->end - h->l4) == PARSED_OK;
-	return h->tuple.protocol == PROTO_TCP && transport + sizeof(struct tcp) <= (void *)(long)skb->data_end &&
-	       take_tcp(transport, p, h->end - h->l4) == PARSED_OK;
+	// A pointer that came from either branch above would make a newer verifier go through the whole program twice.
+	if (h->tuple.protocol == PROTO_UDP) {
+		const struct udp *udp = in_place(skb, l4, sizeof *udp);
+		return udp && take_udp(skb, udp, p, h->end - l4) == PARSED_OK;
+	}
+	const struct tcp *tcp = h->tuple.protocol == PROTO_TCP ? in_place(skb, l4, sizeof *tcp) : NULL;
+	return tcp && take_tcp(tcp, p, h->end - l4) == PARSED_OK;
 }
 
 INLINE enum parsed parse(struct __sk_buff *skb, struct packet *p)

@@ -1,4 +1,4 @@
-package controlplane
+package commands
 
 import (
 	"errors"
@@ -14,7 +14,7 @@ import (
 	"github.com/throughline/throughline/controlplane/reconcile"
 )
 
-func gatewayCommand() *cobra.Command {
+func gatewayCommand(elect NewElection) *cobra.Command {
 	var addresses, ranges []string
 	var proxy *gateway.Proxy
 	cmd := plannerCommand(&cobra.Command{
@@ -24,7 +24,7 @@ func gatewayCommand() *cobra.Command {
 Each becomes a Service, which the node agents serve. This process is the proxy
 for HTTP, HTTPS and TLS listeners, on the TCP ports 20000 to 20999 of --proxy-address.`,
 		Example: "  throughline controller gateway --kubeconfig cluster.yaml --proxy-address 198.18.2.1 --address-range 198.18.32.0/20",
-	}, func(log *slog.Logger) (reconcile.Planner, error) {
+	}, elect, func(log *slog.Logger) (reconcile.Planner, error) {
 		options, err := gatewayOptions(addresses, ranges)
 		if err != nil {
 			return nil, err
@@ -59,10 +59,10 @@ func gatewayOptions(addresses, ranges []string) (options gateway.Options, err er
 	return options, nil
 }
 
-func membersCommand() *cobra.Command {
+func membersCommand(elect NewElection) *cobra.Command {
 	return plannerCommand(&cobra.Command{
 		Use:     "members",
 		Short:   "Keep the members of each NetworkService in EndpointSlices of 100",
 		Example: "  throughline controller members --kubeconfig cluster.yaml",
-	}, func(*slog.Logger) (reconcile.Planner, error) { return members.New(), nil })
+	}, elect, func(*slog.Logger) (reconcile.Planner, error) { return members.New(), nil })
 }

@@ -1,4 +1,4 @@
-package controlplane
+package commands
 
 import (
 	"strings"

@@ -1,4 +1,4 @@
-package controlplane
+package commands
 
 import (
 	"log/slog"
@@ -9,7 +9,7 @@ import (
 	"github.com/throughline/throughline/controlplane/reconcile"
 )
 
-func policyCommand() *cobra.Command {
+func policyCommand(elect NewElection) *cobra.Command {
 	return plannerCommand(&cobra.Command{
 		Use:   "policy",
 		Short: "Resolve NetworkPolicies into the objects that agents enforce",
@@ -17,5 +17,5 @@ func policyCommand() *cobra.Command {
 AddressSets that "throughline agent --policy" enforces. Their definitions,
 in deploy/crds, must be installed. Run one instance.`,
 		Example: "  throughline controller policy --kubeconfig cluster.yaml",
-	}, func(log *slog.Logger) (reconcile.Planner, error) { return policy.New(log), nil })
+	}, elect, func(log *slog.Logger) (reconcile.Planner, error) { return policy.New(log), nil })
 }

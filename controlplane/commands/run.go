@@ -1,4 +1,4 @@
-package controlplane
+package commands
 
 import (
 	"context"
@@ -21,10 +21,9 @@ import (
 type builder func(context.Context, *rest.Config, *slog.Logger) (reconcile.Controller, error)
 
 // controllerCommand completes a command that runs a controller against a Kubernetes API.
-func controllerCommand(cmd *cobra.Command, build builder) *cobra.Command {
+func controllerCommand(cmd *cobra.Command, elect NewElection, build builder) *cobra.Command {
 	var kubeconfig, health string
-	var election election
-	election.addFlags(cmd.Flags(), cmd.Name())
+	election := elect(cmd.Flags(), cmd.Name())
 	cmd.Args = cobra.NoArgs
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `file` (default: the pod's service account)")
 	cmd.Flags().StringVar(&health, "health-address", "", "`address` for /healthz, which answers 200 once the first full sync is done, or the replica stands by")
@@ -40,7 +39,7 @@ func controllerCommand(cmd *cobra.Command, build builder) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		loop, err := reconcile.Start(ctx, config, election.gate(controller))
+		loop, err := reconcile.Start(ctx, config, election.Gate(controller))
 		if err != nil {
 			return err
 		}
@@ -52,7 +51,7 @@ func controllerCommand(cmd *cobra.Command, build builder) *cobra.Command {
 		ended := make(chan error, 1)
 		go func() {
 			defer stop()
-			ended <- election.run(term, config, func() { loop.Post(func() {}) }, log)
+			ended <- election.Run(term, config, func() { loop.Post(func() {}) }, log)
 		}()
 		loop.Run(ctx, log)
 		resign()
@@ -62,8 +61,8 @@ func controllerCommand(cmd *cobra.Command, build builder) *cobra.Command {
 }
 
 // plannerCommand is controllerCommand for a planner.
-func plannerCommand(cmd *cobra.Command, build func(*slog.Logger) (reconcile.Planner, error)) *cobra.Command {
-	return controllerCommand(cmd, func(_ context.Context, config *rest.Config, log *slog.Logger) (reconcile.Controller, error) {
+func plannerCommand(cmd *cobra.Command, elect NewElection, build func(*slog.Logger) (reconcile.Planner, error)) *cobra.Command {
+	return controllerCommand(cmd, elect, func(_ context.Context, config *rest.Config, log *slog.Logger) (reconcile.Controller, error) {
 		client, err := reconcile.NewClient(config)
 		if err != nil {
 			return reconcile.Controller{}, err
