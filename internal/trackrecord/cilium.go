@@ -7,12 +7,12 @@ func cilium() []Fault {
 		Fault{
 			ID: "cilium#9207", First: older, Last: older, After: newer,
 			Symptom: "TCP and UDP on one port reach each other's backends.",
-			Rules:   []string{"protocols-stay-apart"}, Scenario: "protocol/tcp-and-udp-on-one-port", Also: "protocol/.*", Fails: oldAgent, Passes: agent,
+			Rules:   []string{"protocols-stay-apart", "answer-comes-from-service"}, Scenario: "protocol/tcp-and-udp-on-one-port", Also: "protocol/.*", Fails: oldAgent, Passes: agent,
 		},
 		Fault{
 			ID: "cilium#39358", Before: older, First: newer, Last: newer,
 			Symptom: "Pods lose an upgraded Service when its external policy becomes Local.",
-			Rules:   []string{"new-connections-succeed"}, Scenario: "upgrade/edit-old-service", Fails: oldAgent + " -> " + agent, Passes: native,
+			Rules:   []string{"new-connections-succeed", "udp-flow-stays"}, Scenario: "upgrade/edit-old-service", Fails: oldAgent + " -> " + agent, Passes: native,
 		},
 		Fault{
 			ID: "cilium#33434", First: older, Last: older, After: newer,
@@ -22,7 +22,7 @@ func cilium() []Fault {
 		Fault{
 			ID: "cilium#37745", First: newer, Last: newer,
 			Symptom: "Connected UDP sockets stay on a removed backend whose protocol is ANY.",
-			Rules:   staleUDP, Protocol: "UDP", Scenario: "udp/backend-removed", Also: "slices/backend-replaced",
+			Rules:   staleUDP, Protocol: "UDP", Scenario: "udp/backend-removed", Also: "slices/backend-replaced|service/affinity",
 			Fails: agent + ",config=tools/trackrecord/no-proto-diff.yaml", Passes: agent,
 		},
 		Fault{
@@ -48,7 +48,7 @@ func cilium() []Fault {
 			Rules:   []string{"changes-take-effect", "affinity-holds"}, Scenario: "service/switch-affinity", Fails: agent, Passes: iptables("1.34.3"),
 		},
 		Fault{
-			ID: unreported + "reverse-entry-deleted", First: newer, Last: newer,
+			ID: unreported + "reverse-entry-deleted", First: older, Last: newer,
 			Symptom: "After the external policy becomes Local, a connected UDP socket gets its answers from the backend's address.",
 			Cause:   "The frontend gets a second entry with another ID, and the socket's reverse entry, which has the first, is deleted as stale.",
 			Rules:   []string{"answer-comes-from-service"}, Protocol: "UDP", Scenario: "upgrade/edit-old-service", Fails: agent, Passes: iptables("1.34.3"),

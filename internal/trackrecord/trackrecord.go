@@ -127,7 +127,7 @@ func (f Fault) showsIn(s Sighting) bool {
 	case f.AtModeChange:
 		return s.Replaced.Implementation == s.Build.Implementation && s.Replaced.Mode != s.Build.Mode
 	case f.AtStart:
-		return s.Replaced != Release{}
+		return s.Replaced != Release{} || f.Also != "" && f.ShownBy(s.Scenario)
 	}
 	return f.ShownBy(s.Scenario)
 }
