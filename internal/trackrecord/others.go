@@ -31,16 +31,22 @@ func calico() []Fault {
 			Rules:   []string{"new-connections-succeed"}, Scenario: "service/internal-local", Fails: felix, Passes: proxy,
 		},
 		Fault{
-			ID: unreported + "node-port-affinity-swept", Modes: ebpf, First: release, Last: release,
-			Symptom: "A client loses its affinity at every sync if it comes by another node's node port.",
-			Cause:   "The backend's node keeps the affinity under the first node's address, which its cleanup takes for an unknown frontend. A UDP flow that then moves can be dropped, because the scan for stale flows deletes its new forward entry and leaves the reverse one.",
-			Rules:   []string{"affinity-holds", "udp-flow-stays"}, Scenario: "service/affinity", Fails: felix, Passes: proxy,
+			ID: unreported + "node-port-affinity-swept", Modes: ebpf, First: release, Last: release, Race: true,
+			Symptom: "A client can lose its affinity at a sync if it comes by another node's node port.",
+			Cause:   "The backend's node keeps the affinity under the first node's address, which its cleanup takes for an unknown frontend.",
+			Rules:   []string{"affinity-holds"}, Scenario: "service/affinity", Fails: felix, Passes: proxy,
+		},
+		Fault{
+			ID: unreported + "scan-splits-flow", Modes: ebpf, First: release, Last: release, Race: true,
+			Symptom: "A UDP flow whose backend has left is dropped, or its requests come back to the client.",
+			Cause:   "The scan for stale flows deletes a flow's two entries one by one, while packets make new ones. A reverse entry that is left blocks the new flow. A forward entry that is left can lead to the entry that a late answer has made, whose direction is the opposite.",
+			Rules:   []string{"udp-flow-stays", "only-backends-answer", "payload-is-intact"}, Protocol: "UDP", Scenario: "service/affinity", Fails: felix, Passes: proxy,
 		},
 		Fault{
 			ID: unreported + "update-denies-briefly", Modes: ebpf, First: release, Last: release, Race: true,
 			Symptom: "A pod loses packets for some milliseconds whenever Felix updates its endpoint.",
 			Cause:   "Felix looks for its program among the tc filters, although it has attached it with tcx. So it takes the endpoint for a new one, and puts the policy that denies all in place before the real one.",
-			Rules:   []string{"bystanders-do-not-notice", "new-connections-succeed"}, Scenario: "policy/no-gap-at-restart", Also: "policy/new-pod-is-isolated|slices/backend-replaced", Fails: felix, Passes: "calico:$CALICO",
+			Rules:   []string{"bystanders-do-not-notice", "new-connections-succeed"}, Scenario: "policy/no-gap-at-restart", Also: "policy/new-pod-is-isolated|slices/backend-replaced|service/affinity", Fails: felix, Passes: "calico:$CALICO",
 		},
 	)
 }

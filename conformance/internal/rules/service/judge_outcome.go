@@ -31,7 +31,7 @@ func (j *Judge) outcome(p *history.Probe, e *Expectation) {
 		j.leaving(what, e)
 	case e.Mixed && caughtLeaving(p, e):
 	case !e.MayFail:
-		j.Find(newConnectionsSucceed, "%s, while %d backends were usable", what, len(e.Eligible))
+		j.Find(newConnectionsSucceed, "%s, while there was a usable backend", what)
 	case e.MustRefuse && p.Outcome == history.Lost && (j.Stream() || j.Flow.Mode == timeline.New):
 		j.Find(emptyServiceRefuses, "a connection that nothing could serve met silence instead of a refusal")
 	}
