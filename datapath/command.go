@@ -1,5 +1,3 @@
-// Package datapath is Throughline's own service proxy: BPF programs on a node's
-// devices, and the agent that keeps them in step with the Kubernetes API.
 package datapath
 
 import (

@@ -1,6 +1,3 @@
-// Package members is the controller that keeps the members of each NetworkService in EndpointSlices of 100.
-//
-// It is not a promised API.
 package members
 
 import (

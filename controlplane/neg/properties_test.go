@@ -23,7 +23,7 @@ type churn struct {
 	hosts []string
 }
 
-// forBoth checks a property of both strategies. docs/subsetting.md states the numbered ones.
+// forBoth checks a property of both strategies. The package subset states the numbered ones.
 func forBoth(t *testing.T, kinds []kind, property func(*rapid.T, *churn)) {
 	t.Helper()
 	for _, s := range strategies {

@@ -1,10 +1,3 @@
-// Package neg keeps a cloud's network endpoint groups in step with a cluster:
-// for each LoadBalancer Service, a subset of the nodes.
-//
-// A [Syncer] has no goroutine and no clock. A [Worker] queues its work for a
-// reconcile.Loop, so the same code runs live and in simulation.
-//
-// Its Go API is not promised.
 package neg
 
 import (

@@ -11,7 +11,7 @@ import (
 	"github.com/throughline/throughline/internal/seeded"
 )
 
-// forBoth checks a property of both strategies. docs/subsetting.md states the numbered ones.
+// forBoth checks a property of both strategies. The package subset states the numbered ones.
 func forBoth(t *testing.T, property func(*rapid.T, subset.Strategy, input)) {
 	t.Helper()
 	for _, s := range []subset.Strategy{subset.GKE{}, subset.Steady{}} {

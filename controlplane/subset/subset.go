@@ -1,8 +1,3 @@
-// Package subset chooses the nodes that stand behind a Service's layer-4 load
-// balancer, when there are more candidates than the balancer may have members.
-//
-// [GKE] reproduces the selection of kubernetes/ingress-gce, and [Steady] evicts
-// fewer healthy members. Any other algorithm can implement [Strategy].
 package subset
 
 import (

@@ -1,10 +1,3 @@
-// Package balancer is a passthrough layer-4 load balancer in XDP, with Maglev
-// hashing, connection tracking, health checks and connection draining.
-//
-// It shares a link with the nodes and forwards by Ethernet address. Instances
-// with the same seed and the same healthy members choose alike.
-//
-// Its Go API is not promised.
 package balancer
 
 //go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target bpfel xdp bpf/balancer.c -- -Wall -Wextra -Werror -nostdinc -mcpu=v3 -fno-strict-aliasing

@@ -1,7 +1,3 @@
-// Package policy enforces NetworkPolicies on a node. Its planner follows the controller's objects, renders
-// those that the node's pods need to files, and keeps the maps of the BPF programs in step with them.
-//
-// It is not a promised API.
 package policy
 
 import (

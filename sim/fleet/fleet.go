@@ -1,7 +1,3 @@
-// Package fleet runs the subset controller against the simulated cloud for a
-// long time, in a cluster far larger than a timeline's, and judges what it did.
-//
-// Its Go API is not promised.
 package fleet
 
 import (

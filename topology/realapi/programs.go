@@ -1,8 +1,3 @@
-// Package realapi puts etcd and kube-apiserver in the place of the embedded API. A [Server] runs
-// them in a sandbox, and is reset between scenarios because it takes seconds to start. A [Client]
-// is one scenario's use of it, from another sandbox.
-//
-// It is part of the testbed's machinery and is not a promised API.
 package realapi
 
 import (

@@ -1,5 +1,3 @@
-// Package kind is the tier of real clusters. Nodes are kind's, pods and the target are run by their
-// kubelets, and probes use real sockets in the pods' network namespaces. One cluster serves many jobs, in turn.
 package kind
 
 import (

@@ -1,6 +1,3 @@
-// Package netns is the default tier. Each run of a timeline is a sandbox in
-// which nodes and pods are network namespaces, the API is embedded or
-// real, and probes use real sockets.
 package netns
 
 import (
