@@ -101,7 +101,7 @@ $(KUBE_PROXY)/%/bin/kube-proxy:
 track-record: build peers ## show real bugs on releases that have them and on some that do not; see docs/track-record.md
 	$(GO) build -o .tools/trackrecord ./tools/trackrecord
 	@$(MAKE) --no-print-directory --silent kube-proxy VERSIONS="$$(.tools/trackrecord -versions)" >&2
-	@$(ROOT) $(foreach name,CILIUM CALICO KUBE_ROUTER KPNG IPVS,$(name)=$(call quote,$(name))) KUBE_PROXY='$(KUBE_PROXY)' TRAEFIK='$(TRAEFIK)' \
+	@$(ROOT) $(foreach name,CILIUM CALICO KUBE_ROUTER KUBE_NETWORK_POLICIES KPNG IPVS,$(name)=$(call quote,$(name))) KUBE_PROXY='$(KUBE_PROXY)' TRAEFIK='$(TRAEFIK)' \
 		.tools/trackrecord -throughline bin/throughline -out $(call quote,OUT)/track-record -focus $(call quote,FOCUS) -repeat $(or $(REPEAT),1)
 
 release: $(PLATFORMS:%=release-%) ## build archives for Linux and macOS into dist/

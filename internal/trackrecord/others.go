@@ -51,6 +51,30 @@ func calico() []Fault {
 	)
 }
 
+func kubeNetworkPolicies() []Fault {
+	const commit, engine = "5f81cc3", "kube-network-policies:$KUBE_NETWORK_POLICIES"
+	return of("kube-network-policies",
+		Fault{
+			ID: unreported + "open-while-down", First: commit, Last: commit,
+			Symptom: "No policy is enforced on new connections from the end of one process until the next has listed everything.",
+			Cause:   "That is the purpose of `--fail-open`, which is the default. Without it, a graceful stop removes the rules.",
+			Rules:   []string{"denied-traffic-is-dropped"}, Scenario: "policy/no-gap-at-restart", Also: "policy/new-pod-is-isolated", Fails: engine, Passes: native,
+		},
+		Fault{
+			ID: unreported + "new-pod-is-not-queued", First: commit, Last: commit,
+			Symptom: "A new pod is not isolated until the next sync.",
+			Cause:   "Only the packets of addresses in an nftables set are judged, and nothing holds a pod back until a sync has added its own.",
+			Rules:   []string{"new-pod-is-isolated"}, Scenario: "policy/new-pod-is-isolated", Fails: engine, Passes: native,
+		},
+		Fault{
+			ID: unreported + "sync-empties-queue", First: commit, Last: commit, Race: true,
+			Symptom: "Allowed connections lose their first packet at a sync, or when the process ends.",
+			Cause:   "Each sync deletes the table and adds it again. The kernel drops the packets that wait for a verdict when a hook goes, and when their reader does.",
+			Rules:   []string{"new-connections-succeed", "serves-while-proxy-is-down", "restart-loses-nothing"}, Scenario: "policy/no-gap-at-restart", Also: "policy/replies", Fails: engine, Passes: native,
+		},
+	)
+}
+
 func others() []Fault {
 	const router, traefik, kpng = "2.11.1", "3.7.1", "edb81cd"
 	const firewall, gateway, proxy = "kube-router:$KUBE_ROUTER", "traefik:$TRAEFIK", "kpng:$KPNG"

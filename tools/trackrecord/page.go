@@ -17,11 +17,11 @@ command has this list built in, and names a fault when a failure matches its imp
 ` + "`make track-record`" + ` runs each fault on a build that has it and on one that does not, and fails if either verdict is wrong.
 It installs the releases of kube-proxy and Traefik from conda-forge. For the others it needs your own copies, as the
 [sources](targets.md#sources) ` + "`CALICO`, `KUBE_ROUTER` and `KPNG`, and as a folder `CILIUM`" + ` with a source for each release.
-On a kernel with IPVS, ` + "`IPVS`" + ` names a kube-proxy for that mode.
+On a kernel with IPVS, ` + "`IPVS`" + ` names a kube-proxy for that mode. On one with nftables' queue, ` + "`KUBE_NETWORK_POLICIES`" + ` names that engine.
 ` + "`REPEAT=10` demands each verdict ten times, and `FOCUS`" + ` picks faults by their names.
 
 A fault without an upstream report has its cause here, as read from the implementation's source. The releases are those that
-were tried, on Linux 7.3 (6.1 for IPVS) with iptables-nft and conntrack 1.4.7. [The baselines](../baselines) list the scenarios that each
+were tried, on Linux 7.3 (6.1 for IPVS and kube-network-policies) with iptables-nft and conntrack 1.4.7. [The baselines](../baselines) list the scenarios that each
 implementation fails.
 `
 
