@@ -17,7 +17,7 @@
 // # State
 //
 //   - Flows hold addresses, not IDs, and each has one entry for each direction. Traffic that uses no Service is tracked too, so
-//     that no translated flow takes its tuple. The agent runs a sweep program each second, and a packet that finds the table
+//     that no translated flow takes its tuple. The agent runs a sweep program every few seconds, and a packet that finds the table
 //     full makes room itself.
 //   - Backend sets never change, and are named by a digest of their content. A frontend moves to a new set in one map update,
 //     and a program that misses in a set reads the frontend again.

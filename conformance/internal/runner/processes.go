@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// readyEvery spaces the runs of a readiness probe.
-	readyEvery = 50 * time.Millisecond
+	// A readiness probe is run again after a quarter of the wait so far, within these bounds.
+	minReadyEvery, maxReadyEvery = 10 * time.Millisecond, 250 * time.Millisecond
 	// crashLoop is how many crashes of one component on one host end the run.
 	crashLoop = 3
 )
@@ -69,13 +69,16 @@ func (r *run) awaitStarts() error {
 func (r *run) awaitReady(host string, passed func(time.Duration) bool) error {
 	var answer error
 	var waiting *NotReadyError
+	began := r.world.Now()
 	var next history.Time
 	late := func() bool { return waiting != nil && passed(waiting.Deadline) }
 	met, err := r.await(late, func() bool {
 		if r.world.Now() < next && !late() {
 			return false
 		}
-		answer, next = r.world.Ready(host), r.world.Now()+readyEvery
+		answer = r.world.Ready(host)
+		now := r.world.Now()
+		next = now + min(max((now-began)/4, minReadyEvery), maxReadyEvery)
 		return !errors.As(answer, &waiting)
 	})
 	if err != nil || met {

@@ -20,7 +20,8 @@ type native struct {
 	*plan.Reconciler
 	log *slog.Logger
 	// full holds the last reading of the counters of full maps.
-	full map[string]uint64
+	full   map[string]uint64
+	sweeps sweeps
 }
 
 // Run serves the node with the native datapath until ctx ends. The datapath goes on without it.
@@ -46,24 +47,26 @@ func Native(datapath *kernel.Datapath, keying plan.Keying, log *slog.Logger) (Da
 	if err != nil {
 		return nil, errors.Join(err, datapath.Close())
 	}
-	return &native{datapath, plan.NewReconciler(keying, datapath), log, counters.Full}, nil
+	return &native{datapath, plan.NewReconciler(keying, datapath), log, counters.Full, sweeps{maxFlows: datapath.MaxFlows(), last: counters}}, nil
 }
 
 func (n *native) Metrics() *prometheus.Registry { return metrics.Registry(&n.State) }
 
 func (n *native) Upkeep(report func(subject string, err error)) (refusing bool) {
 	refused := n.full["flows"]
-	report("cannot free expired flows", n.Sweep())
-	report("cannot read the counters", n.reportOverflows())
+	counters, err := n.Counters()
+	report("cannot read the counters", err)
+	if err != nil || n.sweeps.due(counters) {
+		report("cannot free expired flows", n.Sweep())
+	}
+	if err == nil {
+		n.reportOverflows(counters)
+	}
 	return n.full["flows"] > refused
 }
 
 // reportOverflows logs the maps that packets have found full.
-func (n *native) reportOverflows() error {
-	counters, err := n.Counters()
-	if err != nil {
-		return err
-	}
+func (n *native) reportOverflows(counters kernel.Counters) {
 	for name, effect := range map[string]string{
 		"flows":     "all are live, so new ones are dropped; see --max-flows",
 		"affinity":  "new clients get no affinity until others expire; see --max-flows",
@@ -74,5 +77,4 @@ func (n *native) reportOverflows() error {
 		}
 	}
 	n.full = counters.Full
-	return nil
 }

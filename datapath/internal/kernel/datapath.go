@@ -106,6 +106,9 @@ func (d *Datapath) SetClock(now time.Duration) error {
 	return d.storeSettings()
 }
 
+// MaxFlows is the limit with which the flow table was made.
+func (s *State) MaxFlows() int { return int(s.maps.Flows.MaxEntries()) / entriesPerFlow }
+
 // Sweep frees expired entries. Packets ignore those by themselves, so when it
 // runs matters only once a map is full.
 func (d *Datapath) Sweep() error {
