@@ -155,3 +155,16 @@ func BenchmarkSimulation(b *testing.B) {
 		}
 	}
 }
+
+func TestAClientThatPolicyShutsInIsOwedNoAnswerByAGateway(t *testing.T) {
+	sc := scenarios.New("gateway/shut-in", "A client may send nothing, and the Gateway has no route.", func(s *scenarios.Script) {
+		client := s.Pod("client", s.Node("a"), scenarios.WithLabels("app=client"))
+		policy := s.NetworkPolicy("shut", "app=client", scenarios.DenyEgress())
+		s.Hold(client, s.Gateway("edge", scenarios.HTTPListener(8080)), scenarios.Only(timeline.New))
+		policy.Delete()
+	})
+	result, err := simulator(t, Options{}).Run(t.Context(), Case{Name: sc.Name(), Scenario: sc}, quietly)
+	if err != nil || result.Verdict != reports.Pass {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}

@@ -66,10 +66,8 @@ func (d *derivation) derive() *service.Expectation {
 		d.closed()
 		e.Drains = false
 	}
-	if d.request != nil || d.serverName != "" {
-		d.proxyFaults(impaired || d.filtered(), cut)
-	} else {
-		d.filtered()
+	if stopped := d.filtered(); d.request != nil || d.serverName != "" {
+		d.proxyFaults(impaired || stopped, cut)
 	}
 	e.Mixed = d.Mixed
 	if e.Mixed || impaired || cut || d.routing.mayClose || len(d.routing.parts) < 2 {

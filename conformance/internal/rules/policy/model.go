@@ -86,6 +86,10 @@ func (m *Model) Narrow(q *service.Query, e *service.Expectation) {
 			delete(e.MayStay, backend)
 		}
 	}
+	// A Gateway's own answers, such as a 404, need a way to it too.
+	if d.To.Via == timeline.Gateway && !d.toGateway().Must {
+		e.MayFail, e.MustRefuse = true, false
+	}
 	// A target may drop what a pod sends before it finds that nothing serves the address.
 	if e.MustRefuse && !d.egress(d.Addr).Must {
 		e.MustRefuse = false
@@ -113,9 +117,19 @@ func (d *derivation) throughGateway(backend netip.AddrPort) oracle.Certainty {
 		if proxy.Is4() != backend.Addr().Is4() {
 			continue
 		}
-		// The proxy may listen on any port.
-		out, in := d.egress(d.Addr).Or(d.egress(netip.AddrPortFrom(proxy, 0))), d.ingress(proxy, backend)
+		out, in := d.toGateway(), d.ingress(proxy, backend)
 		r = r.Or(oracle.Certainty{May: out.May && in.May, Must: out.Must && in.Must})
+	}
+	return r
+}
+
+// toGateway judges the client's way to a Gateway's address, and to a proxy behind that, which may listen on any port.
+func (d *derivation) toGateway() oracle.Certainty {
+	r := d.egress(d.Addr)
+	for _, proxy := range d.Hosts[timeline.GatewayRole.Host()].Addrs {
+		if proxy.Is4() == d.Client.Is4() {
+			r = r.Or(d.egress(netip.AddrPortFrom(proxy, 0)))
+		}
 	}
 	return r
 }
