@@ -41,7 +41,9 @@ type Fault struct {
 }
 
 // All lists the faults, implementation by implementation.
-func All() []Fault { return slices.Concat(kubeProxy(), cilium(), calico(), kubeNetworkPolicies(), others()) }
+func All() []Fault {
+	return slices.Concat(kubeProxy(), cilium(), calico(), kubeNetworkPolicies(), others())
+}
 
 // Find returns the fault with that ID.
 func Find(id string) (Fault, bool) {

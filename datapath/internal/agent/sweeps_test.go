@@ -20,7 +20,8 @@ func TestALargeTableIsSweptSeldomUnlessItIsPressed(t *testing.T) {
 		"another map is full": {1 << 19, kernel.Counters{Full: map[string]uint64{"affinity": 1}}, 1},
 	} {
 		s, upkeeps := sweeps{maxFlows: c.maxFlows}, 1
-		for ; !s.due(c.counters) && upkeeps < 100; upkeeps++ {
+		for !s.due(c.counters) && upkeeps < 100 {
+			upkeeps++
 		}
 		if upkeeps != c.upkeeps {
 			t.Errorf("%s: the sweep comes at upkeep %d, not %d", name, upkeeps, c.upkeeps)
