@@ -134,6 +134,7 @@ func TestAvailability(t *testing.T) {
 		story{"silence where refusal is declared", "availability", inside(tcp, fresh, "t1")(lists(tcp), settles, sends("lost"))},
 		story{"and where it is not", "", inside(tcp, fresh, "t1")(lacks(timeline.FeatureReject), lists(tcp), settles, sends("lost"))},
 		story{"a backend that is never reached", "availability", inside(tcp, fresh, slices.Repeat([]string{"t1"}, 42)...)((*scene).missDeadline)},
+		story{"one that is reached only at first", "availability", inside(tcp, fresh, "t2")(sends(slices.Repeat([]string{"t1"}, 100)...), (*scene).missDeadline)},
 		story{"too few connections to tell", "doubt", inside(tcp, fresh, slices.Repeat([]string{"t1"}, 41)...)((*scene).missDeadline)},
 	)
 }

@@ -81,7 +81,9 @@ func (m *Model) checkDeadlines(j *rules.Judging, f *history.Flow) {
 		step := j.H.StepAt(mark.At)
 		applied := j.H.Steps[step].Applied
 		judge := m.Judge(f)
-		var streak Streak
+		// The late streak leaves out the first half of the wait, in which the old state may still have reached every backend.
+		var streak, late Streak
+		middle := applied + (mark.At-applied)/2
 		var bad rules.Finding
 		last, lastBad := -1, -1
 		for seq := 0; seq < len(f.Probes) && f.Probes[seq].Sent < mark.At; seq++ {
@@ -91,18 +93,24 @@ func (m *Model) checkDeadlines(j *rules.Judging, f *history.Flow) {
 				continue
 			}
 			streak.Add(p, findings)
+			if p.Sent > middle {
+				late.Add(p, findings)
+			}
 			if len(findings) > 0 {
 				bad, lastBad = findings[0], seq
 			}
 			last = seq
 		}
 		e := m.Expect(f, oracle.At(mark.At))
+		if late.Length >= Proof(e.Choices()) {
+			streak = late
+		}
 		switch unreached := streak.Unreached(f, e); {
 		case len(unreached) > 0 && streak.Length >= Proof(len(e.New)):
 			j.Report(f, last, rules.Finding{Rule: everyBackendIsReached, Blames: m.blames(f), Text: fmt.Sprintf(
 				"none of %d new connections reached the ready backends %v", streak.Length, unreached)})
 		case j.FailedDuring(f, step):
-		case lastBad >= 0 && f.Probes[lastBad].Sent > applied+(mark.At-applied)/2:
+		case lastBad >= 0 && f.Probes[lastBad].Sent > middle:
 			j.Report(f, lastBad, rules.Finding{Rule: changesTakeEffect, Blames: cmp.Or(bad.Blames, m.blames(f)), Loss: bad.Loss, Text: "by the deadline, " + bad.Text})
 		default:
 			j.Doubt("flow %s sent too little by the deadline to show the effect of step %d", f.Name, step)
