@@ -1,8 +1,3 @@
-// Package generate writes random scenarios. Each family of steps has a file, in which it registers itself.
-//
-// A seed first picks some of the families and some of the target's features, and
-// then uses only those. Timelines that do a few things many times find more
-// than timelines that do everything once.
 package generate
 
 import (
