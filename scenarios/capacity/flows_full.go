@@ -11,7 +11,8 @@ func init() {
 		"A full flow table keeps the flows that it has, says so in a metric, and takes new ones again once others expire.",
 		func(s *kit.Script) {
 			s.Reported("cilium#23551")
-			s.Pin("native:v3,max-flows=1024,udp-timeout=2s")
+			// The flood must fill the table within one timeout, also where a busy machine slows it down.
+			s.Pin("native:v3,max-flows=128,udp-timeout=2s")
 			a := s.Node("a")
 			app, client := s.App(s.Pods("app", 3)), s.Client(a)
 			s.Hold(client, app, kit.HeldOnly)

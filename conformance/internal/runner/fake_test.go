@@ -32,6 +32,8 @@ type fake struct {
 	pods map[netip.Addr]string
 	// starving makes all time count as time in which the target got no processor.
 	starving bool
+	// slowest is the least time between two probes of a flow that is no canary.
+	slowest time.Duration
 	// brokenAt is when the testbed itself fails, or zero.
 	brokenAt history.Time
 }
@@ -152,7 +154,7 @@ func (fl *fakeFlow) View(use func(*history.Flow)) { use(&fl.record) }
 func (fl *fakeFlow) Close()                       { fl.interval, fl.record.End = 0, min(fl.record.End, fl.f.Now()) }
 
 func (fl *fakeFlow) sendIfDue() {
-	if fl.interval == 0 || fl.f.now < fl.last+fl.interval {
+	if fl.interval == 0 || fl.f.now < fl.last+fl.interval || !fl.record.Canary && fl.f.now < fl.last+fl.f.slowest {
 		return
 	}
 	fl.last = fl.f.Now()

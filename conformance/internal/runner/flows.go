@@ -93,7 +93,11 @@ func (r *run) settle(flows []*tracker) error {
 		return err
 	}
 	// A flow that has begun to show the state in time may finish its proof.
+	due := r.world.Now()
 	waiting, err = r.awaitFlows(waiting, r.after(patience), func(t *tracker) bool { return t.streak.Length == 0 })
+	if err == nil { // on a busy machine, a long proof takes longer than that
+		waiting, err = r.awaitFlows(waiting, r.after(maxStretch*r.job.Deadline), func(t *tracker) bool { return !t.provingSince(due) })
+	}
 	for _, t := range waiting {
 		t.miss(r.world.Now())
 	}

@@ -91,6 +91,14 @@ func TestAChangeThatNeverShowsCountsFromItsDeadline(t *testing.T) {
 	}
 }
 
+func TestAnUnbrokenProofMayOutlastTheDeadline(t *testing.T) {
+	f := newFake()
+	f.slowest = (deadline + 2*time.Second) / 42
+	if marks := marksIn(t, play(t, f, removeBackend), changeStep); len(marks) != 1 || marks[0].Missed || marks[0].At < deadline+time.Second {
+		t.Errorf("got the marks %v, want one that is late but not missed", marks)
+	}
+}
+
 func TestADeadlineStretchesForAStarvedTarget(t *testing.T) {
 	f := slowOnChanges(newFake(), 3*deadline)
 	f.starving = true

@@ -216,6 +216,11 @@ func (t *tracker) done(now history.Time) bool {
 	return enough && (t.lenient || t.givenUp || t.failed > 0 && now > t.failed+t.patience || t.shows())
 }
 
+// provingSince reports whether the flow has shown the state without a break since that moment, and lacks only further probes.
+func (t *tracker) provingSince(at history.Time) bool {
+	return t.streak.Length > 0 && t.streak.Length < t.need && t.streak.Since <= at
+}
+
 // worthHurrying is false for a flow that needs few probes, or that many have not helped.
 func (t *tracker) worthHurrying() bool {
 	return t.need > glance && !t.lenient && !t.givenUp && (t.seen < hurryFactor*t.need || t.streak.Length > min(t.need/2, service.Proof(1)))

@@ -11,7 +11,9 @@ import (
 
 // Streak is a run of a flow's probes that all show one state.
 type Streak struct {
-	Length  int
+	Length int
+	// Since is when the first was sent.
+	Since   history.Time
 	reached oracle.Set
 }
 
@@ -23,6 +25,9 @@ func (s *Streak) Add(p *history.Probe, findings []rules.Finding) {
 	}
 	if p.Defect != "" {
 		return
+	}
+	if s.Length == 0 {
+		s.Since = p.Sent
 	}
 	s.Length++
 	if s.reached == nil {
