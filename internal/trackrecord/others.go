@@ -114,7 +114,7 @@ func others() []Fault {
 			ID: unreported + "start-deletes-flows", First: kpng, Last: kpng,
 			Symptom: "Each start breaks open connections.",
 			Cause:   "Every Service counts as new at a start, so its conntrack entries are deleted, those of TCP too.",
-			Rules:   append([]string{"udp-flow-stays"}, lossRules...), Scenario: "restart/udp-flows-stay", Also: "restart/(during-api-outage|late-resources)", AtStart: true, Fails: proxy, Passes: iptables("1.34.3"),
+			Rules:   append([]string{"udp-flow-stays"}, lossRules...), Scenario: "restart/udp-flows-stay", Also: "restart/(during-api-outage|late-resources)|connection/idle-through-restart", AtStart: true, Fails: proxy, Passes: iptables("1.34.3"),
 		},
 		Fault{
 			ID: unreported + "tombstone-panic", First: kpng, Last: kpng,
